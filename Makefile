@@ -12,6 +12,8 @@ SHELL := /bin/bash
 .DELETE_ON_ERROR:
 .SECONDARY:
 
+CCACHE ?= $(shell command -v ccache)
+CCACHE := $(CCACHE)
 VERSION := 0.1.0
 B := build
 

@@ -2,7 +2,7 @@
 #include "arch/x86/cpu.h"
 #include "arch/x86/insn.h"
 #include "efi/boot.h"
-#include "efi/pure/smbios.h"
+#include "efi/tables/smbios.h"
 #include "lib/report.h"
 
 #define VENDOR_MAX 60

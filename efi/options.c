@@ -1,7 +1,7 @@
 #include "efi/options.h"
 #include "efi/boot.h"
+#include "efi/load_options.h"
 #include "efi/network.h"
-#include "efi/pure/load_options.h"
 #include "efi/stick.h"
 #include "lib/platform.h"
 

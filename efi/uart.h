@@ -2,7 +2,7 @@
 #ifndef EFI_UART_H
 #define EFI_UART_H
 
-#include "efi/pure/spcr.h"
+#include "efi/tables/spcr.h"
 
 /* A BMC holds the transmitter while its own buffer is full. */
 #define UART_PATIENCE_MICROSECONDS 10000000

@@ -1,5 +1,5 @@
 /* Verdicts, and the words that go with them. */
-#include "lib/attempt.h"
+#include "lib/lifecycle.h"
 
 #define FAILURES_TOLD 4
 

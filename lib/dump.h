@@ -2,7 +2,7 @@
 #ifndef LIB_DUMP_H
 #define LIB_DUMP_H
 
-#include "lib/crew.h"
+#include "lib/cpu_set.h"
 
 /* Saves the buffer of a failure and says where, or else prints an excerpt of it. */
 void dump_failure(const struct member *m, const char *id);

@@ -2,7 +2,7 @@
 #ifndef LIB_SOAK_H
 #define LIB_SOAK_H
 
-#include "lib/crew.h"
+#include "lib/cpu_set.h"
 
 /* Prints heartbeats and the totals, and leaves each member the result to report. */
 void soak_run(struct crew *crew, const struct check_desc *desc);

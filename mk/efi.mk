@@ -6,9 +6,9 @@ X86_FLAGS := $(COMMON_FLAGS) $(FREESTANDING) -fpie -mno-red-zone -fshort-wchar -
 EFI_FLAGS := -isystem /usr/include/efi -isystem /usr/include/efi/x86_64 -DGNU_EFI_USE_MS_ABI
 NASM = nasm -f elf64 -I. -Werror
 
-$B/x86/efi/%: X86_FLAGS += $(EFI_FLAGS) -Oz
-$B/x86/arch/x86/checks/%: X86_FLAGS += -Oz
-$(call objects,x86,$(filter-out lib/string.c,$(wildcard lib/*.c arch/x86/*.c))): X86_FLAGS += -Oz
+$B/x86/efi/%: X86_FLAGS += $(EFI_FLAGS)
+# GCC's SSE2 header would otherwise include the C library's.
+$B/x86/lib/decode/pt_%: X86_FLAGS += -D_MM_MALLOC_H_INCLUDED
 
 $B/x86/%.c.o: %.c mk/efi.mk | $B/generated/version.h
 	@mkdir -p $(@D)

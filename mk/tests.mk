@@ -1,9 +1,11 @@
 # Unit tests, fuzz targets and benchmarks, and the commands that run them.
 
-# Firmware files that touch no hardware also build for the host.
-PURE_SOURCES := $(foreach f,$(call sources,arch efi,%.c),\
-	$(if $(or $(findstring /pure/,$f),$(filter %_pure.c,$f)),$f))
-TESTED_SOURCES := $(HOST_LIB_SOURCES) $(PURE_SOURCES) $(SIM_MODEL_SOURCES) \
+# The firmware's C files also build for the host. They are linked from an archive, so a test takes
+# only those that it calls, and these must touch no hardware.
+FIRMWARE_SOURCES := $(filter-out arch/x86/checks/%,$(call sources,arch/x86,%.c)) \
+	$(wildcard arch/ppc/events/*.c) $(addprefix arch/ppc/,fdt.c model.c samples.c) \
+	$(wildcard efi/tables/*.c) efi/load_options.c
+TESTED_SOURCES := $(HOST_LIB_SOURCES) $(FIRMWARE_SOURCES) $(SIM_MODEL_SOURCES) \
 	$(filter-out host/cli/main.c,$(CLI_SOURCES)) $(call sources,tests/support,%.c)
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -20,9 +22,10 @@ $B/fuzzed/%.c.o: %.c | $B/generated/version.h
 	@mkdir -p $(@D)
 	$(CCACHE) clang $(HOST_FLAGS) -w $(SANITIZE) -g1 -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
-$B/asan/all.a: $(call objects,asan,$(TESTED_SOURCES))
-$B/fuzzed/all.a: $(call objects,fuzzed,$(TESTED_SOURCES))
-$B/host/all.a: $(call objects,host,$(TESTED_SOURCES))
+WORKLOADS := $(call objects,x86,$(wildcard arch/x86/workloads/*.asm))
+$B/asan/all.a: $(call objects,asan,$(TESTED_SOURCES)) $(WORKLOADS)
+$B/fuzzed/all.a: $(call objects,fuzzed,$(TESTED_SOURCES)) $(WORKLOADS)
+$B/host/all.a: $(call objects,host,$(TESTED_SOURCES)) $(WORKLOADS)
 
 $B/unit/%: $B/asan/tests/unit/%.c.o $B/asan/all.a
 	@mkdir -p $(@D)
@@ -37,7 +40,10 @@ $B/fuzz/%: $B/fuzzed/tests/fuzz/%.c.o $B/fuzzed/all.a
 	@mkdir -p $(@D)
 	clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(CLI_LIBS) $(SIM_LIBS)
 
-# A benchmark that times a workload adds its object, from build/x86, as a prerequisite.
+# It is the firmware's own objects that are timed.
+$B/bench/bench_maze: $(call objects,x86,arch/x86/workloads/maze.c \
+	$(wildcard arch/x86/pt/match*.c lib/decode/pt_*.c))
+
 $B/bench/%: $B/host/tests/bench/%.c.o $B/host/all.a
 	@mkdir -p $(@D)
 	$(CC) -Wl,--gc-sections -z noexecstack -o $@ $(filter %.o,$^) $B/host/all.a \

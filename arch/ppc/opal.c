@@ -1,7 +1,7 @@
 /* skiboot: a flat device tree, and OPAL calls for the console, CPUs and power. */
+#include "arch/ppc/fdt.h"
 #include "arch/ppc/firmware.h"
 #include "arch/ppc/insn.h"
-#include "arch/ppc/pure/fdt.h"
 
 enum {
 	OPAL_CONSOLE_WRITE = 1,

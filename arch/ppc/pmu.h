@@ -2,7 +2,7 @@
 #ifndef ARCH_PPC_PMU_H
 #define ARCH_PPC_PMU_H
 
-#include "arch/ppc/pure/events.h"
+#include "arch/ppc/events/events.h"
 #include "arch/ppc/registers.h"
 #include "arch/ppc/trap.h"
 #include "arch/ppc/workload.h"

@@ -6,7 +6,7 @@
 #include "arch/ppc/pmu.h"
 #include "arch/ppc/trap.h"
 
-#define CAP_PMU BIT(0)	     /* a processor of pure/model.c */
+#define CAP_PMU BIT(0)	     /* a processor of model.c */
 #define CAP_FIXED BIT(1)     /* PMC5 and PMC6 count instructions and cycles: all but the 970 */
 #define CAP_PRIVILEGE BIT(2) /* a sample says which state it was taken in: all but the 970 */
 #define CAP_ISA_207 BIT(3)   /* MMCR2, SIER, sampling modes and thresholds: from POWER8 on */

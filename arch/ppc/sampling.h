@@ -3,7 +3,7 @@
 #define ARCH_PPC_SAMPLING_H
 
 #include "arch/ppc/pmu.h"
-#include "arch/ppc/pure/samples.h"
+#include "arch/ppc/samples.h"
 
 #define SAMPLING_SPEC "Linux arch/powerpc/perf, marked events"
 

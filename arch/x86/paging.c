@@ -1,6 +1,6 @@
 #include "arch/x86/paging.h"
 #include "arch/x86/insn.h"
-#include "lib/attempt.h"
+#include "lib/lifecycle.h"
 
 #define ENTRY_PRESENT BIT(0)
 #define ENTRY_USER BIT(2)

@@ -1,7 +1,7 @@
 /* Any capture is read and written in every format, and only an intact report passes. */
 #include <stdlib.h>
 
-#include "host/cli/format.h"
+#include "host/cli/report/format.h"
 #include "lib/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

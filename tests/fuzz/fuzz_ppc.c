@@ -1,9 +1,9 @@
 /* Any bytes, as a flat device tree, as `ppc.events`, and as sample registers. */
 #include <glib.h>
 
-#include "arch/ppc/pure/event_list.h"
-#include "arch/ppc/pure/fdt.h"
-#include "arch/ppc/pure/samples.h"
+#include "arch/ppc/events/event_list.h"
+#include "arch/ppc/fdt.h"
+#include "arch/ppc/samples.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

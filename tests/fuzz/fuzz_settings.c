@@ -1,7 +1,7 @@
 /* Any bytes, as a file, as words and as load options. What is accepted must read back the same. */
 #include <assert.h>
 
-#include "efi/pure/load_options.h"
+#include "efi/load_options.h"
 #include "lib/settings.h"
 
 static struct settings first, second;

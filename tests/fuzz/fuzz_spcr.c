@@ -1,8 +1,8 @@
 /* The firmware's tables that we parse: SPCR and SMBIOS. */
 #include <assert.h>
 
-#include "efi/pure/smbios.h"
-#include "efi/pure/spcr.h"
+#include "efi/tables/smbios.h"
+#include "efi/tables/spcr.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {

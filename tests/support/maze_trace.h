@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_MAZE_TRACE_H
 #define TESTS_SUPPORT_MAZE_TRACE_H
 
-#include "arch/x86/flow/maze.h"
+#include "arch/x86/workloads/maze.h"
 
 struct maze_style {
 	const char *name;

@@ -5,9 +5,9 @@
 
 #include <cmocka.h>
 
-#include "efi/pure/load_options.h"
-#include "efi/pure/smbios.h"
-#include "efi/pure/spcr.h"
+#include "efi/load_options.h"
+#include "efi/tables/smbios.h"
+#include "efi/tables/spcr.h"
 
 static struct uart_place place;
 static char line[128];

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "host/cli/log.h"
+#include "host/cli/report/log.h"
 #include "lib/report.h"
 
 #define HEADER                                                                                     \

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <glib.h>
 
-#include "arch/ppc/pure/event_list.h"
+#include "arch/ppc/events/event_list.h"
 #include "arch/ppc/registers.h"
 
 #define CODES(...) (const u64[]){ __VA_ARGS__ }, COUNT(((const u64[]){ __VA_ARGS__ }))

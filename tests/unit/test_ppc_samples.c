@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "arch/ppc/pure/samples.h"
+#include "arch/ppc/samples.h"
 
 enum {
 	PVR_970 = 0x390202,

@@ -1,7 +1,7 @@
 /* ppc.events: a set of the user's own. */
 #include "arch/ppc/counting.h"
+#include "arch/ppc/events/event_list.h"
 #include "arch/ppc/processor.h"
-#include "arch/ppc/pure/event_list.h"
 #include "arch/ppc/sampling.h"
 
 #define TURNS 8192

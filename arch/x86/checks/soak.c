@@ -1,7 +1,7 @@
 /* One round of a soak: mazes, a PTWRITE burst and store loops, under a random legal set-up. */
 #include "arch/x86/pebs/soak.h"
-#include "arch/x86/flow/maze.h"
-#include "arch/x86/flow/route.h"
+#include "arch/x86/workloads/branches.h"
+#include "arch/x86/workloads/maze.h"
 
 #define BUFFER_SIZE KIB(256)
 #define MOST_STEPS (BUFFER_SIZE / MAZE_STEP_BYTES)

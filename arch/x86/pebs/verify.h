@@ -6,7 +6,7 @@
 #ifndef ARCH_X86_PEBS_VERIFY_H
 #define ARCH_X86_PEBS_VERIFY_H
 
-#include "arch/x86/pebs/model.h"
+#include "arch/x86/workloads/sample_loop_state.h"
 #include "lib/decode/pebs_status.h"
 #include "lib/text.h"
 

@@ -90,7 +90,7 @@ static void roll_back(struct ppc_cpu *cpu, unsigned int negative)
 		if (negative >> pmc & 1 && counted && counted < PMC_NEGATIVE &&
 		    cpu->event[pmc] != PPC_CYCLES && sim_random(&cpu->core) % 4 == 0) {
 			cpu->pmc[pmc] -= 1 + sim_random(&cpu->core) % MIN(counted, MAX_ROLLBACK);
-			SIM_WITNESS(&cpu->core, "ppc-rollback");
+			SIM_MET(&cpu->core, "ppc-rollback");
 		}
 	}
 }

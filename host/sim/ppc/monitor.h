@@ -2,9 +2,9 @@
 #ifndef SIM_PPC_MONITOR_H
 #define SIM_PPC_MONITOR_H
 
+#include "host/sim/coverage.h"
 #include "host/sim/ppc/cpu.h"
 #include "host/sim/vary.h"
-#include "host/sim/witness.h"
 
 /* The Power ISA numbers bits from the top. */
 #define ISA_BIT(n) SIM_BIT(63 - (n))

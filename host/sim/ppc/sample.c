@@ -186,7 +186,7 @@ static void spoil(struct ppc_cpu *cpu, struct ppc_sample *s)
 	if (flagged && vary_one_in(core, 6)) {
 		s->pc_valid = s->address_valid = false;
 		s->pc = vary_bits(core) & ~UINT64_C(3);
-		SIM_WITNESS(core, "ppc-invalid-sample");
+		SIM_MET(core, "ppc-invalid-sample");
 	}
 	if (vary_one_in(core, 8)) {
 		s->address_valid = false;

@@ -1,6 +1,6 @@
 /* Builds the machine's CPUs from the options, and powers them on. */
+#include "host/sim/coverage.h"
 #include "host/sim/options.h"
-#include "host/sim/witness.h"
 #include "host/sim/x86/thread.h"
 
 #define DEFAULT_CPU "alderlake-n"
@@ -136,7 +136,7 @@ void x86_power_on(struct x86_cpu *cpu, bool halted)
 	if (x86_package.platform_nmi && !index && !vary_habit(&cpu->core, "plain CR3", 3) &&
 	    cpu->core.vary) {
 		machine_x86_add_to_cr3(cpu, CR3_PWT_PCD);
-		SIM_WITNESS(&cpu->core, "cr3-low-bits");
+		SIM_MET(&cpu->core, "cr3-low-bits");
 	}
 	machine_x86_context(cpu, &cpu->step.after);
 	cpu->step.before = cpu->step.after;

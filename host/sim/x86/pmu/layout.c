@@ -1,5 +1,5 @@
 /* The record formats (SDM Tables 21-4, 21-25, 21-36, 21-96 to 21-103 and 35-47). */
-#include "host/sim/witness.h"
+#include "host/sim/coverage.h"
 #include "host/sim/x86/pmu/defects.h"
 #include "host/sim/x86/pmu/record.h"
 #include "host/sim/x86/pt/pt.h"
@@ -57,7 +57,7 @@ static void lay_out_adaptive(struct pmu *p, const struct record *r, struct layou
 	if (p->model.capabilities & CAP_RETIRE_LATENCY) {
 		first = (first & SIM_MASK(32)) | r->retire_latency << 32;
 		if (r->retire_latency)
-			SIM_WITNESS(p->core, "pebs-retire-latency");
+			SIM_MET(p->core, "pebs-retire-latency");
 	}
 	PUT(out, first, r->ip, r->status, r->tsc);
 	if (r->groups & GROUP_MEMORY)
@@ -125,7 +125,7 @@ static void lay_out_architectural(struct pmu *p, const struct record *r, struct 
 			header = out->count;
 			bits = mode;
 			PUT(out, 0, 0);
-			SIM_WITNESS(p->core, "pebs-split-record");
+			SIM_MET(p->core, "pebs-split-record");
 		}
 		bits |= put_architectural_group(p, r, SIM_BIT(n), out);
 	}

@@ -1,5 +1,5 @@
 /* Where records go: the debug store (SDM 19.4.9), the architectural buffer, or the trace. */
-#include "host/sim/witness.h"
+#include "host/sim/coverage.h"
 #include "host/sim/x86/pmu/defects.h"
 #include "host/sim/x86/pmu/record.h"
 #include "host/sim/x86/pt/pt.h"
@@ -100,9 +100,9 @@ static void signal_threshold(struct pmu *p, uint64_t status_bit)
 static void note_record(struct pmu *p, const struct record *r, uint64_t size, bool first)
 {
 	if (p->model.format && !r->status)
-		SIM_WITNESS(p->core, "pebs-zero-status");
+		SIM_MET(p->core, "pebs-zero-status");
 	if (!first && size != p->last_size)
-		SIM_WITNESS(p->core, "pebs-mixed-sizes");
+		SIM_MET(p->core, "pebs-mixed-sizes");
 	p->last_size = size;
 }
 

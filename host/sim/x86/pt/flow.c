@@ -1,5 +1,5 @@
 /* Control flow, event trace and PTWRITE (SDM 35.2.1 to 35.2.6, Tables 35-55 to 35-59). */
-#include "host/sim/witness.h"
+#include "host/sim/coverage.h"
 #include "host/sim/x86/pt/unit.h"
 
 #define EVD_PAGE_FAULT_ADDRESS 0
@@ -115,7 +115,7 @@ static void announce_enable(struct pt *t, uint64_t ip, uint64_t next, bool with_
 	filter_follow_ip(t, next);
 	timing_start(t);
 	if (!with_psb) {
-		SIM_WITNESS(t->core, "pt-no-psb");
+		SIM_MET(t->core, "pt-no-psb");
 		/* Seen on real parts: the MTC logic catches up before the TSC is sent. */
 		if (t->style.mtc_on_reenable)
 			timing_send_missed_mtc(t);

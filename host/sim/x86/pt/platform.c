@@ -3,7 +3,7 @@
  * that is still running. That trace goes to the top of the physical address space, which the unit
  * treats as memory that nobody else can see.
  */
-#include "host/sim/witness.h"
+#include "host/sim/coverage.h"
 #include "host/sim/x86/pt/unit.h"
 
 #define PLATFORM_BYTES (UINT64_C(2) << 20)
@@ -35,7 +35,7 @@ static void leave_junk(struct pt *t)
 				  CTL_PWR_EVT_EN | CTL_BRANCH_EN | CTL_INJECT_ON_ENABLE;
 	struct rtit_registers *r = &t->msr;
 
-	SIM_WITNESS(t->core, "pt-junk");
+	SIM_MET(t->core, "pt-junk");
 	r->ctl = any_bits(t, switches & t->caps.ctl_writable);
 	r->status = any_bits(t, t->caps.status_writable);
 	if (t->caps.outputs & (OUT_TOPA | OUT_SINGLE_RANGE)) {
@@ -56,7 +56,7 @@ static void leave_running(struct pt *t)
 	const bool topa = !(t->caps.outputs & OUT_SINGLE_RANGE) ||
 			  ((t->caps.outputs & OUT_TOPA) && chance(t, 2));
 
-	SIM_WITNESS(t->core, "pt-left-running");
+	SIM_MET(t->core, "pt-left-running");
 	t->platform.memory = SIM_BIT(t->cpu->physical_bits) - PLATFORM_BYTES;
 	t->msr.base = t->platform.memory;
 	t->msr.ptrs = topa ? PTRS_LOWER_MASK : REGION_BYTES - 1;

@@ -15,9 +15,9 @@
 #ifndef SIM_X86_PT_UNIT_H
 #define SIM_X86_PT_UNIT_H
 
+#include "host/sim/x86/pt/faults.h"
 #include "host/sim/x86/pt/packet.h"
 #include "host/sim/x86/pt/pt.h"
-#include "host/sim/x86/pt/quirk.h"
 #include "host/sim/x86/pt/registers.h"
 #include "host/sim/x86/pt/style.h"
 

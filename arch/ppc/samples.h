@@ -1,0 +1,36 @@
+/* What a sample of the workloads may say, given where their instructions and data lie. */
+#ifndef ARCH_PPC_SAMPLES_H
+#define ARCH_PPC_SAMPLES_H
+
+#include "arch/ppc/model.h"
+
+enum kind {
+	KIND_LOAD,
+	KIND_STORE,
+	KIND_OTHER,
+	KIND_FRAME, /* not in the loop: one of the few that start and stop the PMU */
+	KIND_COUNT,
+};
+#define KIND(kind) (1U << (kind))
+#define ANY_KIND (KIND(KIND_COUNT) - 1)
+
+struct sample_truth {
+	u64 begin, end;	    /* of the frame */
+	u64 loop, loop_end; /* the memory loop */
+	u64 base;
+	bool hypervisor, user; /* the loop's state; the frame is never in problem state */
+	unsigned int kinds;    /* that the event or the sampling mode admits */
+};
+
+struct sample_finding {
+	bool valid; /* if not, the processor disowned the sample, and nothing else is set */
+	enum kind kind;
+
+	const char *fault; /* NULL if all is well */
+	u64 expected, observed;
+};
+
+struct sample_finding sample_judge(const struct model *model, const struct sample_truth *truth,
+				   const struct power_sample *sample);
+
+#endif

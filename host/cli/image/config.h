@@ -1,0 +1,19 @@
+/* The firmware's settings as `run` and `image` take them. Mistakes end with STATUS_USAGE. */
+#ifndef HOST_CLI_IMAGE_CONFIG_H
+#define HOST_CLI_IMAGE_CONFIG_H
+
+#include "host/cli/cli.h"
+#include "lib/settings.h"
+
+struct settings *config_new(void);
+
+/* Each call is a source of its own, which replaces the keys that it names. */
+void config_add_file(struct settings *s, const char *path);
+void config_add_words(struct settings *s, const char *source, const char *words);
+void config_add_arguments(struct settings *s, char *const *pairs);
+
+/* As new strings: the lines of a pmucheck.cfg, and one line of boot arguments. */
+char *config_as_file(const struct settings *s);
+char *config_as_words(const struct settings *s);
+
+#endif

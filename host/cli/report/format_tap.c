@@ -1,0 +1,58 @@
+/* Clean TAP. Parsers know nothing of the checksum, so damage is spelled out in their terms. */
+#include "host/cli/report/format.h"
+
+static void print_point(FILE *out, size_t number, const char *name, const struct point *point)
+{
+	static const char *const directives[POINT_VERDICT_COUNT] = {
+		[POINT_SKIP] = "SKIP ",
+		[POINT_INCONCLUSIVE] = "SKIP inconclusive: ",
+		[POINT_KNOWN] = "XFAIL ",
+	};
+
+	fprintf(out, "%s %zu - %s: %s", point->verdict >= POINT_UNFINISHED ? "not ok" : "ok",
+		number, name, point->id);
+	if (directives[point->verdict])
+		fprintf(out, " # %s%s", directives[point->verdict], point->reason);
+	fputc('\n', out);
+	for (size_t i = 0; i < point->detail_count; i++) {
+		g_autofree char *text = remark_text(&point->details[i]);
+
+		fprintf(out, "#   %s\n", text);
+	}
+}
+
+/* One flat plan, in which each log ends with a point that says whether it can be trusted. */
+static void print_merged(FILE *out, struct log *const *logs, size_t count)
+{
+	size_t total = count, number = 0;
+
+	for (size_t l = 0; l < count; l++)
+		total += logs[l]->point_count;
+	fprintf(out, "TAP version 13\n1..%zu\n", total);
+	for (size_t l = 0; l < count; l++) {
+		const struct log *log = logs[l];
+		g_autofree char *name = g_strdelimit(g_str_to_ascii(log->name, "C"), "#\\", '_');
+		struct remark problem = { "", log->problem };
+
+		for (size_t i = 0; i < log->point_count; i++)
+			print_point(out, ++number, name, &log->points[i]);
+		print_point(out, ++number, name,
+			    &(struct point){ .id = "log",
+					     .verdict = log->problem ? POINT_FAIL : POINT_PASS,
+					     .details = &problem,
+					     .detail_count = log->problem ? 1 : 0 });
+	}
+}
+
+void format_tap(FILE *out, struct log *const *logs, size_t count)
+{
+	const struct log *log = logs[0];
+
+	if (count > 1) {
+		print_merged(out, logs, count);
+		return;
+	}
+	fputs(log->text, out);
+	if (!log->intact)
+		fprintf(out, "Bail out! %s\n", log->problem);
+}

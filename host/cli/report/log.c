@@ -1,0 +1,204 @@
+/* Takes a report apart into points and remarks, which all point into one copy of its text. */
+#include "host/cli/report/log.h"
+
+#include "host/cli/report/tapline.h"
+
+#define KEY_MAX 100 /* a key may hold a list of CPUs */
+
+static const struct {
+	const char *name, *counted;
+} verdicts[POINT_VERDICT_COUNT] = {
+	[POINT_PASS] = { "pass", "passed" },
+	[POINT_SKIP] = { "skip", "skipped" },
+	[POINT_KNOWN] = { "known", "known" },
+	[POINT_INCONCLUSIVE] = { "inconclusive", "inconclusive" },
+	[POINT_UNFINISHED] = { "unfinished", "unfinished" },
+	[POINT_FAIL] = { "fail", "failed" },
+};
+
+const char *point_verdict_name(enum point_verdict verdict)
+{
+	return verdicts[verdict].name;
+}
+
+/* Removes `prefix` and the blanks after it from *text, if it is there. */
+static bool eat(char **text, const char *prefix)
+{
+	if (!g_str_has_prefix(*text, prefix))
+		return false;
+	*text += strlen(prefix);
+	*text += strspn(*text, " ");
+	return true;
+}
+
+static struct remark parse_remark(char *text)
+{
+	char *colon = text + strcspn(text, ": ");
+
+	if (g_str_has_prefix(text, "cpu ") || g_str_has_prefix(text, "caps "))
+		colon = text + strcspn(text, ":");
+	if (colon[0] != ':' || (colon[1] && colon[1] != ' ') || colon - text > KEY_MAX)
+		return (struct remark){ "", text };
+	*colon = 0;
+	return (struct remark){ text, colon + 1 + (colon[1] == ' ') };
+}
+
+static struct point parse_result(char *text)
+{
+	struct point p = { .reason = "", .verdict = eat(&text, "not") ? POINT_FAIL : POINT_PASS };
+	char *directive;
+
+	text += strspn(text, "ok ");
+	text += strspn(text, "0123456789");
+	p.id = text + strspn(text, " ");
+	directive = strstr(text, " # ");
+	if (!directive)
+		return p;
+	*directive = 0;
+	directive += strlen(" # ");
+	if (p.verdict == POINT_PASS && eat(&directive, "SKIP"))
+		p.verdict = eat(&directive, "inconclusive:") ? POINT_INCONCLUSIVE : POINT_SKIP;
+	else if (p.verdict == POINT_PASS && eat(&directive, "XFAIL"))
+		p.verdict = POINT_KNOWN;
+	p.reason = directive;
+	return p;
+}
+
+struct parser {
+	struct log *log;
+	size_t details;
+	const char *running, *refusal;
+};
+
+static void add_point(struct parser *p, struct point point)
+{
+	struct log *log = p->log;
+
+	point.details = log->details + p->details;
+	log->points[log->point_count++] = point;
+	log->counts[point.verdict]++;
+	p->running = NULL;
+}
+
+static void parse_line(struct parser *p, char *line)
+{
+	struct log *log = p->log;
+
+	if (*line == 'o' || *line == 'n') {
+		add_point(p, parse_result(line));
+	} else if (eat(&line, TAP_START)) {
+		p->running = line;
+	} else if (eat(&line, TAP_BAIL)) {
+		p->refusal = line;
+	} else if (g_str_has_prefix(line, TAP_DETAIL) && log->point_count) {
+		log->details[p->details++] = parse_remark(line + strlen(TAP_DETAIL));
+		log->points[log->point_count - 1].detail_count++;
+	} else if (eat(&line, TAP_FORMAT)) {
+		char *build = strstr(line, " build ");
+
+		log->facts[log->fact_count++] =
+			(struct remark){ "build", build ? build + strlen(" build ") : line };
+	} else if (!g_str_has_prefix(line, REPORT_LAST_LINE) && eat(&line, "# ")) {
+		log->facts[log->fact_count++] = parse_remark(line);
+	}
+}
+
+static void parse(struct log *log, const struct boot *boot)
+{
+	struct parser p = { .log = log };
+	size_t lines = 1;
+
+	for (const char *at = log->text; (at = strchr(at, '\n')); at++)
+		lines++;
+	log->strings = g_strdup(log->text);
+	log->points = g_new(struct point, lines);
+	log->facts = g_new(struct remark, lines);
+	log->details = g_new(struct remark, lines);
+	for (char *line = log->strings, *end; (end = strchr(line, '\n')); line = end + 1) {
+		*end = 0;
+		parse_line(&p, line);
+	}
+
+	if (!boot->number) {
+		log->problem = g_strdup("no pmucheck report was found");
+	} else if (!boot->closed && p.running) {
+		log->problem = g_strdup_printf("%s, during %s", boot->damage, p.running);
+		add_point(&p, (struct point){ .id = p.running,
+					      .reason = "the report ends here",
+					      .verdict = POINT_UNFINISHED });
+	} else if (boot->damage) {
+		log->problem = g_strdup(boot->damage);
+	} else if (boot->outcome == OUTCOME_ERROR) {
+		log->problem = g_strdup(p.refusal ? p.refusal : "the firmware refused to run");
+	}
+}
+
+struct log *log_from_scan(const char *name, const struct scan *scan)
+{
+	struct log *log = g_new0(struct log, 1);
+
+	log->name = cli_printable(name);
+	log->outcome = scan->kept.outcome;
+	log->intact = scan->kept.number && !scan->kept.damage;
+	log->boot = scan->kept.number;
+	log->boots = scan->boots;
+	memcpy(log->outcomes, scan->outcomes, sizeof(log->outcomes));
+	log->text = g_strdup(scan->kept.text->str);
+	parse(log, &scan->kept);
+	return log;
+}
+
+void log_free(struct log *log)
+{
+	g_free(log->name);
+	g_free(log->problem);
+	g_free(log->text);
+	g_free(log->points);
+	g_free(log->facts);
+	g_free(log->strings);
+	g_free(log->details);
+	g_free(log);
+}
+
+const char *remark_find(const struct remark *remarks, size_t count, const char *key)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!strcmp(remarks[i].key, key))
+			return remarks[i].value;
+	}
+	return NULL;
+}
+
+char *log_describe_counts(const struct log *log)
+{
+	GString *out = g_string_new(NULL);
+
+	g_string_printf(out, "%zu passed, %zu failed", log->counts[POINT_PASS],
+			log->counts[POINT_FAIL]);
+	for (int v = POINT_SKIP; v < POINT_FAIL; v++) {
+		if (log->counts[v])
+			g_string_append_printf(out, ", %zu %s", log->counts[v],
+					       verdicts[v].counted);
+	}
+	return g_string_free(out, FALSE);
+}
+
+char *log_describe_boots(const struct log *log)
+{
+	const char *separator = " (";
+	GString *out;
+
+	if (log->boots < 2)
+		return NULL;
+	out = g_string_new(NULL);
+	g_string_printf(out, "boot %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT, log->boot,
+			log->boots);
+	for (enum outcome o = 0; o < OUTCOME_COUNT; o++) {
+		if (!log->outcomes[o])
+			continue;
+		g_string_append_printf(out, "%s%" G_GUINT64_FORMAT " %s", separator,
+				       log->outcomes[o], boot_outcome_name(o));
+		separator = ", ";
+	}
+	return g_string_free(g_string_append_c(out, ')'), FALSE);
+}

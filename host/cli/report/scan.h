@@ -1,0 +1,66 @@
+/* Finds the reports in a console capture, one for each boot, and judges each by its checksum. */
+#ifndef HOST_CLI_REPORT_SCAN_H
+#define HOST_CLI_REPORT_SCAN_H
+
+#include "host/cli/cli.h"
+#include "host/cli/report/console.h"
+
+#define BOOT_SIZE_MAX ((size_t)16 << 20)
+
+/* From best to worst. */
+enum outcome {
+	OUTCOME_PASS,
+	OUTCOME_SKIP,
+	OUTCOME_ERROR, /* the firmware refused its settings, or the format is a later one */
+	OUTCOME_INCOMPLETE,
+	OUTCOME_FAIL,
+	OUTCOME_COUNT
+};
+
+const char *boot_outcome_name(enum outcome outcome);
+enum exit_status boot_outcome_status(enum outcome outcome);
+
+struct boot {
+	GString *text;	/* the report's lines without noise, each ended by \n */
+	guint64 number; /* from 1, in the order of the capture; 0 if there is no boot */
+	enum outcome outcome;
+	const char *damage; /* why the text cannot be trusted, or NULL */
+	bool closed;	    /* it reached its last line */
+};
+
+struct scan {
+	/* Optional, to be set after scan_new(). */
+	void (*on_line)(void *context, const char *line, size_t size); /* with its \n */
+	void (*on_boot)(void *context, const struct boot *boot);
+	void *context;
+	guint64 wanted; /* keep this boot instead of the worst */
+
+	/* Results so far. Of equally bad boots, the last is kept. */
+	struct boot kept;
+	guint64 boots, outcomes[OUTCOME_COUNT];
+
+	struct console console;
+	struct scan_progress {
+		GString *text;
+		size_t last;   /* where the last line starts */
+		size_t echoed; /* bytes given to on_line */
+		size_t lines;  /* 0 between boots */
+		size_t results, failures;
+		bool ours;	 /* only pmucheck could have written it */
+		bool foreign;	 /* it looks like another program's TAP */
+		bool has_format; /* the format line has been seen */
+		bool too_large;
+	} now;
+	GString *last_closing; /* to recognise its double */
+};
+
+struct scan *scan_new(void);
+void scan_free(struct scan *s);
+
+/* Takes the next bytes of the capture, and overwrites them. */
+void scan_feed(struct scan *s, char *bytes, size_t size);
+
+/* Ends the capture. A boot in progress counts as cut short. */
+void scan_end(struct scan *s);
+
+#endif

@@ -1,0 +1,131 @@
+/* The forms of a report's lines. Time stamps have too many forms to list, so none is parsed. */
+#include "host/cli/report/tapline.h"
+
+#include <glib.h>
+
+#include "host/cli/report/bytes16.h"
+
+static inline bool starts(const char *p, const char *end, const char *prefix)
+{
+	return (size_t)(end - p) >= strlen(prefix) && !memcmp(p, prefix, strlen(prefix));
+}
+
+static bool starts_any(const char *p, const char *end, const char *const *prefixes)
+{
+	while (*prefixes && !starts(p, end, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
+static bool is_check_id(const char *p, const char *end)
+{
+	static const char *const groups[] = { "pt.", "pebs.", "ppc.", "soak", "require:", NULL };
+
+	return starts_any(p, end, groups);
+}
+
+/* What follows "ok NUMBER ", or NULL. */
+static inline const char *result_name(const char *p, const char *end)
+{
+	const char *digits = p + 3;
+
+	if (!starts(p, end, "ok "))
+		return NULL;
+	for (p = digits; p < end && g_ascii_isdigit(*p);)
+		p++;
+	return p > digits && p < end && *p == ' ' ? p + 1 : NULL;
+}
+
+static inline struct tap_line rest(enum tap_kind kind, const char *p, const char *end)
+{
+	return (struct tap_line){ kind, p, (size_t)(end - p) };
+}
+
+struct tap_line tap_line_find_version(const char *text, size_t size)
+{
+	const char *end = text + size, *p = end - MIN(size, strlen(REPORT_FIRST_LINE));
+
+	/* The kernel's tests have a KTAP, and nest whole reports in comments. */
+	if (!starts(p, end, REPORT_FIRST_LINE) || (p - text >= 2 && !memcmp(p - 2, " K", 2)) ||
+	    (p - text == 1 && *text == 'K') || (p - text >= 2 && !memcmp(p - 2, "# ", 2)))
+		return rest(TAP_LINE_NOISE, text, end);
+	return rest(TAP_LINE_VERSION, p, end);
+}
+
+static struct tap_line find_plan_or_version(const char *text, const char *end)
+{
+	const char *p = end;
+
+	while (p > text && g_ascii_isdigit(p[-1]))
+		p--;
+	if (p == end)
+		return rest(TAP_LINE_NOISE, text, end);
+	if (p - text >= 3 && !memcmp(p - 3, "1..", 3))
+		return rest(TAP_LINE_PLAN, p - 3, end);
+	return tap_line_find_version(text, (size_t)(end - text));
+}
+
+/* The next byte that may start a comment, a result or "Bail out!", or else `end`. */
+static inline const char *find_start(const char *p, const char *end)
+{
+	for (; end - p > 16; p += 16) {
+		bytes16 a = bytes16_load(p), b = bytes16_load(p + 1);
+		unsigned int bits = bytes16_mask((a == '#') | ((a == 'o') & (b == 'k')) |
+						 ((a == 'B') & (b == 'a')));
+
+		if (bits)
+			return p + __builtin_ctz(bits);
+	}
+	while (p < end && *p != '#' && *p != 'o' && *p != 'B')
+		p++;
+	return p;
+}
+
+struct tap_line tap_line_find(const char *text, size_t size)
+{
+	const char *end = text + size;
+
+	for (const char *p = text; (p = find_start(p, end)) < end; p++) {
+		const char *name;
+
+		if (starts(p, end, "# "))
+			return rest(TAP_LINE_COMMENT, p, end);
+		if (starts(p, end, TAP_BAIL))
+			return rest(TAP_LINE_BAIL, p, end);
+		name = result_name(p, end);
+		if (!name || (p > text && g_ascii_isalpha(p[-1]) && !is_check_id(name, end)))
+			continue;
+		if (p - text >= 4 && !memcmp(p - 4, "not ", 4))
+			return rest(TAP_LINE_NOT_OK, p - 4, end);
+		return rest(TAP_LINE_OK, p, end);
+	}
+	return find_plan_or_version(text, end);
+}
+
+bool tap_line_is_ours(const struct tap_line *line)
+{
+	const char *p = line->text, *end = p + line->size;
+
+	if (line->kind == TAP_LINE_OK || line->kind == TAP_LINE_NOT_OK)
+		return is_check_id(result_name(*p == 'n' ? p + 4 : p, end), end);
+	if (starts(p, end, TAP_START))
+		return is_check_id(p + strlen(TAP_START), end);
+	if (starts(p, end, REPORT_LAST_LINE))
+		return memchr(p, '=', line->size);
+	return starts(p, end, TAP_FORMAT);
+}
+
+bool tap_line_is_familiar(const struct tap_line *line)
+{
+	static const char *const comments[] = {
+		TAP_DETAIL, TAP_LABEL, "# board:",    "# bios:", "# hypervisor:", "# console:",
+		"# image:", "# log:",  "# settings:", "# cpus:", "# note:",	  "# cpu ",
+		"# caps ",  "# soak",  TAP_SIMULATED, NULL,
+	};
+
+	if (line->kind == TAP_LINE_COMMENT &&
+	    starts_any(line->text, line->text + line->size, comments))
+		return true;
+	return tap_line_is_ours(line) || line->kind == TAP_LINE_VERSION ||
+	       line->kind == TAP_LINE_PLAN || line->kind == TAP_LINE_BAIL;
+}

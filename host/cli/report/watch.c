@@ -1,0 +1,162 @@
+/* pmucheck watch: the verdict of the next report on a serial port. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "host/cli/report/format.h"
+#include "host/cli/report/tapline.h"
+
+#define DEFAULT_TIMEOUT 1800 /* a large server takes minutes to reach its boot manager */
+#define POLL_MAX_MS 60000
+
+struct watch {
+	const char *device;
+	int fd;
+	FILE *capture;
+	bool finished; /* a report has reached its last line */
+	struct scan *scan;
+};
+
+static speed_t find_speed(const char *baud)
+{
+	static const struct {
+		guint64 baud;
+		speed_t speed;
+	} speeds[] = {
+		{ 9600, B9600 },       { 19200, B19200 },     { 38400, B38400 },
+		{ 57600, B57600 },     { 115200, B115200 },   { 230400, B230400 },
+		{ 460800, B460800 },   { 921600, B921600 },   { 1000000, B1000000 },
+		{ 1500000, B1500000 }, { 2000000, B2000000 }, { 3000000, B3000000 },
+	};
+	guint64 wanted = cli_number("--baud", baud, 1, G_MAXUINT32);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(speeds); i++) {
+		if (speeds[i].baud == wanted)
+			return speeds[i].speed;
+	}
+	cli_die(STATUS_USAGE, "--baud takes a standard rate from 9600 to 3000000, not %s", baud);
+}
+
+/* Raw and without echo, which would type the report back at the firmware. */
+static void open_device(struct watch *w, speed_t speed)
+{
+	bool is_stdin = !strcmp(w->device, "-");
+	struct termios mode;
+
+	w->fd = is_stdin ? STDIN_FILENO : open(w->device, O_RDONLY | O_NOCTTY | O_NONBLOCK);
+	if (w->fd < 0)
+		cli_die(STATUS_USAGE, "cannot open %s: %s", w->device, g_strerror(errno));
+	if (g_file_test(w->device, G_FILE_TEST_IS_DIR))
+		cli_die(STATUS_USAGE, "cannot watch %s: %s", w->device, g_strerror(EISDIR));
+	if (is_stdin || tcgetattr(w->fd, &mode))
+		return;
+	cfmakeraw(&mode);
+	mode.c_cflag = (mode.c_cflag | CLOCAL | CREAD) & ~(tcflag_t)(CRTSCTS | HUPCL);
+	if (cfsetspeed(&mode, speed) || tcsetattr(w->fd, TCSANOW, &mode))
+		cli_die(STATUS_USAGE, "cannot set up %s: %s", w->device, g_strerror(errno));
+}
+
+static void show_line(void *context, const char *line, size_t size)
+{
+	(void)context;
+	if (!g_str_has_prefix(line, TAP_DETAIL))
+		fwrite(line, 1, size, stderr);
+}
+
+/* A boot that is cut short is not the end: the next one reports the crash and runs the rest. */
+static void note_boot(void *context, const struct boot *boot)
+{
+	struct watch *w = context;
+
+	w->finished |= boot->closed;
+}
+
+static void take(struct watch *w, char *bytes, size_t size)
+{
+	if (w->capture && (fwrite(bytes, 1, size, w->capture) != size || fflush(w->capture))) {
+		cli_say("cannot write the capture: %s", g_strerror(errno));
+		fclose(g_steal_pointer(&w->capture));
+	}
+	/* By the line, so that nothing after the report's end is taken for another boot. */
+	for (size_t at = 0, end; at < size && !w->finished; at = end) {
+		const char *line_end = memchr(bytes + at, '\n', size - at);
+
+		end = line_end ? (size_t)(line_end + 1 - bytes) : size;
+		scan_feed(w->scan, bytes + at, end - at);
+	}
+}
+
+static void follow(struct watch *w, guint64 seconds)
+{
+	gint64 deadline = g_get_monotonic_time() + (gint64)seconds * G_TIME_SPAN_SECOND;
+
+	while (!w->finished) {
+		gint64 left = deadline - g_get_monotonic_time();
+		struct pollfd input = { .fd = w->fd, .events = POLLIN };
+		char chunk[4096];
+		ssize_t got;
+
+		if (left <= 0) {
+			cli_say("no verdict within %" G_GUINT64_FORMAT " s (see --timeout)",
+				seconds);
+			return;
+		}
+		if (poll(&input, 1, (int)MIN(left / 1000 + 1, POLL_MAX_MS)) <= 0)
+			continue;
+		got = read(w->fd, chunk, sizeof(chunk));
+		if (got > 0)
+			take(w, chunk, (size_t)got);
+		else if (!got || (errno != EAGAIN && errno != EINTR))
+			return;
+	}
+}
+
+int watch_main(int argc, char **argv)
+{
+	g_autofree char *format_name = NULL, *baud = NULL, *timeout = NULL, *capture = NULL;
+	const GOptionEntry options[] = {
+		{ "format", 'f', 0, G_OPTION_ARG_STRING, &format_name, "What to write (text)",
+		  FORMAT_NAMES },
+		{ "baud", 'b', 0, G_OPTION_ARG_STRING, &baud, "The port's speed (115200)", "RATE" },
+		{ "timeout", 0, 0, G_OPTION_ARG_STRING, &timeout,
+		  "Give up after this long (" G_STRINGIFY(DEFAULT_TIMEOUT) ")", "SECONDS" },
+		{ "log", 0, 0, G_OPTION_ARG_FILENAME, &capture,
+		  "Append all that arrives to this file", "FILE" },
+		{ 0 },
+	};
+	struct watch w = { 0 };
+	enum exit_status status;
+	format_fn *format;
+	guint64 seconds;
+	struct log *log;
+
+	cli_options(
+		&argc, &argv, options, "DEVICE",
+		"Follows a serial port, a pipe or - until a report ends, and gives its verdict.\n"
+		"Results are shown on standard error as they arrive.");
+	format = format_find(format_name);
+	seconds = timeout ? cli_number("--timeout", timeout, 1, G_MAXUINT32) : DEFAULT_TIMEOUT;
+	if (argc != 2)
+		cli_die(STATUS_USAGE, "watch needs one device, such as /dev/ttyUSB0");
+	w.device = argv[1];
+	open_device(&w, find_speed(baud ? baud : "115200"));
+	w.capture = capture ? fopen(capture, "ae") : NULL;
+	if (capture && !w.capture)
+		cli_die(STATUS_USAGE, "cannot write %s: %s", capture, g_strerror(errno));
+
+	w.scan = scan_new();
+	w.scan->on_line = show_line;
+	w.scan->on_boot = note_boot;
+	w.scan->context = &w;
+	follow(&w, seconds);
+	scan_end(w.scan);
+	log = log_from_scan(w.device, w.scan);
+	status = format_write(format, &log, 1);
+	log_free(log);
+	scan_free(w.scan);
+	if (w.capture)
+		fclose(w.capture);
+	return (int)status;
+}

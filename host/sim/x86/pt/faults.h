@@ -1,0 +1,116 @@
+/*
+ * Where the unit may break the manual. It passes what it is about to do through these hooks, and
+ * they apply the CPU's errata (errata.c), the named defect (defects.c) and the blind one (blind.c).
+ */
+#ifndef SIM_X86_PT_FAULTS_H
+#define SIM_X86_PT_FAULTS_H
+
+#include "host/sim/x86/cpu.h"
+#include "host/sim/x86/pt/packet.h"
+
+struct region;
+
+/* By the id of the first specification update that lists each. */
+enum erratum {
+	BDM049 = 1 << 0,
+	BDM060 = 1 << 1,
+	BDM066 = 1 << 2,
+	BDM070 = 1 << 3,
+	BDM071 = 1 << 4,
+	BDM104 = 1 << 5,
+	BDM106 = 1 << 6,
+	SKD007 = 1 << 7,
+	SKD010 = 1 << 8,
+	SKL014 = 1 << 9,
+	SKL069 = 1 << 10,
+	SKL070 = 1 << 11,
+	SKL141 = 1 << 12,
+	SKL168 = 1 << 13,
+	SKL181 = 1 << 14,
+	SKZ84 = 1 << 15,
+	TGL052 = 1 << 16,
+	APL11 = 1 << 17,
+	APL12 = 1 << 18,
+	APL_FUP_NLIP = 1 << 19,
+};
+
+struct quirks {
+	bool any;
+	unsigned int errata;
+	enum packet_kind previous; /* the packet before the one in hand */
+	bool spoiled;		   /* TGL052 has struck this trace */
+	uint64_t untimed_until;	   /* SKL070: a value of output.total */
+
+	/* For the named defect to use as it needs. */
+	uint64_t memory;
+	bool flag;
+
+	/* Where the blind defect has struck this trace, and whether the output came round again. */
+	bool struck, lapped;
+	uint64_t struck_at; /* a value of output.total */
+	uint64_t struck_address;
+	unsigned int known_mode; /* of the last MODE.Exec since a PSB, plus one */
+};
+
+struct msr_write {
+	uint32_t msr;
+	uint64_t value;
+	bool legal;  /* the register exists and takes this value */
+	bool timely; /* TraceEn does not forbid the write */
+};
+
+struct branch {
+	enum x86_branch kind;
+	bool taken;
+	uint64_t next, target;
+};
+
+struct store {
+	uint64_t address;
+	uint8_t *bytes;
+	size_t size;
+};
+
+void quirks_select(struct pt *t);
+void quirks_on_write(struct pt *t, struct msr_write *write);
+uint64_t quirks_on_read(struct pt *t, uint32_t msr, uint64_t value);
+void quirks_on_xsaves(struct pt *t, uint64_t *state);
+/* May change t->config and t->style. */
+void quirks_on_start(struct pt *t);
+void quirks_on_end(struct pt *t);
+/* Returns how many times to send the packet. */
+unsigned int quirks_on_packet(struct pt *t, struct packet *p);
+uint64_t quirks_on_entry(struct pt *t, uint64_t entry);
+void quirks_on_region(struct pt *t, struct region *region);
+void quirks_on_store(struct pt *t, struct store *store);
+/* False if the ToPA PMI is lost. */
+bool quirks_on_pmi(struct pt *t);
+
+void errata_on_wake(struct pt *t, const struct x86_sleep *sleep);
+void defects_on_branch(struct pt *t, struct branch *b);
+void defects_on_event(struct pt *t, const struct x86_event *event);
+/* True if a register that does not exist reads as zero. */
+bool defects_read_absent(const struct pt *t, uint32_t msr);
+uint64_t defects_on_halt(const struct pt *t, uint64_t status_bit);
+bool defects_on_ptwrite(const struct pt *t, bool in_scope);
+
+/* For quirk.c alone. */
+unsigned int errata_of(const struct x86_identity *id);
+void errata_on_write(struct pt *t, struct msr_write *write);
+void errata_on_start(struct pt *t);
+unsigned int errata_on_packet(struct pt *t, struct packet *p);
+void errata_on_region(struct pt *t, struct region *region);
+void errata_on_store(struct pt *t, struct store *store);
+
+void defects_on_write(struct pt *t, struct msr_write *write);
+void defects_on_start(struct pt *t);
+void defects_on_end(struct pt *t);
+unsigned int defects_on_packet(struct pt *t, struct packet *p);
+void defects_on_region(struct pt *t, struct region *region);
+void defects_on_store(struct pt *t, struct store *store);
+
+unsigned int blind_on_packet(struct pt *t, struct packet *p);
+void blind_on_region(struct pt *t, const struct region *region);
+void blind_on_end(struct pt *t);
+
+#endif

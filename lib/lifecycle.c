@@ -1,0 +1,139 @@
+/* The life of a check: start, memory, retries, stopping from any depth, and clean-up. */
+#include "lib/lifecycle.h"
+#include "lib/platform.h"
+
+void *check_reserve(struct check *t, size_t size, size_t align)
+{
+	struct check_state *s = t->state;
+	uintptr_t base = (uintptr_t)s->arena, step = MAX(align, 16);
+	size_t start = ALIGN_UP(base + s->arena_used, step) - base;
+
+	if (start > CHECK_ARENA_SIZE || size > CHECK_ARENA_SIZE - start)
+		ABORT(t, "the check broke: no room for %zu more bytes", size);
+	s->arena_used = start + size;
+	return s->arena + start;
+}
+
+void *check_alloc(struct check *t, size_t size, size_t align)
+{
+	return memset(check_reserve(t, size, align), 0, size);
+}
+
+void check_defer(struct check *t, void (*undo)(struct check *t, void *arg), void *arg)
+{
+	struct check_state *s = t->state;
+
+	if (s->deferred_count == DEFERRED_MAX)
+		ABORT(t, "the check broke: too much deferred clean-up");
+	s->deferred[s->deferred_count++] = (struct deferred){ undo, arg };
+}
+
+void check_stop(struct check *t)
+{
+	__builtin_longjmp(t->state->stop, 1);
+}
+
+void check_retry(struct check *t, unsigned *tries, const char *evidence)
+{
+	struct result *result = &t->state->result;
+	struct text last = TEXT(result->evidence);
+
+	text_add(&last, "%s", evidence);
+	if (++*tries >= CHECK_TRIES)
+		INCONCLUSIVE(t, "disturbed on all %d tries: %s", CHECK_TRIES, evidence);
+	result->retries++;
+}
+
+void check_restart(struct check *t, const char *evidence)
+{
+	if (!check_failed(t)) {
+		check_retry(t, &t->state->restarts, evidence);
+		t->state->restart = true;
+	}
+	check_stop(t);
+}
+
+static __attribute__((noinline)) void until_stopped(struct check *t,
+						    void (*function)(struct check *))
+{
+	if (!__builtin_setjmp(t->state->stop))
+		function(t);
+}
+
+static void vet(struct check *t)
+{
+	platform_check_enter(t);
+	if (t->desc->vet)
+		t->desc->vet(t);
+}
+
+static void run(struct check *t)
+{
+	vet(t);
+	t->desc->run(t);
+}
+
+static void partner(struct check *t)
+{
+	platform_check_enter(t);
+	t->desc->partner(t);
+}
+
+static void clean_up(struct check *t)
+{
+	struct check_state *s = t->state;
+
+	while (s->deferred_count) {
+		struct deferred *d = &s->deferred[--s->deferred_count];
+
+		d->undo(t, d->arg);
+	}
+}
+
+static void forget_context(struct check *t)
+{
+	t->step = NULL;
+	t->state->case_name[0] = '\0';
+	t->state->explain = NULL;
+}
+
+static void try_once(struct check *t, void (*function)(struct check *))
+{
+	struct check_state *s = t->state;
+
+	t->assertions = 0;
+	memset(t->tally, 0, sizeof(t->tally));
+	s->arena_used = 0;
+	s->deferred_count = 0;
+	s->restart = false;
+	s->result.verdict = VERDICT_PASS;
+	s->result.measured = TEXT(s->result.measured_data);
+	s->result.kept.data = NULL;
+	forget_context(t);
+
+	until_stopped(t, function);
+	forget_context(t);
+	until_stopped(t, platform_check_quiesce);
+	while (s->deferred_count) /* one that faults does not cancel the rest */
+		until_stopped(t, clean_up);
+	until_stopped(t, platform_check_leave);
+}
+
+void attempt(struct check *t, enum role role)
+{
+	static void (*const parts[])(struct check *) = {
+		[ROLE_RUN] = run,
+		[ROLE_VET] = vet,
+		[ROLE_PARTNER] = partner,
+		[ROLE_PROBE] = platform_check_enter,
+	};
+	struct check_state *s = t->state;
+
+	result_clear(&s->result);
+	s->restarts = 0;
+	do
+		try_once(t, parts[role]);
+	while (s->restart && !check_failed(t));
+	if (role == ROLE_RUN && s->result.verdict == VERDICT_PASS && !t->assertions)
+		FAIL(t, "the check broke: it asserted nothing");
+}

@@ -1,0 +1,60 @@
+/* One check on one CPU: the record that it fills, and the state behind the calls of check.h. */
+#ifndef LIB_LIFECYCLE_H
+#define LIB_LIFECYCLE_H
+
+#include "lib/check.h"
+
+#define DEFERRED_MAX 64
+
+struct result {
+	enum verdict verdict;
+	char reason[160]; /* of a skip, inconclusive or known verdict */
+	u64 failures;
+	u32 retries;
+	char evidence[80]; /* of the last retry */
+
+	/* Lines of "key: text". */
+	struct text details, measured;
+	char details_data[3072], measured_data[512];
+
+	struct {
+		char suffix[16];
+		const u8 *data;
+		size_t size, focus;
+	} kept;
+};
+
+struct check_state {
+	struct result result;
+
+	u8 *arena;
+	size_t arena_used;
+
+	struct deferred {
+		void (*undo)(struct check *t, void *arg);
+		void *arg;
+	} deferred[DEFERRED_MAX];
+	unsigned deferred_count;
+
+	char case_name[96];
+	void (*explain)(struct check *t, void *arg);
+	void *explain_arg;
+
+	void *stop[5]; /* for __builtin_longjmp */
+	unsigned restarts;
+	bool restart;
+};
+
+void result_clear(struct result *result);
+
+enum role {
+	ROLE_RUN,
+	ROLE_VET,
+	ROLE_PARTNER,
+	ROLE_PROBE, /* nothing but entering and leaving, which cleans up after a hang */
+};
+
+/* On the CPU itself: plays that part of t->desc, with restarts and clean-up, into the result. */
+void attempt(struct check *t, enum role role);
+
+#endif
