@@ -1,38 +1,37 @@
 /*
- * Errata by model, stepping and microcode. The table is pt/errata.def and pebs/errata.def:
+ * Errata, by the rows of models.def. Each unit has a table of its own, which errata.def includes:
  *
- *	ERRATUM(NAME,				gives ERRATUM_NAME
- *		{ "BDM106", 0x3d, ANY_STEPPING, NEVER_FIXED },
- *		{ "BDM106", 0x47, STEPPINGS(1, 2), 0x14 })
+ *	ERRATUM(NAME,					gives ERRATUM_NAME
+ *		ON("SKL014", SKYLAKE),			the vendor's id, and MODEL_SKYLAKE
+ *		ON_CORE("BDM106", BROADWELL),		every model with CORE_BROADWELL
+ *		ON("1023", NAPLES, .number = 0x01, .steppings = STEPPINGS(1, 1), .fixed_in = 0x28))
  *
- * Each row is the vendor's id for that part, a family 6 model, its steppings, and the first
- * microcode revision that has the fix.
+ * One name stands for one symptom, and excuses nothing else.
  */
 #ifndef ARCH_X86_ERRATA_H
 #define ARCH_X86_ERRATA_H
 
-#include "arch/x86/caps.h"
+#include "arch/x86/models.h"
 
 #define STEPPINGS(first, last) ((u16)BITS(last, first))
-#define ANY_STEPPING STEPPINGS(0, 15)
-#define NEVER_FIXED 0
 
 struct erratum {
 	const char *id;
-	u8 model;
-	u16 steppings;
-	u32 fixed_in;
+	enum x86_model_name model;
+	enum x86_core core;
+	u8 number;     /* only this one of the row's model numbers; 0 for all */
+	u16 steppings; /* 0 for all */
+	u32 fixed_in;  /* the first microcode revision that has the fix; 0 if there is none */
 };
 
 enum erratum_name {
 #define ERRATUM(name, ...) ERRATUM_##name,
-#include "arch/x86/pebs/errata.def"
-#include "arch/x86/pt/errata.def"
+#include "arch/x86/errata.def"
 #undef ERRATUM
 	ERRATUM_COUNT
 };
 
-/* The row that applies to this CPU, or NULL. A revision with bit 31 set is a pre-release one. */
+/* The row that applies to this CPU, or NULL. */
 const struct erratum *erratum_of(const struct x86_caps *caps, enum erratum_name name);
 
 #endif

@@ -60,7 +60,7 @@ static struct pebs_unit listed_unit(u32 model, u32 native)
 {
 	struct pebs_unit unit = unit_for(caps_for(model, native, 6));
 
-	for (u32 format = 0; format < 4 && unit.traits & CORE_UNKNOWN; format++)
+	for (u32 format = 0; format < 4 && unit.traits & PEBS_UNLISTED; format++)
 		unit = unit_for(caps_for(model, 0, format));
 	return unit;
 }
@@ -75,7 +75,7 @@ static bool compare_row(char **row, u32 model)
 	u64 listed = counter_list(row[SAMPLERS]);
 	enum pebs_role role = 0;
 
-	if (unit.traits & CORE_UNKNOWN)
+	if (unit.traits & PEBS_UNLISTED)
 		fail_msg("model 0x%x of %s is unknown", model, row[0]);
 	while (roles[role] && strcmp(roles[role], name) != 0)
 		role++;

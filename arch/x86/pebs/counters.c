@@ -66,7 +66,7 @@ void counters_open(struct sampler *s)
 	struct check *t = s->check;
 	const struct x86_caps *caps = caps_of(t);
 	/* Some of these have what version 6 and format 6 added, and report less (table 21-102). */
-	bool ahead = caps->family == 6 && (caps->model == 0xc5 || caps->model == 0xc6);
+	bool ahead = model_has(caps, TRAIT_UNDERSTATES_VERSION);
 	u64 value;
 
 	s->banked = (u8)caps->perfmon.eax >= 6 || caps->pebs_format == PEBS_FORMAT_ARCH ||
@@ -154,7 +154,7 @@ static u64 program_sampler(struct sampler *s, unsigned stream)
 	take(s, counter->index, counter->event.select, s->run.off == OFF_SELECT ? 0 : s->run.rings,
 	     adaptive, -(u64)truth->first);
 	set_reset(s, counter, truth->groups);
-	if (counter->event.role == EVENT_STORE_SAMPLE && s->unit.traits & CORE_PRECISE_STORE)
+	if (counter->event.role == EVENT_STORE_SAMPLE && s->unit.traits & PEBS_HAS_PRECISE_STORE)
 		enable |= PEBS_ENABLE_PRECISE_STORE;
 	if (counter->event.role != EVENT_LOAD_LATENCY)
 		return enable;
@@ -162,10 +162,10 @@ static u64 program_sampler(struct sampler *s, unsigned stream)
 
 	unsigned aux = spare(s, BITS(3, 0));
 
-	if (s->unit.traits & CORE_LOAD_AUX && aux != NO_COUNTER)
+	if (s->unit.traits & PEBS_HAS_LOAD_AUX && aux != NO_COUNTER)
 		take(s, aux, CODE_LOAD_AUX, s->run.rings, false, 0);
 	return enable |
-	       (s->unit.traits & CORE_LATENCY_ENABLE ? PEBS_ENABLE_LATENCY(counter->index) : 0);
+	       (s->unit.traits & PEBS_HAS_LATENCY_ENABLE ? PEBS_ENABLE_LATENCY(counter->index) : 0);
 }
 
 /* A counter that follows the instructions, and one of each kind that stands still. */

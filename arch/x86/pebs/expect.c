@@ -88,7 +88,7 @@ static void expect_stream(const struct sampler *s, const struct pebs_counter *co
 		.some = event->role == EVENT_LOAD_LATENCY || event->role == EVENT_LOAD_MISSES,
 		.anywhere = event->role == EVENT_OTHER,
 		.address = event->address && !doubted,
-		.may_not_know = s->unit.traits & CORE_MAY_NOT_KNOW,
+		.may_not_know = s->unit.traits & PEBS_MAY_NOT_KNOW,
 		.locks = pebs_layouts[event->layout].locked,
 		.layout = &pebs_layouts[event->layout],
 		.latency_low = event->role == EVENT_LOAD_LATENCY ? run->latency : 0,

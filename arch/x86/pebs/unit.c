@@ -45,7 +45,7 @@ struct core {
 	DATA(0x02cd, stores, layout), DATA(0x01cd, loads, layout) }
 #define MONT_EVENTS(layout) { GOLDMONT_EVENTS(ANY_PMC, FIXED0), DATA(0x06d0, ANY_PMC, layout), \
 	DATA(0x05d0, PMC(0, 1), layout) }
-#define RECENT (CORE_EXTENDED | CORE_MAY_NOT_KNOW)
+#define RECENT (PEBS_HAS_EXTENDED | PEBS_MAY_NOT_KNOW)
 #define PDIST(pmcs) SKID_PDIST, { (pmcs) | FIXED0, pmcs }, NULL
 
 /* Events are in the order of enum pebs_role. */
@@ -54,25 +54,25 @@ static const struct core cores[] = {
 	  { PLAIN(0x00c0, PMC(0, 0)), [EVENT_LOAD_MISSES] = PLAIN(0x02cb, PMC(0, 0)) } },
 	{ "Bonnell", "\x1c\x26\x27\x35\x36", 0, 0, SKID_PLAIN, {0}, "\xc0\xc5\xcb",
 	  { PLAIN(0x00c0, PMC(0, 0)) } },
-	{ "Nehalem or Westmere", "\x1a\x1e\x1f\x2e\x25\x2c\x2f", 1, CORE_LATENCY_ENABLE,
+	{ "Nehalem or Westmere", "\x1a\x1e\x1f\x2e\x25\x2c\x2f", 1, PEBS_HAS_LATENCY_ENABLE,
 	  SKID_PLAIN, {0}, "\x0b\x0c\x0f\xc0\xc2\xc4\xc5\xc7\xc8\xcb\xf7",
 	  { PLAIN(0x01c0, PMC(0, 3)), PLAIN(0x04c4, PMC(0, 3)), PLAIN(0x010b, PMC(0, 3)),
 	    PLAIN(0x020b, PMC(0, 3)), {0}, DATA(0x100b, PMC(3, 3), NEHALEM) } },
-	{ "Sandy or Ivy Bridge", "\x2a\x2d\x3a\x3e", 1, CORE_LATENCY_ENABLE | CORE_PRECISE_STORE,
+	{ "Sandy or Ivy Bridge", "\x2a\x2d\x3a\x3e", 1, PEBS_HAS_LATENCY_ENABLE | PEBS_HAS_PRECISE_STORE,
 	  SANDY_BRIDGE_SKID,
 	  { SANDY_BRIDGE_EVENTS, PLAIN(0x81d0, PMC(0, 3)), PLAIN(0x82d0, PMC(0, 3)),
 	    DATA(0x02cd, PMC(3, 3), SANDYBRIDGE_STORE), DATA(0x01cd, PMC(3, 3), SANDYBRIDGE) } },
-	{ "Haswell or Broadwell", "\x3c\x3f\x45\x46\x3d\x47\x4f\x56", 2, CORE_LATENCY_ENABLE,
+	{ "Haswell or Broadwell", "\x3c\x3f\x45\x46\x3d\x47\x4f\x56", 2, PEBS_HAS_LATENCY_ENABLE,
 	  SANDY_BRIDGE_SKID, HASWELL_EVENTS(PMC(3, 3)) },
-	{ "Skylake", "\x4e\x5e\x55\x66\x8e\x9e\xa5\xa6", 3, CORE_LATENCY_ENABLE,
+	{ "Skylake", "\x4e\x5e\x55\x66\x8e\x9e\xa5\xa6", 3, PEBS_HAS_LATENCY_ENABLE,
 	  SANDY_BRIDGE_SKID, HASWELL_EVENTS(PMC(0, 3)) },
-	{ "Sunny Cove", "\x6a\x6c\x7d\x7e\x8c\x8d\xa7\xa8", 0x40000000, CORE_EXTENDED,
+	{ "Sunny Cove", "\x6a\x6c\x7d\x7e\x8c\x8d\xa7\xa8", 0x40000000, PEBS_HAS_EXTENDED,
 	  SKID_PDIR, { FIXED0 }, NULL,
 	  { PLAIN(0x00c0, ANY_PMC | FIXED0), PLAIN(0x00c4, ANY_PMC), DATA(0x81d0, PMC(0, 3), NONE),
 	    DATA(0x82d0, PMC(0, 3), ICELAKE_STORE), {0}, DATA(0x01cd, ANY_PMC, ICELAKE) } },
-	{ "Golden Cove", "\x8f\xcf\x97\x9a\xb7\xba\xbf", 0x40000001, RECENT | CORE_LOAD_AUX,
+	{ "Golden Cove", "\x8f\xcf\x97\x9a\xb7\xba\xbf", 0x40000001, RECENT | PEBS_HAS_LOAD_AUX,
 	  PDIST(PMC(0, 0)), COVE_EVENTS(PMC(1, 7), PMC(0, 0), PMC(1, 7), GOLDENCOVE) },
-	{ "Redwood Cove", "\xad\xae", 0x40000002, RECENT | CORE_LOAD_AUX,
+	{ "Redwood Cove", "\xad\xae", 0x40000002, RECENT | PEBS_HAS_LOAD_AUX,
 	  PDIST(PMC(0, 0)), COVE_EVENTS(PMC(1, 7), PMC(0, 0), PMC(1, 7), GOLDENCOVE) },
 	{ "Lion Cove", "", 0x40000003, RECENT,
 	  PDIST(PMC(0, 1)), COVE_EVENTS(ANY_PMC, PMC(0, 1), PMC(2, 14), LIONCOVE) },
@@ -85,11 +85,11 @@ static const struct core cores[] = {
 	  { {0}, PLAIN(0x00c4, PMC(0, 0)) } },
 	{ "Knights Landing", "\x57\x85", 2, 0, SKID_PLAIN, {0}, "\x03\x04\xc0\xc2\xc4\xc5",
 	  { PLAIN(0x00c0, PMC(0, 0)), PLAIN(0x00c4, PMC(0, 0)) } },
-	{ "Goldmont", "\x5c\x5f", 3, CORE_BOUNDS, SKID_REDUCED, { PMC(0, 0), PMC(0, 0) }, NULL,
+	{ "Goldmont", "\x5c\x5f", 3, PEBS_HAS_BOUNDS, SKID_REDUCED, { PMC(0, 0), PMC(0, 0) }, NULL,
 	  { GOLDMONT_EVENTS(PMC(0, 0), 0) } },
-	{ "Goldmont Plus", "\x7a", 3, CORE_EXTENDED, SKID_REDUCED, { PMC(0, 0), PMC(0, 0) }, NULL,
+	{ "Goldmont Plus", "\x7a", 3, PEBS_HAS_EXTENDED, SKID_REDUCED, { PMC(0, 0), PMC(0, 0) }, NULL,
 	  { GOLDMONT_EVENTS(ANY_PMC, FIXED0) } },
-	{ "Tremont", "\x86\x96\x9c", 0x20000000, CORE_EXTENDED,
+	{ "Tremont", "\x86\x96\x9c", 0x20000000, PEBS_HAS_EXTENDED,
 	  SKID_REDUCED, { PMC(0, 0) | FIXED0, PMC(0, 0) }, NULL,
 	  { GOLDMONT_EVENTS(ANY_PMC, FIXED0) } },
 	{ "Gracemont", "\xbe", 0x20000001, RECENT, PDIST(PMC(0, 0)), MONT_EVENTS(GRACEMONT) },
@@ -103,13 +103,13 @@ static const struct core cores[] = {
 
 /* Architectural events. Some cores cannot sample instructions on PMC0. */
 static const struct core unknown_core = {
-	"unknown core", "", 0, CORE_UNKNOWN | CORE_MAY_NOT_KNOW, PDIST(0),
+	"unknown core", "", 0, PEBS_UNLISTED | PEBS_MAY_NOT_KNOW, PDIST(0),
 	{ PLAIN(0x00c0, PMC(1, 14) | FIXED0), PLAIN(0x00c4, ANY_PMC) }
 };
 
 /* A known model with another's format, as a hypervisor may show: no list of events applies. */
 static const struct core disguised_core = {
-	"disguised core", "", 0, CORE_UNKNOWN | CORE_MAY_NOT_KNOW, PDIST(0),
+	"disguised core", "", 0, PEBS_UNLISTED | PEBS_MAY_NOT_KNOW, PDIST(0),
 	{ PLAIN(0x00c0, PMC(1, 14) | FIXED0) }
 };
 /* clang-format on */
@@ -179,9 +179,9 @@ static u64 samplers_of(const struct core *core, const struct x86_caps *caps)
 		return baseline ? ~0ULL : GENERAL_COUNTERS;
 	if (caps->pebs_format == PEBS_FORMAT_ADAPTIVE) /* the DS area has no more reset values */
 		return baseline ? counter_set(0xff, 0xf) : 0xff;
-	if (core->traits & CORE_EXTENDED)
+	if (core->traits & PEBS_HAS_EXTENDED)
 		return caps->hypervisor ? 0xf : counter_set(0xf, 0x7);
-	for (size_t i = 0; i < COUNT(core->events) && !(core->traits & CORE_UNKNOWN); i++)
+	for (size_t i = 0; i < COUNT(core->events) && !(core->traits & PEBS_UNLISTED); i++)
 		listed |= core->events[i].counters;
 	return listed;
 }
@@ -215,7 +215,7 @@ static u64 low_skid_of(const struct core *core, const struct x86_caps *caps)
 		return 0;
 	if (caps->pebs_format == PEBS_FORMAT_ARCH)
 		return counter_set(caps->perfmon_ext[5].ebx, caps->perfmon_ext[5].edx);
-	return core->traits & CORE_UNKNOWN ? 0 : ~0ULL;
+	return core->traits & PEBS_UNLISTED ? 0 : ~0ULL;
 }
 
 void pebs_unit_init(struct pebs_unit *unit, const struct x86_caps *caps, u64 usable)
@@ -252,7 +252,7 @@ void pebs_unit_init(struct pebs_unit *unit, const struct x86_caps *caps, u64 usa
 		};
 	}
 	/* Hypervisors keep the extra enable bits of the older facilities to themselves. */
-	if (caps->hypervisor && unit->traits & CORE_LATENCY_ENABLE) {
+	if (caps->hypervisor && unit->traits & PEBS_HAS_LATENCY_ENABLE) {
 		unit->events[EVENT_LOAD_LATENCY].counters = 0;
 		unit->events[EVENT_STORE_SAMPLE].counters = 0;
 	}

@@ -55,13 +55,13 @@ enum pebs_skid {
 	SKID_PDIST,
 };
 
-#define CORE_LATENCY_ENABLE 0x01 /* load latency needs bit 32 + n of IA32_PEBS_ENABLE */
-#define CORE_PRECISE_STORE 0x02	 /* store samples need its bit 63 */
-#define CORE_EXTENDED 0x04	 /* every counter can sample every event */
-#define CORE_LOAD_AUX 0x08	 /* load latency needs event 03/82 on another counter */
-#define CORE_MAY_NOT_KNOW 0x10	 /* an address or source of 0 means unknown */
-#define CORE_BOUNDS 0x40	 /* an index outside the buffer sets the threshold's status bit */
-#define CORE_UNKNOWN 0x20	 /* not a model of our table */
+#define PEBS_HAS_LATENCY_ENABLE 0x01 /* load latency needs bit 32 + n of IA32_PEBS_ENABLE */
+#define PEBS_HAS_PRECISE_STORE 0x02	 /* store samples need its bit 63 */
+#define PEBS_HAS_EXTENDED 0x04	 /* every counter can sample every event */
+#define PEBS_HAS_LOAD_AUX 0x08	 /* load latency needs event 03/82 on another counter */
+#define PEBS_MAY_NOT_KNOW 0x10	 /* an address or source of 0 means unknown */
+#define PEBS_HAS_BOUNDS 0x40	 /* an index outside the buffer sets the threshold's status bit */
+#define PEBS_UNLISTED 0x20	 /* not a model of our table */
 
 struct pebs_unit {
 	const char *name; /* of the core */

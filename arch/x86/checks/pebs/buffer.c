@@ -86,7 +86,7 @@ static void buffer_full(struct check *t)
 		if (arch)
 			EXPECT(t, s->full, "IA32_PEBS_INDEX does not say that the buffer is full");
 	}
-	if (!(s->unit.traits & CORE_BOUNDS))
+	if (!(s->unit.traits & PEBS_HAS_BOUNDS))
 		return;
 	check_case(t, "an index beyond the maximum");
 	run.off = OFF_BOUNDS;

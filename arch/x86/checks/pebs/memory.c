@@ -31,7 +31,7 @@ static void store_address(struct check *t)
 	expect_addresses(s, pebs_plan(s, role, RECORDS), &loop_far_stores);
 	if (role != EVENT_STORES && s->unit.events[EVENT_STORES].address)
 		expect_addresses(s, pebs_plan(s, EVENT_STORES, RECORDS), &loop_far_stores);
-	if (s->unit.traits & CORE_PRECISE_STORE)
+	if (s->unit.traits & PEBS_HAS_PRECISE_STORE)
 		EXPECT_HEX(t, msr_read(t, MSR_PEBS_ENABLE), 0);
 }
 PEBS_CHECK(store_address, "pebs.store.address",

@@ -22,7 +22,7 @@ static void probe_bits(struct sampler *s, u32 msr, u64 taken, u64 refused)
 		if (bit & taken) {
 			if (EXPECT(t, !fault, "writing it faulted"))
 				EXPECT_HEX(t, msr_read(t, msr), bit);
-		} else if (!fault && s->unit.traits & CORE_UNKNOWN) {
+		} else if (!fault && s->unit.traits & PEBS_UNLISTED) {
 			check_mark(t, VERDICT_INCONCLUSIVE,
 				   "an unknown core takes bit %u of MSR 0x%x", lowest_counter(bit),
 				   msr);
@@ -44,11 +44,11 @@ static void msr_enable(struct check *t)
 						       : BITS(15, 0) | BITS(39, 32);
 	u64 taken = unit->samplers;
 
-	if (unit->traits & CORE_LATENCY_ENABLE) {
+	if (unit->traits & PEBS_HAS_LATENCY_ENABLE) {
 		taken |= unit->events[EVENT_LOAD_LATENCY].counters ? unit->samplers << 32 : 0;
 		open |= unit->format > 1 || caps->hypervisor ? PEBS_ENABLE_PRECISE_STORE : 0;
 	}
-	if (unit->traits & CORE_PRECISE_STORE && unit->events[EVENT_STORE_SAMPLE].counters)
+	if (unit->traits & PEBS_HAS_PRECISE_STORE && unit->events[EVENT_STORE_SAMPLE].counters)
 		taken |= PEBS_ENABLE_PRECISE_STORE;
 	if (has(t, CAP_PEBS_TO_PT))
 		taken |= to_pt;

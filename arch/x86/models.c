@@ -1,0 +1,84 @@
+#include "arch/x86/models.h"
+
+#define CORE_TYPE_ATOM 0x20
+
+#define RANGE(first, last) { first, (last) + 1 }
+#define ONE(number) RANGE(number, number)
+
+static const struct model_row {
+	const char *name;
+	bool intel; /* otherwise AMD or Hygon */
+	enum x86_core core;
+	u32 core_id; /* CPUID.1AH:EAX in a hybrid, otherwise 0 */
+	u32 traits;
+	u32 family;
+	struct {
+		u16 first, end;
+	} numbers[5];
+} rows[MODEL_COUNT] = {
+	[MODEL_UNKNOWN] = { .name = "an unknown model" },
+#define INTEL(id, name, core, core_id, traits, family, ...)                                        \
+	[MODEL_##id] = { name, true, CORE_##core, core_id, traits, family, { __VA_ARGS__ } },
+#define AMD(id, name, core, traits, family, ...)                                                   \
+	[MODEL_##id] = { name, false, CORE_##core, 0, traits, family, { __VA_ARGS__ } },
+#include "arch/x86/models.def"
+};
+
+static bool is_intel(const struct x86_caps *caps)
+{
+	return caps->bits & CAP_INTEL;
+}
+
+bool model_may_be(const struct x86_caps *caps, enum x86_model_name model)
+{
+	const struct model_row *row = &rows[model];
+
+	if (row->intel != is_intel(caps) || row->family != caps->family)
+		return false;
+	if (row->core_id && caps->core.eax && row->core_id != caps->core.eax)
+		return false;
+	/* Bare metal with no core type is a hybrid whose E-cores are turned off. */
+	if (row->core_id >> 24 == CORE_TYPE_ATOM && !caps->core.eax && !caps->hypervisor)
+		return false;
+	for (size_t i = 0; i < COUNT(row->numbers); i++)
+		if (caps->model >= row->numbers[i].first && caps->model < row->numbers[i].end)
+			return true;
+	return false;
+}
+
+static enum x86_model_name first_match(const struct x86_caps *caps)
+{
+	for (enum x86_model_name model = MODEL_UNKNOWN + 1; model < MODEL_COUNT; model++)
+		if (model_may_be(caps, model))
+			return model;
+	return MODEL_UNKNOWN;
+}
+
+enum x86_model_name model_of(const struct x86_caps *caps)
+{
+	enum x86_model_name model = first_match(caps);
+
+	return rows[model].core_id && !caps->core.eax && caps->hypervisor ? MODEL_UNKNOWN : model;
+}
+
+enum x86_core core_of(const struct x86_caps *caps)
+{
+	enum x86_model_name model = model_of(caps);
+
+	if (model != MODEL_UNKNOWN || !is_intel(caps) || !caps->core.eax)
+		return rows[model].core;
+	for (const struct model_row *row = rows; row < rows + MODEL_COUNT; row++)
+		if (row->core_id == caps->core.eax)
+			return row->core;
+	return CORE_UNKNOWN;
+}
+
+bool model_has(const struct x86_caps *caps, enum x86_trait trait)
+{
+	return rows[first_match(caps)].traits & trait;
+}
+
+const char *model_name(const struct x86_caps *caps)
+{
+	return rows[first_match(caps)].name;
+}
