@@ -68,6 +68,13 @@ $B/generated/catalogue.inc: $(filter $B/x86/arch/x86/checks/% $B/ppc/arch/ppc/ch
 		sed -E 's/[\\"]/\\&/g; s/^@check ([^ ]+) (.*)/ENTRY("\1", "\2")/' > $@.new
 	@$(update)
 
+# Each file of recipes is found without being listed.
+$B/generated/recipes.inc: FORCE
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(shell grep -l '^RECIPE' host/cli/recipes/*.def) > $@.new
+	@$(update)
+
+$(foreach t,host asan fuzzed,$B/$t/host/cli/recipe.c.o): $B/generated/recipes.inc
 $(foreach t,x86 ppc host asan fuzzed,$B/$t/lib/catalogue.c.o): $B/generated/catalogue.inc
 
 -include $(call sources,$(addprefix $B/,x86 ppc host asan fuzzed),%.d)

@@ -135,3 +135,9 @@ void platform_cpu_retire(u32 index)
 	slots[index].cpu = NULL;
 	mp->enable(mp, slots[index].number, FALSE, NULL);
 }
+
+u32 platform_cpus_unreached(struct text *why)
+{
+	(void)why;
+	return 0;
+}

@@ -7,10 +7,12 @@ void result_clear(struct result *result)
 {
 	result->verdict = VERDICT_PASS;
 	result->reason[0] = '\0';
+	result->unsafe = false;
 	result->failures = 0;
 	result->retries = 0;
 	result->details = TEXT(result->details_data);
 	result->measured = TEXT(result->measured_data);
+	result->left_out = TEXT(result->left_out_data);
 	result->kept.data = NULL;
 }
 
@@ -19,20 +21,46 @@ bool check_failed(const struct check *t)
 	return t->state->result.verdict == VERDICT_FAIL;
 }
 
-void check_mark(struct check *t, enum verdict verdict, const char *format, ...)
+static PRINTF(3, 0) void worsen(struct result *result, enum verdict verdict, const char *format,
+				va_list args)
 {
-	struct result *result = &t->state->result;
-	va_list args;
-
 	if (verdict <= result->verdict)
 		return;
 
 	struct text reason = TEXT(result->reason);
 
 	result->verdict = verdict;
-	va_start(args, format);
 	text_vadd(&reason, format, args);
+}
+
+void check_mark(struct check *t, enum verdict verdict, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	worsen(&t->state->result, verdict, format, args);
 	va_end(args);
+}
+
+void check_mark_unsafe(struct check *t, const char *format, ...)
+{
+	va_list args;
+
+	t->state->result.unsafe = true;
+	va_start(args, format);
+	worsen(&t->state->result, VERDICT_SKIP, format, args);
+	va_end(args);
+}
+
+/* A failure in code that many checks share is placed at the check, too. */
+static void add_place(struct text *details, const char *check, const char *failure)
+{
+	struct span line = span_of(check), file = span_cut(&line, ':');
+
+	if (strncmp(failure, file.at, file.length) != 0)
+		text_add(details, "at: %s, in %s\n", check, failure);
+	else
+		text_add(details, "at: %s\n", failure);
 }
 
 /* Opens the line that tells a failure. False once enough have been told. */
@@ -45,9 +73,8 @@ static bool open_failure(struct check *t, const char *at)
 	if (++s->result.failures > FAILURES_TOLD)
 		return false;
 	if (s->result.failures == 1)
-		text_add(details, "at: %s\nwhat: ", at);
-	else
-		text_add(details, "also: ");
+		add_place(details, t->desc->at, at);
+	text_add(details, s->result.failures == 1 ? "what: " : "also: ");
 	if (s->case_name[0])
 		text_add(details, t->step ? "%s, " : "%s: ", s->case_name);
 	if (t->step)
@@ -76,28 +103,74 @@ void check_fail(struct check *t, const char *at, const char *format, ...)
 	close_failure(t);
 }
 
-void check_mismatch(struct check *t, const char *at, const char *what, u64 observed, u64 low,
-		    u64 high, bool hex)
+static void add_values(struct text *details, const struct mismatch *m, bool in_full)
 {
-	struct text *details = &t->state->result.details;
-	const char *number = hex ? "0x%llx" : "%llu";
+	const char *number = m->hex ? "0x%llx" : "%llu";
+
+	text_add(details, in_full ? "\nexpected: " : ": expected ");
+	text_add(details, number, m->low);
+	if (m->high != m->low && m->high == ~0ULL) {
+		text_add(details, " or more");
+	} else if (m->high != m->low) {
+		text_add(details, " to ");
+		text_add(details, number, m->high);
+	}
+	text_add(details, in_full ? "\nobserved: " : ", observed ");
+	text_add(details, number, m->observed);
+}
+
+void check_mismatch(struct check *t, const char *at, const struct mismatch *m)
+{
+	struct result *result = &t->state->result;
 
 	if (!open_failure(t, at))
 		return;
-
-	bool first = t->state->result.failures == 1;
-
-	text_add(details, first ? "%s\nexpected: " : "%s: expected ", what);
-	text_add(details, number, low);
-	if (high != low && high == ~0ULL) {
-		text_add(details, " or more");
-	} else if (high != low) {
-		text_add(details, " to ");
-		text_add(details, number, high);
-	}
-	text_add(details, first ? "\nobserved: " : ", observed ");
-	text_add(details, number, observed);
+	text_add(&result->details, "%s", m->what);
+	if (m->compared)
+		add_values(&result->details, m, result->failures == 1);
 	close_failure(t);
+}
+
+static PRINTF(7, 0) bool compare(struct check *t, const char *at, u64 observed, u64 low, u64 high,
+				 bool hex, const char *format, va_list args)
+{
+	t->assertions++;
+	if (observed >= low && observed <= high)
+		return true;
+
+	struct mismatch m = { 0 };
+	struct text what = TEXT(m.what);
+
+	text_vadd(&what, format, args);
+	mismatch_values(&m, observed, low, high, hex);
+	check_mismatch(t, at, &m);
+	return false;
+}
+
+bool check_equal(struct check *t, const char *at, u64 observed, u64 expected, bool hex,
+		 const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+
+	bool held = compare(t, at, observed, expected, expected, hex, format, args);
+
+	va_end(args);
+	return held;
+}
+
+bool check_within(struct check *t, const char *at, u64 observed, u64 low, u64 high, bool hex,
+		  const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+
+	bool held = compare(t, at, observed, low, high, hex, format, args);
+
+	va_end(args);
+	return held;
 }
 
 void check_case(struct check *t, const char *format, ...)
@@ -147,6 +220,15 @@ void check_measured(struct check *t, const char *format, ...)
 
 	va_start(args, format);
 	add_line(&t->state->result.measured, "measured", format, args);
+	va_end(args);
+}
+
+void check_left_out(struct check *t, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add_line(&t->state->result.left_out, "left out", format, args);
 	va_end(args);
 }
 

@@ -9,6 +9,7 @@
 #define LIB_CHECK_H
 
 #include "lib/cpu.h"
+#include "lib/mismatch.h"
 #include "lib/settings.h"
 #include "lib/text.h"
 
@@ -21,11 +22,11 @@ enum verdict {
 };
 
 /* What soak rounds count. */
-enum tally {
-	TALLY_BRANCHES,
-	TALLY_PACKETS,
-	TALLY_RECORDS,
-	TALLY_COUNT,
+enum verified {
+	VERIFIED_BRANCHES,
+	VERIFIED_PACKETS,
+	VERIFIED_RECORDS,
+	VERIFIED_KINDS,
 };
 
 /* Joins a check to its partner on another CPU. Zeroed before they start. */
@@ -39,10 +40,10 @@ struct check {
 	const struct check_desc *desc;
 	const struct cpu *cpu;
 	const struct settings *settings;
-	u64 seed;		 /* from the setting, the CPU and the soak round; same on a retry */
-	u64 round;		 /* of the soak */
-	u64 tally[TALLY_COUNT];	 /* a soak round adds what it has verified */
-	struct check_link *link; /* only for a check with a partner */
+	u64 seed;  /* from the setting, the CPU and the soak round; same on a retry */
+	u64 round; /* of the soak */
+	u64 verified[VERIFIED_KINDS]; /* a soak round adds what it has verified */
+	struct check_link *link;      /* only for a check with a partner */
 
 	/* Names the place in a loop for a failure, without formatting anything. See check_step. */
 	const char *step;
@@ -55,10 +56,14 @@ struct check {
 struct check_desc {
 	const char *id;
 	void (*run)(struct check *t);
-	const char *spec; /* the manual section that it rests on */
+	const char *spec; /* the manual section that it rests on, with the manual's revision */
+	const char *at;	  /* the file and line of its CHECK */
+
+	/* The unit whose output it verifies. None, for a check of registers alone. */
+	enum unit unit;
 
 	/* CAP_ bits, judged per CPU. A miss is a skip that names the lowest missing one. */
-	u64 needs;
+	cap_set needs;
 
 	/* A pass shows only that something is absent, or tests ourselves: not "exercised". */
 	bool absence;
@@ -93,7 +98,7 @@ struct check_desc {
 		"@check " name " " summary;                                                        \
 	static const struct check_desc function##_desc                                             \
 		__attribute__((used, aligned(8), section(".data.rel.ro.checks." name))) = {        \
-			.id = (name), .run = (function), __VA_ARGS__                               \
+			.id = (name), .run = (function), .at = CHECK_HERE, __VA_ARGS__             \
 		}
 
 /* Memory and clean-up. */
@@ -115,32 +120,25 @@ void *check_reserve(struct check *t, size_t size, size_t align);
  */
 void check_defer(struct check *t, void (*undo)(struct check *t, void *arg), void *arg);
 
-/* Assertions. EXPECT goes on and says whether it held; REQUIRE ends the check. */
+/*
+ * Assertions. EXPECT goes on and says whether it held; REQUIRE ends the check. Each ends with a
+ * printf format in plain words: what is wrong for EXPECT, and what was measured for the others.
+ *
+ *	EXPECT(t, seen, "no PTW packet came, although PTWEn was set");
+ *	EXPECT_EQ(t, count, 3, "the number of records from PMC%u", n);
+ */
 
 #define CHECK_STRING_(x) #x
 #define CHECK_STRING(x) CHECK_STRING_(x)
-#define CHECK_HERE __FILE_NAME__ ":" CHECK_STRING(__LINE__)
+#define CHECK_HERE __FILE__ ":" CHECK_STRING(__LINE__)
 
 void check_fail(struct check *t, const char *at, const char *format, ...) PRINTF(3, 4);
-void check_mismatch(struct check *t, const char *at, const char *what, u64 observed, u64 low,
-		    u64 high, bool hex);
+void check_mismatch(struct check *t, const char *at, const struct mismatch *m);
+bool check_equal(struct check *t, const char *at, u64 observed, u64 expected, bool hex,
+		 const char *format, ...) PRINTF(6, 7);
+bool check_within(struct check *t, const char *at, u64 observed, u64 low, u64 high, bool hex,
+		  const char *format, ...) PRINTF(7, 8);
 _Noreturn void check_stop(struct check *t);
-
-static inline bool check_within(struct check *t, const char *at, const char *what, u64 observed,
-				u64 low, u64 high, bool hex)
-{
-	t->assertions++;
-	if (__builtin_expect(observed >= low && observed <= high, 1))
-		return true;
-	check_mismatch(t, at, what, observed, low, high, hex);
-	return false;
-}
-
-static inline bool check_equal(struct check *t, const char *at, const char *what, u64 observed,
-			       u64 expected, bool hex)
-{
-	return check_within(t, at, what, observed, expected, expected, hex);
-}
 
 /* Keeps the compiler from calling an ignored EXPECT an unused value. */
 static inline bool check_held(bool held)
@@ -148,19 +146,27 @@ static inline bool check_held(bool held)
 	return held;
 }
 
-/* FAIL(t, format, ...) says what is wrong. EXPECT(t, condition, format, ...) does if it is false.
- */
+/* Without a format, the expression itself is shown. */
+#define CHECK_WHAT(source, ...) CHECK_WHAT_##__VA_OPT__(GIVEN)(source, __VA_ARGS__)
+#define CHECK_WHAT_(source, ...) "%s", source
+#define CHECK_WHAT_GIVEN(source, ...) __VA_ARGS__
+
 #define FAIL(t, ...) check_fail(t, CHECK_HERE, __VA_ARGS__)
+#define FAIL_MISMATCH(t, mismatch) check_mismatch(t, CHECK_HERE, mismatch)
 #define EXPECT(t, condition, ...)                                                                  \
 	check_held(((t)->assertions++, (condition) || (FAIL(t, __VA_ARGS__), false)))
-#define EXPECT_EQ(t, observed, expected)                                                           \
-	check_equal(t, CHECK_HERE, #observed, (u64)(observed), (u64)(expected), false)
-#define EXPECT_HEX(t, observed, expected)                                                          \
-	check_equal(t, CHECK_HERE, #observed, (u64)(observed), (u64)(expected), true)
-#define EXPECT_RANGE(t, observed, low, high)                                                       \
-	check_within(t, CHECK_HERE, #observed, (u64)(observed), (u64)(low), (u64)(high), false)
-#define EXPECT_HEX_RANGE(t, observed, low, high)                                                   \
-	check_within(t, CHECK_HERE, #observed, (u64)(observed), (u64)(low), (u64)(high), true)
+#define EXPECT_EQ(t, observed, expected, ...)                                                      \
+	check_equal(t, CHECK_HERE, (u64)(observed), (u64)(expected), false,                        \
+		    CHECK_WHAT(#observed, __VA_ARGS__))
+#define EXPECT_HEX(t, observed, expected, ...)                                                     \
+	check_equal(t, CHECK_HERE, (u64)(observed), (u64)(expected), true,                         \
+		    CHECK_WHAT(#observed, __VA_ARGS__))
+#define EXPECT_RANGE(t, observed, low, high, ...)                                                  \
+	check_within(t, CHECK_HERE, (u64)(observed), (u64)(low), (u64)(high), false,               \
+		     CHECK_WHAT(#observed, __VA_ARGS__))
+#define EXPECT_HEX_RANGE(t, observed, low, high, ...)                                              \
+	check_within(t, CHECK_HERE, (u64)(observed), (u64)(low), (u64)(high), true,                \
+		     CHECK_WHAT(#observed, __VA_ARGS__))
 
 #define ABORT(t, ...) (FAIL(t, __VA_ARGS__), check_stop(t))
 #define REQUIRE_HELD(t, expectation) ((expectation) ? (void)0 : check_stop(t))
@@ -179,13 +185,23 @@ void check_mark(struct check *t, enum verdict verdict, const char *format, ...) 
 #define INCONCLUSIVE(t, ...) (check_mark(t, VERDICT_INCONCLUSIVE, __VA_ARGS__), check_stop(t))
 #define KNOWN(t, ...) (check_mark(t, VERDICT_KNOWN, __VA_ARGS__), check_stop(t))
 
-/* Retries, for evidence of a disturbance only. Each shows in the report, and no failure is undone.
+/* A skip because a listed erratum forbids using the check's whole unit on this CPU. */
+void check_mark_unsafe(struct check *t, const char *format, ...) PRINTF(2, 3);
+#define UNSAFE(t, ...) (check_mark_unsafe(t, __VA_ARGS__), check_stop(t))
+
+/* Names a case that applies to this CPU but was not tried, and why. The verdict stays. */
+void check_left_out(struct check *t, const char *format, ...) PRINTF(2, 3);
+
+/*
+ * Evaluates `attempt` until it gives NULL. Otherwise it gives the evidence of a disturbance, such
+ * as "an SMI"; nothing else earns a retry. The report shows retries, and no failure is undone.
+ * After CHECK_TRIES the check ends as inconclusive.
  */
-
 #define CHECK_TRIES 8
-
-/* Counts one more try of a measurement in *tries; after the last, ends as inconclusive. */
-void check_retry(struct check *t, unsigned *tries, const char *evidence);
+#define RETRY(t, attempt)                                                                          \
+	for (unsigned tries_ = 0; check_retry(t, &tries_, attempt);) {                             \
+	}
+bool check_retry(struct check *t, unsigned *tries, const char *evidence);
 
 /* Cleans up and starts the whole check again, with the same limit. */
 _Noreturn void check_restart(struct check *t, const char *evidence);

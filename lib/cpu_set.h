@@ -5,10 +5,10 @@
 #include "lib/lifecycle.h"
 
 /* One CPU that the settings chose. */
-struct member {
+struct cpu_slot {
 	struct cpu cpu;
-	const struct member *type; /* the first member of its core type */
-	bool lost;		   /* it never started, or stopped answering */
+	const struct cpu_slot *type; /* the first CPU of its core type */
+	bool lost;		     /* it never started, or stopped answering */
 
 	/* The current check. */
 	bool judged; /* it has a result, which is this one: */
@@ -16,9 +16,9 @@ struct member {
 
 	/* The current dispatch. */
 	enum {
-		MEMBER_IDLE,
-		MEMBER_CALLED,
-		MEMBER_WORKING
+		SLOT_IDLE,
+		SLOT_CALLED,
+		SLOT_WORKING
 	} volatile status;
 	enum role role;
 	struct check check;
@@ -31,28 +31,28 @@ struct member {
 	char known[160];
 };
 
-struct crew {
+struct cpu_set {
 	const struct settings *settings;
-	struct member *members[MAX_CPUS];
+	struct cpu_slot *slots[MAX_CPUS];
 	u32 count;
-	char trouble[160]; /* why some chosen CPUs are not working members; else empty */
+	char trouble[160]; /* why some chosen CPUs are not working CPUs; else empty */
 };
 
 /*
  * Allocates for the chosen CPUs and identifies each. With `boot_only`, the others are not started.
- * The crew lasts until the machine is left.
+ * The set lasts until the machine is left.
  */
-void crew_start(struct crew *crew, const struct settings *settings, bool boot_only);
+void cpu_set_start(struct cpu_set *cpus, const struct settings *settings, bool boot_only);
 
 /* Whether any working CPU has all that the check needs. */
-bool crew_can_run(const struct crew *crew, const struct check_desc *desc);
+bool cpu_set_can_run(const struct cpu_set *cpus, const struct check_desc *desc);
 
-/* Gives every working member a result: the other CPUs together, then the boot CPU. */
-void crew_run(struct crew *crew, const struct check_desc *desc, enum role role, u64 round);
+/* Gives every working CPU a result: the other CPUs together, then the boot CPU. */
+void cpu_set_run(struct cpu_set *cpus, const struct check_desc *desc, enum role role, u64 round);
 
-/* "0-3,8" for the members from *next on that `chosen` accepts, as far as `list` has room. */
-typedef bool member_test(const struct member *member, const void *arg);
-void crew_list(const struct crew *crew, u32 *next, member_test *chosen, const void *arg,
-	       struct text *list);
+/* "0-3,8" for the CPUs from *next on that `chosen` accepts, as far as `list` has room. */
+typedef bool slot_test(const struct cpu_slot *CPU, const void *arg);
+void cpu_set_list(const struct cpu_set *cpus, u32 *next, slot_test *chosen, const void *arg,
+		  struct text *list);
 
 #endif

@@ -6,7 +6,7 @@
 #define EXCERPT_ROWS 8
 #define MORE_FAILURES_KEPT 8 /* a fault on every core of a server would fill the stick */
 
-static const char *save(const struct member *m, const char *id)
+static const char *save(const struct cpu_slot *m, const char *id)
 {
 	const struct result *result = m->result;
 	char name[96];
@@ -32,7 +32,7 @@ static void print_excerpt(const struct result *result)
 	}
 }
 
-void dump_failure(const struct member *m, const char *id)
+void dump_failure(const struct cpu_slot *m, const char *id)
 {
 	if (!m->result->kept.data || m->check.settings->dump == DUMP_NONE)
 		return;
@@ -46,13 +46,13 @@ void dump_failure(const struct member *m, const char *id)
 	m->result->kept.data = NULL;
 }
 
-void dump_rest(const struct crew *crew, const char *id)
+void dump_rest(const struct cpu_set *cpus, const char *id)
 {
-	enum dump_mode mode = crew->settings->dump;
+	enum dump_mode mode = cpus->settings->dump;
 	unsigned saved = 0;
 
-	for (u32 i = 0; i < crew->count && mode != DUMP_NONE; i++) {
-		const struct member *m = crew->members[i];
+	for (u32 i = 0; i < cpus->count && mode != DUMP_NONE; i++) {
+		const struct cpu_slot *m = cpus->slots[i];
 
 		if (!m->judged || !m->result->kept.data)
 			continue;

@@ -5,9 +5,9 @@
 #include "lib/cpu_set.h"
 
 /* Saves the buffer of a failure and says where, or else prints an excerpt of it. */
-void dump_failure(const struct member *m, const char *id);
+void dump_failure(const struct cpu_slot *m, const char *id);
 
 /* Saves the buffers that dump_failure was not called for. */
-void dump_rest(const struct crew *crew, const char *id);
+void dump_rest(const struct cpu_set *cpus, const char *id);
 
 #endif

@@ -33,15 +33,20 @@ void check_stop(struct check *t)
 	__builtin_longjmp(t->state->stop, 1);
 }
 
-void check_retry(struct check *t, unsigned *tries, const char *evidence)
+bool check_retry(struct check *t, unsigned *tries, const char *evidence)
 {
 	struct result *result = &t->state->result;
+
+	if (!evidence)
+		return false;
+
 	struct text last = TEXT(result->evidence);
 
 	text_add(&last, "%s", evidence);
 	if (++*tries >= CHECK_TRIES)
 		INCONCLUSIVE(t, "disturbed on all %d tries: %s", CHECK_TRIES, evidence);
 	result->retries++;
+	return true;
 }
 
 void check_restart(struct check *t, const char *evidence)
@@ -102,12 +107,14 @@ static void try_once(struct check *t, void (*function)(struct check *))
 	struct check_state *s = t->state;
 
 	t->assertions = 0;
-	memset(t->tally, 0, sizeof(t->tally));
+	memset(t->verified, 0, sizeof(t->verified));
 	s->arena_used = 0;
 	s->deferred_count = 0;
 	s->restart = false;
 	s->result.verdict = VERDICT_PASS;
+	s->result.unsafe = false;
 	s->result.measured = TEXT(s->result.measured_data);
+	s->result.left_out = TEXT(s->result.left_out_data);
 	s->result.kept.data = NULL;
 	forget_context(t);
 
@@ -119,7 +126,7 @@ static void try_once(struct check *t, void (*function)(struct check *))
 	until_stopped(t, platform_check_leave);
 }
 
-void attempt(struct check *t, enum role role)
+void check_play(struct check *t, enum role role)
 {
 	static void (*const parts[])(struct check *) = {
 		[ROLE_RUN] = run,

@@ -9,13 +9,14 @@
 struct result {
 	enum verdict verdict;
 	char reason[160]; /* of a skip, inconclusive or known verdict */
+	bool unsafe;	  /* see UNSAFE */
 	u64 failures;
 	u32 retries;
 	char evidence[80]; /* of the last retry */
 
 	/* Lines of "key: text". */
-	struct text details, measured;
-	char details_data[3072], measured_data[512];
+	struct text details, measured, left_out;
+	char details_data[3072], measured_data[512], left_out_data[640];
 
 	struct {
 		char suffix[16];
@@ -55,6 +56,6 @@ enum role {
 };
 
 /* On the CPU itself: plays that part of t->desc, with restarts and clean-up, into the result. */
-void attempt(struct check *t, enum role role);
+void check_play(struct check *t, enum role role);
 
 #endif

@@ -36,6 +36,12 @@ void platform_state_save(const char state[PLATFORM_STATE_SIZE]);
 /* How many CPUs the machine should have, at most MAX_CPUS. The boot CPU is 0. */
 u32 platform_cpu_count(void);
 
+/*
+ * How many more the machine's tables list: those that an OS would use or that failed their
+ * self-test, but that cannot be given work. If there are any, `why` names them and the cause.
+ */
+u32 platform_cpus_unreached(struct text *why);
+
 /* Allocates what the CPU needs to run checks, and sets cpu->arch. False if memory is short. */
 bool platform_cpu_prepare(struct cpu *cpu);
 
@@ -52,7 +58,10 @@ void platform_run_others(void (*work)(u32 index), u32 seconds);
 void platform_cpu_retire(u32 index);
 
 /* Why the CPU lacks that one CAP_ bit, for the skip: "CPUID.14H.0:EBX[4] (PTWRITE) is 0". */
-const char *platform_missing(const struct cpu *cpu, u64 cap);
+const char *platform_missing(const struct cpu *cpu, cap_set cap);
+
+/* NULL, or how this CPU hides a unit that every part of its model has. A guest hides nothing. */
+const char *platform_unit_hidden(const struct cpu *cpu, enum unit unit);
 
 /* Called on the CPU itself, from `work`. */
 

@@ -11,53 +11,53 @@ static const enum verdict precedence[] = {
 	VERDICT_FAIL, VERDICT_KNOWN, VERDICT_PASS, VERDICT_INCONCLUSIVE, VERDICT_SKIP,
 };
 
-static bool has_verdict(const struct member *m, const void *verdict)
+static bool has_verdict(const struct cpu_slot *m, const void *verdict)
 {
 	return m->judged && m->result->verdict == *(const enum verdict *)verdict;
 }
 
-static bool has_type(const struct member *m, const void *type)
+static bool has_type(const struct cpu_slot *m, const void *type)
 {
 	return m->type == type;
 }
 
-static const struct member *first_with(const struct crew *crew, enum verdict verdict)
+static const struct cpu_slot *first_with(const struct cpu_set *cpus, enum verdict verdict)
 {
-	for (u32 i = 0; i < crew->count; i++)
-		if (has_verdict(crew->members[i], &verdict))
-			return crew->members[i];
+	for (u32 i = 0; i < cpus->count; i++)
+		if (has_verdict(cpus->slots[i], &verdict))
+			return cpus->slots[i];
 	return NULL;
 }
 
-static const char *short_list(const struct crew *crew, member_test *chosen, const void *arg,
+static const char *short_list(const struct cpu_set *cpus, slot_test *chosen, const void *arg,
 			      char list[LIST_SIZE])
 {
 	struct text text = text_in(list, LIST_SIZE - 4);
 	u32 next = 0;
 
-	crew_list(crew, &next, chosen, arg, &text);
+	cpu_set_list(cpus, &next, chosen, arg, &text);
 	text.size = LIST_SIZE;
-	if (next < crew->count)
+	if (next < cpus->count)
 		text_add(&text, ",...");
 	return list;
 }
 
-void merge_describe_types(const struct crew *crew)
+void results_describe_types(const struct cpu_set *cpus)
 {
 	char list[LIST_SIZE];
 
-	for (u32 i = 0; i < crew->count; i++) {
-		const struct member *m = crew->members[i];
+	for (u32 i = 0; i < cpus->count; i++) {
+		const struct cpu_slot *m = cpus->slots[i];
 
 		if (m->type != m)
 			continue;
-		short_list(crew, has_type, m, list);
+		short_list(cpus, has_type, m, list);
 		report_line("# cpu %s: %s", list, m->cpu.name);
 		report_line("# caps %s: %s", list, m->cpu.features);
 	}
 }
 
-void merge_print_point(enum verdict verdict, u32 number, const char *name, const char *reason)
+void results_print_point(enum verdict verdict, u32 number, const char *name, const char *reason)
 {
 	static const char *const directives[] = {
 		[VERDICT_SKIP] = " # SKIP ",
@@ -72,13 +72,13 @@ void merge_print_point(enum verdict verdict, u32 number, const char *name, const
 }
 
 /* Returns a waiver that covers a CPU on which the check passed, or an empty span. */
-static struct span apply_waivers(const struct crew *crew, const char *id)
+static struct span apply_waivers(const struct cpu_set *cpus, const char *id)
 {
 	struct span unexpected = span_of("");
 
-	for (u32 i = 0; i < crew->count; i++) {
-		const struct member *m = crew->members[i];
-		struct span waiver = waiver_find(crew->settings->value[KEY_WAIVE], id, &m->cpu);
+	for (u32 i = 0; i < cpus->count; i++) {
+		const struct cpu_slot *m = cpus->slots[i];
+		struct span waiver = waiver_find(cpus->settings->value[KEY_WAIVE], id, &m->cpu);
 
 		if (!m->judged || !waiver.length)
 			continue;
@@ -105,7 +105,7 @@ static void print_lines(const struct text *lines, const char *suffix)
 	}
 }
 
-static void print_repeat(const struct member *m, const struct check_desc *desc)
+static void print_repeat(const struct cpu_slot *m, const struct check_desc *desc)
 {
 	const struct settings *s = m->check.settings;
 	char line[REPORT_LINE_MAX];
@@ -124,26 +124,26 @@ static void print_repeat(const struct member *m, const struct check_desc *desc)
 	report_line("#   repeat: %s", line);
 }
 
-static void print_cpus(const struct crew *crew, enum verdict verdict)
+static void print_cpus(const struct cpu_set *cpus, enum verdict verdict)
 {
-	for (u32 next = 0; next < crew->count;) {
+	for (u32 next = 0; next < cpus->count;) {
 		char line[REPORT_LINE_MAX - 16];
 		struct text list = TEXT(line);
 
-		crew_list(crew, &next, has_verdict, &verdict, &list);
+		cpu_set_list(cpus, &next, has_verdict, &verdict, &list);
 		if (list.length)
 			report_line("#   cpus: %s", line);
 	}
 }
 
-/* The first member of each core type that has the verdict. Returns how many. */
-static unsigned spokesmen(const struct crew *crew, enum verdict verdict,
-			  const struct member *found[TYPES_TOLD])
+/* The first CPU of each core type that has the verdict. Returns how many. */
+static unsigned first_of_each_type(const struct cpu_set *cpus, enum verdict verdict,
+				   const struct cpu_slot *found[TYPES_TOLD])
 {
 	unsigned count = 0;
 
-	for (u32 i = 0; i < crew->count && count < TYPES_TOLD; i++) {
-		const struct member *m = crew->members[i];
+	for (u32 i = 0; i < cpus->count && count < TYPES_TOLD; i++) {
+		const struct cpu_slot *m = cpus->slots[i];
 		bool wanted = has_verdict(m, &verdict);
 
 		for (unsigned j = 0; j < count; j++)
@@ -154,14 +154,14 @@ static unsigned spokesmen(const struct crew *crew, enum verdict verdict,
 	return count;
 }
 
-static void print_details(const struct crew *crew, const struct check_desc *desc,
+static void print_details(const struct cpu_set *cpus, const struct check_desc *desc,
 			  enum verdict verdict)
 {
-	const struct member *told[TYPES_TOLD];
-	unsigned count = spokesmen(crew, verdict, told);
+	const struct cpu_slot *told[TYPES_TOLD];
+	unsigned count = first_of_each_type(cpus, verdict, told);
 
-	if (verdict == VERDICT_FAIL || (verdict == VERDICT_KNOWN && crew->count > 1))
-		print_cpus(crew, verdict);
+	if (verdict == VERDICT_FAIL || (verdict == VERDICT_KNOWN && cpus->count > 1))
+		print_cpus(cpus, verdict);
 	for (unsigned i = 0; i < count; i++) {
 		const struct result *result = told[i]->result;
 		char suffix[24];
@@ -184,7 +184,7 @@ static void print_details(const struct crew *crew, const struct check_desc *desc
 }
 
 /* What the other CPUs said, and the retries. */
-static void print_remarks(const struct crew *crew, enum verdict verdict)
+static void print_remarks(const struct cpu_set *cpus, enum verdict verdict)
 {
 	static const char *const names[] = { "pass", "skip", "inconclusive", "known" };
 	const char *evidence = NULL;
@@ -192,16 +192,16 @@ static void print_remarks(const struct crew *crew, enum verdict verdict)
 	u64 retries = 0;
 
 	for (enum verdict other = VERDICT_PASS; other < VERDICT_FAIL; other++) {
-		const struct member *m = first_with(crew, other);
+		const struct cpu_slot *m = first_with(cpus, other);
 
 		if (m && other != verdict)
 			report_line("#   also: %s on %s%s%s", names[other],
-				    short_list(crew, has_verdict, &other, list),
+				    short_list(cpus, has_verdict, &other, list),
 				    other == VERDICT_PASS ? "" : ": ",
 				    other == VERDICT_PASS ? "" : m->result->reason);
 	}
-	for (u32 i = 0; i < crew->count; i++) {
-		const struct member *m = crew->members[i];
+	for (u32 i = 0; i < cpus->count; i++) {
+		const struct cpu_slot *m = cpus->slots[i];
 
 		if (m->judged && m->result->retries) {
 			retries += m->result->retries;
@@ -212,25 +212,25 @@ static void print_remarks(const struct crew *crew, enum verdict verdict)
 		report_line("#   retried: %llu, last for %s", retries, evidence);
 }
 
-enum verdict merge_report(const struct crew *crew, const struct check_desc *desc, u32 number)
+enum verdict results_report(const struct cpu_set *cpus, const struct check_desc *desc, u32 number)
 {
-	struct span unexpected = apply_waivers(crew, desc->id);
-	const struct member *first = NULL;
+	struct span unexpected = apply_waivers(cpus, desc->id);
+	const struct cpu_slot *first = NULL;
 
 	for (size_t i = 0; i < COUNT(precedence) && !first; i++)
-		first = first_with(crew, precedence[i]);
+		first = first_with(cpus, precedence[i]);
 	if (!first) {
-		merge_print_point(VERDICT_SKIP, number, desc->id, "no chosen CPU answers");
+		results_print_point(VERDICT_SKIP, number, desc->id, "no chosen CPU answers");
 		return VERDICT_SKIP;
 	}
 
 	enum verdict verdict = first->result->verdict;
 
-	merge_print_point(verdict, number, desc->id, first->result->reason);
-	print_details(crew, desc, verdict);
-	print_remarks(crew, verdict);
+	results_print_point(verdict, number, desc->id, first->result->reason);
+	print_details(cpus, desc, verdict);
+	print_remarks(cpus, verdict);
 	if (unexpected.length && verdict == VERDICT_PASS)
 		report_line("#   waiver: unexpected pass of %.*s", SPAN_ARGS(unexpected));
-	dump_rest(crew, desc->id);
+	dump_rest(cpus, desc->id);
 	return verdict;
 }

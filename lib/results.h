@@ -6,12 +6,12 @@
 #include "lib/cpu_set.h"
 
 /* Applies the waivers, prints the point with its comments, saves the dumps. Returns its verdict. */
-enum verdict merge_report(const struct crew *crew, const struct check_desc *desc, u32 number);
+enum verdict results_report(const struct cpu_set *cpus, const struct check_desc *desc, u32 number);
 
 /* The line of a test point alone. */
-void merge_print_point(enum verdict verdict, u32 number, const char *name, const char *reason);
+void results_print_point(enum verdict verdict, u32 number, const char *name, const char *reason);
 
 /* The header's lines for each core type. */
-void merge_describe_types(const struct crew *crew);
+void results_describe_types(const struct cpu_set *cpus);
 
 #endif

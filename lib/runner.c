@@ -18,7 +18,7 @@ extern const struct check_desc checks_start[], checks_end[];
 
 struct run {
 	struct settings *settings;
-	struct crew crew;
+	struct cpu_set cpus;
 	u32 points, planned;
 	u32 verdicts[VERDICT_FAIL + 1];
 	u32 exercised;
@@ -56,7 +56,7 @@ static bool next_requirement(struct span *list, struct span *glob)
 static u32 count_points(const struct run *run)
 {
 	struct span list = span_of(run->settings->value[KEY_REQUIRE]), glob;
-	u32 points = run->crew.trouble[0] != '\0';
+	u32 points = run->cpus.trouble[0] != '\0';
 
 	for_each_check(desc)
 		points += is_planned(run->settings, desc);
@@ -84,9 +84,9 @@ static void start_cpus(struct run *run)
 		platform_progress(0, 0, "starting the other CPUs; if this hangs, set cpus=boot");
 		crash_expect(STARTING_CPUS);
 	}
-	crew_start(&run->crew, run->settings, crashed);
+	cpu_set_start(&run->cpus, run->settings, crashed);
 	if (crashed) {
-		struct text trouble = TEXT(run->crew.trouble);
+		struct text trouble = TEXT(run->cpus.trouble);
 
 		text_add(&trouble, "an earlier boot hung or reset while starting the other CPUs, "
 				   "so they were left alone");
@@ -98,9 +98,9 @@ static void vet_setting(struct run *run, const struct check_desc *desc)
 {
 	const char *refusal = NULL;
 
-	crew_run(&run->crew, desc, ROLE_VET, 0);
-	for (u32 i = 0; i < run->crew.count; i++) {
-		const struct member *m = run->crew.members[i];
+	cpu_set_run(&run->cpus, desc, ROLE_VET, 0);
+	for (u32 i = 0; i < run->cpus.count; i++) {
+		const struct cpu_slot *m = run->cpus.slots[i];
 
 		if (!m->judged || desc->needs & ~m->cpu.caps)
 			continue;
@@ -153,15 +153,15 @@ static void print_header(const struct run *run)
 		report_line("# label: %s", s->value[KEY_LABEL]);
 	platform_describe();
 	print_settings(s);
-	for (u32 i = 0; i < run->crew.count; i++)
-		working += !run->crew.members[i]->lost;
+	for (u32 i = 0; i < run->cpus.count; i++)
+		working += !run->cpus.slots[i]->lost;
 	report_line("# cpus: %u of %u", working, platform_cpu_count());
-	merge_describe_types(&run->crew);
+	results_describe_types(&run->cpus);
 }
 
 static void add_point(struct run *run, enum verdict verdict, const char *name, const char *why)
 {
-	merge_print_point(verdict, ++run->points, name, why);
+	results_print_point(verdict, ++run->points, name, why);
 	if (verdict == VERDICT_FAIL)
 		report_line("#   what: %s", why);
 	run->verdicts[verdict]++;
@@ -170,11 +170,11 @@ static void add_point(struct run *run, enum verdict verdict, const char *name, c
 /* Which CPU took the machine down is not known, so a waiver has to cover them all. */
 static void report_crash(struct run *run, const struct check_desc *desc)
 {
-	bool waived = run->crew.count > 0;
+	bool waived = run->cpus.count > 0;
 
-	for (u32 i = 0; i < run->crew.count; i++)
+	for (u32 i = 0; i < run->cpus.count; i++)
 		waived &= waiver_find(run->settings->value[KEY_WAIVE], desc->id,
-				      &run->crew.members[i]->cpu)
+				      &run->cpus.slots[i]->cpu)
 				  .length > 0;
 	add_point(run, waived ? VERDICT_KNOWN : VERDICT_FAIL, desc->id,
 		  waived ? "waived: it hung or reset the machine on an earlier boot"
@@ -184,8 +184,8 @@ static void report_crash(struct run *run, const struct check_desc *desc)
 
 static void run_check(struct run *run, const struct check_desc *desc)
 {
-	struct crew *crew = &run->crew;
-	bool runs = crew_can_run(crew, desc);
+	struct cpu_set *cpus = &run->cpus;
+	bool runs = cpu_set_can_run(cpus, desc);
 
 	if (runs) {
 		report_line("# start %s", desc->id);
@@ -194,21 +194,21 @@ static void run_check(struct run *run, const struct check_desc *desc)
 		platform_progress(run->points, run->planned, desc->id);
 	}
 	if (runs && desc->setting == KEY_SOAK)
-		soak_run(crew, desc);
+		soak_run(cpus, desc);
 	else
-		crew_run(crew, desc, ROLE_RUN, 0);
+		cpu_set_run(cpus, desc, ROLE_RUN, 0);
 
-	enum verdict verdict = merge_report(crew, desc, ++run->points);
+	enum verdict verdict = results_report(cpus, desc, ++run->points);
 
 	run->verdicts[verdict]++;
 	if (verdict == VERDICT_PASS && !desc->absence) {
 		run->was_exercised[desc - checks_start] = true;
 		run->exercised++;
 	}
-	for (u32 i = 0; i < crew->count; i++)
-		if (crew->members[i]->lost && crew->members[i]->judged)
+	for (u32 i = 0; i < cpus->count; i++)
+		if (cpus->slots[i]->lost && cpus->slots[i]->judged)
 			report_line("# note: cpu %u no longer answers; the rest go on without it",
-				    crew->members[i]->cpu.index);
+				    cpus->slots[i]->cpu.index);
 }
 
 static void judge_requirements(struct run *run)
@@ -269,8 +269,8 @@ enum outcome runner_main(struct settings *settings)
 
 	run.planned = count_points(&run);
 	print_header(&run);
-	if (run.crew.trouble[0])
-		add_point(&run, VERDICT_FAIL, STARTING_CPUS, run.crew.trouble);
+	if (run.cpus.trouble[0])
+		add_point(&run, VERDICT_FAIL, STARTING_CPUS, run.cpus.trouble);
 	for_each_check(desc) {
 		if (!is_planned(settings, desc))
 			continue;

@@ -21,12 +21,14 @@ static const char *const key_names[KEY_COUNT] = {
 	[KEY_SOAK_ROUND] = "soak.round",
 	[KEY_PT_CTL] = "pt.ctl",
 	[KEY_PEBS_EVENT] = "pebs.event",
+	[KEY_COUNT_EVENT] = "count.event",
 	[KEY_PPC_EVENTS] = "ppc.events",
 	[KEY_SERIAL] = "serial",
 	[KEY_DUMP] = "dump",
 	[KEY_EXIT] = "exit",
 	[KEY_PAUSE] = "pause",
 	[KEY_TIMEOUT] = "timeout",
+	[KEY_IDENTITY] = "identity",
 	[KEY_LABEL] = "label",
 };
 
@@ -146,6 +148,11 @@ static const char *parse_value(struct settings *s, enum setting_key key, struct 
 		if (!parse_choice(value, "fail,all,none", &choice))
 			return "fail, all or none";
 		s->dump = (enum dump_mode)choice;
+		return NULL;
+	case KEY_IDENTITY:
+		if (!parse_choice(value, "yes,no", &choice))
+			return "yes or no";
+		s->anonymous = choice;
 		return NULL;
 	case KEY_EXIT:
 		if (!parse_choice(value, "poweroff,reboot,halt,return", &choice))

@@ -27,12 +27,14 @@ enum setting_key {
 	KEY_SOAK_ROUND,
 	KEY_PT_CTL,
 	KEY_PEBS_EVENT,
+	KEY_COUNT_EVENT,
 	KEY_PPC_EVENTS,
 	KEY_SERIAL,
 	KEY_DUMP,
 	KEY_EXIT,
 	KEY_PAUSE,
 	KEY_TIMEOUT,
+	KEY_IDENTITY,
 	KEY_LABEL,
 	KEY_COUNT,
 };
@@ -60,6 +62,7 @@ struct settings {
 	u64 serial_stride; /* bytes between MMIO registers */
 	u64 pause;	   /* seconds */
 	u64 timeout;	   /* seconds until a CPU counts as hung; 0 follows the number of CPUs */
+	bool anonymous;	   /* identity=no: the header leaves out serial numbers and the like */
 	enum dump_mode dump;
 	enum exit_mode exit;
 

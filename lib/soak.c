@@ -8,27 +8,27 @@
 
 struct totals {
 	u64 rounds, inconclusive, retries;
-	u64 tally[TALLY_COUNT];
+	u64 verified[VERIFIED_KINDS];
 };
 
 static void print_totals(const char *when, u64 microseconds, const struct totals *sum)
 {
 	report_line("# soak: %s%llu s, %llu rounds; verified %llu branches, %llu packets, "
 		    "%llu records; %llu retries, %llu inconclusive",
-		    when, microseconds / SECOND, sum->rounds, sum->tally[TALLY_BRANCHES],
-		    sum->tally[TALLY_PACKETS], sum->tally[TALLY_RECORDS], sum->retries,
+		    when, microseconds / SECOND, sum->rounds, sum->verified[VERIFIED_BRANCHES],
+		    sum->verified[VERIFIED_PACKETS], sum->verified[VERIFIED_RECORDS], sum->retries,
 		    sum->inconclusive);
 	platform_flush();
 }
 
 /* Adds up a round. Returns whether another is worth running. */
-static bool account(const struct crew *crew, struct totals *sum)
+static bool account(const struct cpu_set *cpus, struct totals *sum)
 {
 	bool failed = false, ran = false;
 
 	sum->rounds++;
-	for (u32 i = 0; i < crew->count; i++) {
-		struct member *m = crew->members[i];
+	for (u32 i = 0; i < cpus->count; i++) {
+		struct cpu_slot *m = cpus->slots[i];
 		enum verdict verdict = m->result->verdict;
 
 		if (!m->judged)
@@ -40,14 +40,14 @@ static bool account(const struct crew *crew, struct totals *sum)
 		sum->retries += m->result->retries;
 		if (verdict == VERDICT_KNOWN)
 			memcpy(m->known, m->result->reason, sizeof(m->known));
-		for (unsigned kind = 0; kind < TALLY_COUNT && verdict == VERDICT_PASS; kind++)
-			sum->tally[kind] += m->check.tally[kind];
+		for (unsigned kind = 0; kind < VERIFIED_KINDS && verdict == VERDICT_PASS; kind++)
+			sum->verified[kind] += m->check.verified[kind];
 	}
 	return ran && !failed;
 }
 
 /* Unless the last round failed, the verdict is that of the whole soak. */
-static void sum_up(struct member *m)
+static void sum_up(struct cpu_slot *m)
 {
 	if (!m->judged || m->result->verdict == VERDICT_FAIL)
 		return;
@@ -60,24 +60,24 @@ static void sum_up(struct member *m)
 	}
 }
 
-void soak_run(struct crew *crew, const struct check_desc *desc)
+void soak_run(struct cpu_set *cpus, const struct check_desc *desc)
 {
-	const struct settings *s = crew->settings;
+	const struct settings *s = cpus->settings;
 	u64 interval = MIN(MAX(s->soak / HEARTBEATS, 1), HEARTBEAT_SECONDS) * SECOND;
 	u64 start = platform_microseconds(), elapsed, heartbeat = interval;
 	struct totals sum = { 0 };
 	bool more;
 
 	do {
-		crew_run(crew, desc, ROLE_RUN, s->soak_round ? s->soak_round : sum.rounds + 1);
+		cpu_set_run(cpus, desc, ROLE_RUN, s->soak_round ? s->soak_round : sum.rounds + 1);
 		elapsed = platform_microseconds() - start;
-		more = account(crew, &sum) && !s->soak_round && elapsed < s->soak * SECOND;
+		more = account(cpus, &sum) && !s->soak_round && elapsed < s->soak * SECOND;
 		if (more && elapsed >= heartbeat) {
 			print_totals("", elapsed, &sum);
 			heartbeat = (elapsed / interval + 1) * interval;
 		}
 	} while (more);
 	print_totals("total ", elapsed, &sum);
-	for (u32 i = 0; i < crew->count; i++)
-		sum_up(crew->members[i]);
+	for (u32 i = 0; i < cpus->count; i++)
+		sum_up(cpus->slots[i]);
 }

@@ -4,7 +4,7 @@
 
 #include "lib/cpu_set.h"
 
-/* Prints heartbeats and the totals, and leaves each member the result to report. */
-void soak_run(struct crew *crew, const struct check_desc *desc);
+/* Prints heartbeats and the totals, and leaves each CPU the result to report. */
+void soak_run(struct cpu_set *cpus, const struct check_desc *desc);
 
 #endif

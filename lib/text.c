@@ -52,9 +52,14 @@ struct span span_trim(struct span span)
 	return span;
 }
 
+bool span_equal(struct span a, struct span b)
+{
+	return a.length == b.length && !strncmp(a.at, b.at, a.length);
+}
+
 bool span_is(struct span span, const char *string)
 {
-	return strlen(string) == span.length && !strncmp(span.at, string, span.length);
+	return span_equal(span, span_of(string));
 }
 
 bool span_has(struct span span, char c)

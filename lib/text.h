@@ -28,6 +28,7 @@ struct span {
 
 struct span span_of(const char *string);
 struct span span_trim(struct span span);
+bool span_equal(struct span a, struct span b);
 bool span_is(struct span span, const char *string);
 bool span_has(struct span span, char c);
 

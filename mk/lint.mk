@@ -13,7 +13,7 @@ $B/lint/efi/%: TIDY_FLAGS = $(TIDY_FIRMWARE) $(EFI_FLAGS) -fshort-wchar
 $B/lint/arch/ppc/%: TIDY_FLAGS = $(TIDY_FIRMWARE) --target=powerpc64-linux-gnu
 
 $B/lint/%.c.ok: %.c .clang-tidy $(filter %.h,$(FILES)) | $B/generated/version.h \
-		$B/generated/catalogue.inc
+		$B/generated/catalogue.inc $B/generated/recipes.inc
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -w -fno-caret-diagnostics
 	@touch $@

@@ -186,3 +186,9 @@ void platform_run_others(void (*work)(u32 index), u32 seconds)
 	}
 	trap_remove_vectors();
 }
+
+u32 platform_cpus_unreached(struct text *why)
+{
+	(void)why;
+	return 0;
+}

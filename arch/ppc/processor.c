@@ -3,7 +3,7 @@
 #include "arch/ppc/insn.h"
 #include "lib/platform.h"
 
-static u64 capabilities(const struct processor *p)
+static cap_set capabilities(const struct processor *p)
 {
 	if (!p->model)
 		return 0;
@@ -29,7 +29,7 @@ void platform_cpu_identify(struct cpu *cpu)
 			 cpu->caps & CAP_USER ? " problem-state" : "");
 }
 
-const char *platform_missing(const struct cpu *cpu, u64 cap)
+const char *platform_missing(const struct cpu *cpu, cap_set cap)
 {
 	if (!(cpu->caps & CAP_PMU))
 		return "the PVR is not that of a 970 or of POWER5+ to POWER10";
@@ -132,4 +132,10 @@ void platform_check_leave(struct check *t)
 	mtspr(SPR_DEC, p->saved.decrementer - (mfspr(SPR_TB) - p->saved.timebase));
 	synchronise();
 	p->check = NULL;
+}
+
+const char *platform_unit_hidden(const struct cpu *cpu, enum unit unit)
+{
+	(void)cpu, (void)unit;
+	return NULL;
 }

@@ -6,11 +6,11 @@
 #include "arch/ppc/pmu.h"
 #include "arch/ppc/trap.h"
 
-#define CAP_PMU BIT(0)	     /* a processor of model.c */
-#define CAP_FIXED BIT(1)     /* PMC5 and PMC6 count instructions and cycles: all but the 970 */
-#define CAP_PRIVILEGE BIT(2) /* a sample says which state it was taken in: all but the 970 */
-#define CAP_ISA_207 BIT(3)   /* MMCR2, SIER, sampling modes and thresholds: from POWER8 on */
-#define CAP_USER BIT(4)	     /* workloads can run in problem state */
+#define CAP_PMU CAP(0)	     /* a processor of model.c */
+#define CAP_FIXED CAP(1)     /* PMC5 and PMC6 count instructions and cycles: all but the 970 */
+#define CAP_PRIVILEGE CAP(2) /* a sample says which state it was taken in: all but the 970 */
+#define CAP_ISA_207 CAP(3)   /* MMCR2, SIER, sampling modes and thresholds: from POWER8 on */
+#define CAP_USER CAP(4)	     /* workloads can run in problem state */
 
 struct processor {
 	_Alignas(PAGE_SIZE) u8 data[PAGE_SIZE]; /* what workloads load and store */

@@ -73,8 +73,7 @@ bool sampler_judge(struct check *t, struct sampler *sampler, struct pmu_state *s
 			 PMC_OVERFLOW + MARKED_SKID_MAX);
 	EXPECT(t, state->sample.mmcra & MMCRA_SE, "sample enable was cleared by the alert");
 	if (finding.fault)
-		check_mismatch(t, CHECK_HERE, finding.fault, finding.observed, finding.expected,
-			       finding.expected, true);
+		EXPECT_HEX(t, finding.observed, finding.expected, "%s", finding.fault);
 	if (!finding.valid || finding.fault)
 		return false;
 	if (!sampler->valid++)

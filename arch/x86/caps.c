@@ -25,7 +25,7 @@
 	FLAG(cap, parents, perf_capabilities, bit, "IA32_PERF_CAPABILITIES", name)
 
 static const struct row {
-	u64 cap, parents;
+	cap_set cap, parents;
 	u32 offset, mask;
 	const char *missing;
 } rows[] = {
@@ -62,7 +62,7 @@ static const struct row {
 	FLAG(CAP_XSAVES, 0, xsave1.eax, 3, "CPUID.0DH.1:EAX", "XSAVES"),
 };
 
-static const char *why_no_pebs(const struct x86_caps *c, u64 given)
+static const char *why_no_pebs(const struct x86_caps *c, cap_set given)
 {
 	if (!(given & CAP_INTEL))
 		return NOT_INTEL;
@@ -94,7 +94,7 @@ static bool holds(const struct x86_caps *caps, const struct row *row)
 	return le32((const u8 *)caps + row->offset) & row->mask;
 }
 
-void caps_derive(struct x86_caps *caps, u64 given)
+void caps_derive(struct x86_caps *caps, cap_set given)
 {
 	caps->bits = given;
 	caps->pebs_format = (u32)FIELD_GET(PERF_CAP_FORMAT, caps->perf_capabilities);
@@ -109,7 +109,7 @@ void caps_derive(struct x86_caps *caps, u64 given)
 			caps->bits |= row->cap;
 }
 
-static const struct row *row_of(u64 cap)
+static const struct row *row_of(cap_set cap)
 {
 	for (const struct row *row = rows; row < rows + COUNT(rows); row++)
 		if (row->cap == cap)
@@ -117,9 +117,9 @@ static const struct row *row_of(u64 cap)
 	return NULL;
 }
 
-const char *caps_missing(const struct x86_caps *caps, u64 missing)
+const char *caps_missing(const struct x86_caps *caps, cap_set missing)
 {
-	u64 cap = missing & -missing;
+	cap_set cap = missing & -missing;
 	const struct row *row = row_of(cap);
 
 	while (row && row->parents & ~caps->bits) {

@@ -36,12 +36,12 @@ void cpu_halt(void)
 		__asm__ volatile("cli; hlt");
 }
 
-const char *platform_missing(const struct cpu *cpu, u64 cap)
+const char *platform_missing(const struct cpu *cpu, cap_set cap)
 {
 	return caps_missing(cpu_caps(cpu), cap);
 }
 
-void caps_require(struct check *t, u64 needs)
+void caps_require(struct check *t, cap_set needs)
 {
 	if (!has(t, needs))
 		SKIP(t, "%s", caps_missing(caps_of(t), needs & ~t->cpu->caps));

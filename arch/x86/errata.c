@@ -1,4 +1,5 @@
 #include "arch/x86/errata.h"
+#include "lib/platform.h"
 
 #define INTEL_PRE_RELEASE BIT(31) /* such a microcode revision is older than any other */
 
@@ -29,5 +30,11 @@ const struct erratum *erratum_of(const struct x86_caps *caps, enum erratum_name 
 	for (const struct erratum *row = table[name]; row->id; row++)
 		if (applies(row, caps))
 			return row;
+	return NULL;
+}
+
+const char *platform_unit_hidden(const struct cpu *cpu, enum unit unit)
+{
+	(void)cpu, (void)unit;
 	return NULL;
 }

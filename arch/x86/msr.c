@@ -4,7 +4,7 @@
 /* In the order of stopping: PEBS may be writing into the PT stream. */
 static const struct starter {
 	u32 msr;
-	u64 needs;
+	cap_set needs;
 } starters[] = {
 	{ MSR_PERF_GLOBAL_CTRL, CAP_PERFMON },
 	{ MSR_PEBS_ENABLE, CAP_PEBS_DS },

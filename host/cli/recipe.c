@@ -5,10 +5,7 @@
 
 static const struct recipe recipes[] = {
 #define RECIPE(defect, check, cpus, smp, settings) { defect, check, cpus, smp, settings },
-#include "host/cli/recipes/cpu.def"
-#include "host/cli/recipes/pebs.def"
-#include "host/cli/recipes/ppc.def"
-#include "host/cli/recipes/pt.def"
+#include "recipes.inc"
 #undef RECIPE
 	{ 0 }
 };

@@ -17,7 +17,7 @@ static struct x86_caps with_pebs(u32 format)
 	};
 }
 
-static void assert_missing(struct x86_caps caps, u64 cap, const char *reason)
+static void assert_missing(struct x86_caps caps, cap_set cap, const char *reason)
 {
 	caps_derive(&caps, CAP_INTEL);
 	assert_false(caps.bits & cap);

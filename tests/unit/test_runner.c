@@ -11,8 +11,8 @@
 #include "lib/report.h"
 #include "lib/runner.h"
 
-#define CAP_BIG BIT(0) /* the even CPUs have it */
-#define CAP_NOBODY BIT(1)
+#define CAP_BIG CAP(0) /* the even CPUs have it */
+#define CAP_NOBODY CAP(100)
 
 static struct {
 	u32 cpus;
@@ -111,7 +111,7 @@ void platform_cpu_retire(u32 index)
 	assert_true(machine.hung[index]);
 }
 
-const char *platform_missing(const struct cpu *cpu, u64 cap)
+const char *platform_missing(const struct cpu *cpu, cap_set cap)
 {
 	(void)cpu;
 	return cap == CAP_BIG ? "not big" : "nobody has it";
@@ -156,13 +156,13 @@ static void passes(struct check *t)
 }
 
 const struct check_desc checks_start[] = {
-	{ .id = "a.subject", .run = subject, .spec = "chapter 1" },
+	{ .id = "a.subject", .run = subject, .spec = "chapter 1", .at = "a.c:1" },
 	{ .id = "b.absence", .run = passes, .absence = true },
 	{ .id = "b.big", .run = passes, .needs = CAP_BIG },
 	{ .id = "b.nobody", .run = passes, .needs = CAP_NOBODY },
 };
-_Static_assert(sizeof(checks_start) == 288, "the linker script's symbol, below");
-__asm__(".globl checks_end; .set checks_end, checks_start + 288");
+_Static_assert(sizeof(checks_start) == 384, "the linker script's symbol, below");
+__asm__(".globl checks_end; .set checks_end, checks_start + 384");
 
 bool catalogue_has(struct span glob)
 {

@@ -28,8 +28,8 @@ static void instructions(struct check *t)
 }
 
 CHECK(instructions, "ppc.count.instructions",
-      "Each counter of instructions grows by what a longer loop adds", .needs = CAP_PMU,
-      .spec = COUNTING_SPEC ", PMC1-6");
+      "Each counter of instructions grows by what a longer loop adds", .unit = UNIT_POWER_COUNTING,
+      .needs = CAP_PMU, .spec = COUNTING_SPEC ", PMC1-6");
 
 static void cycles(struct check *t)
 {
@@ -52,7 +52,7 @@ static void cycles(struct check *t)
 
 CHECK(cycles, "ppc.count.cycles",
       "Each counter of cycles grows with the loop, and agrees with the others and the time base",
-      .needs = CAP_PMU, .spec = COUNTING_SPEC ", PMC1-6");
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU, .spec = COUNTING_SPEC ", PMC1-6");
 
 /* With its condition disabled, a counter runs through the sign bit and wraps at 32 bits. */
 static void width(struct check *t)

@@ -84,5 +84,6 @@ static void events(struct check *t)
 }
 
 CHECK(events, "ppc.events",
-      "The events of ppc.events= can be programmed together, count and freeze", .needs = CAP_PMU,
-      .setting = KEY_PPC_EVENTS, .vet = vet, .spec = COUNTING_SPEC ", MMCR1");
+      "The events of ppc.events= can be programmed together, count and freeze",
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU, .setting = KEY_PPC_EVENTS, .vet = vet,
+      .spec = COUNTING_SPEC ", MMCR1");

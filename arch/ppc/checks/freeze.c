@@ -58,8 +58,8 @@ static void all(struct check *t)
 	}
 }
 
-CHECK(all, "ppc.count.freeze.all", "MMCR0[FC] stops every counter", .needs = CAP_PMU,
-      .spec = COUNTING_SPEC ", MMCR0[FC]");
+CHECK(all, "ppc.count.freeze.all", "MMCR0[FC] stops every counter", .unit = UNIT_POWER_COUNTING,
+      .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FC]");
 
 static void kernel(struct check *t)
 {
@@ -70,7 +70,7 @@ static void kernel(struct check *t)
 
 CHECK(kernel, "ppc.count.freeze.kernel",
       "MMCR0[FCS] stops the counters in a guest's kernel, and MMCR0[FCH] on the bare machine",
-      .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FCS, FCH]");
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FCS, FCH]");
 
 static void user(struct check *t)
 {
@@ -81,7 +81,8 @@ static void user(struct check *t)
 }
 
 CHECK(user, "ppc.count.freeze.user", "MMCR0[FCP], and no other bit, stops them in problem state",
-      .needs = CAP_PMU | CAP_USER, .spec = COUNTING_SPEC ", MMCR0[FCP]");
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU | CAP_USER,
+      .spec = COUNTING_SPEC ", MMCR0[FCP]");
 
 static void mark(struct check *t)
 {
@@ -93,7 +94,7 @@ static void mark(struct check *t)
 }
 
 CHECK(mark, "ppc.count.freeze.mark", "MMCR0[FCM0] and MMCR0[FCM1] follow MSR[PMM]",
-      .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FCM0, FCM1]");
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FCM0, FCM1]");
 
 static void groups(struct check *t)
 {
@@ -107,7 +108,7 @@ static void groups(struct check *t)
 }
 
 CHECK(groups, "ppc.count.freeze.groups", "PMC1-4 and the counters above them freeze separately",
-      .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FC14, FC56]");
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FC14, FC56]");
 
 static void each(struct check *t)
 {
@@ -129,7 +130,7 @@ static void each(struct check *t)
 }
 
 CHECK(each, "ppc.count.freeze.each", "MMCR2 freezes each counter by itself, by state",
-      .needs = CAP_PMU | CAP_ISA_207, .spec = COUNTING_SPEC ", MMCR2");
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU | CAP_ISA_207, .spec = COUNTING_SPEC ", MMCR2");
 
 static void run_latch(struct check *t)
 {
@@ -147,7 +148,8 @@ static void run_latch(struct check *t)
 
 CHECK(run_latch, "ppc.count.freeze.latch",
       "PMC5 and PMC6 count only with the run latch or MMCR0[C56RUN] set",
-      .needs = CAP_PMU | CAP_FIXED, .spec = COUNTING_SPEC ", MMCR0[C56RUN], CTRL[RUN]");
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU | CAP_FIXED,
+      .spec = COUNTING_SPEC ", MMCR0[C56RUN], CTRL[RUN]");
 
 /* Which events the wait state stops is up to the implementation, so only the other half can fail.
  */
@@ -172,4 +174,4 @@ static void wait(struct check *t)
 }
 
 CHECK(wait, "ppc.count.freeze.wait", "FCWAIT stops counting only while the run latch is clear",
-      .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FCWAIT]");
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FCWAIT]");

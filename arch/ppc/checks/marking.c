@@ -48,7 +48,7 @@ static void enable(struct check *t)
 
 CHECK(enable, "ppc.sample.enable",
       "Marked events count with MMCRA[SE] set and not without, and never exceed the total",
-      .needs = CAP_PMU, .spec = SAMPLING_SPEC ", MMCRA[SE]");
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU, .spec = SAMPLING_SPEC ", MMCRA[SE]");
 
 /* The counters are started again with MMCRA untouched, so only the stop can have ended marking. */
 static void expect_stop(struct check *t, bool old_stop)
@@ -78,7 +78,7 @@ static void disable(struct check *t)
 
 CHECK(disable, "ppc.sample.disable",
       "Marking stops when MMCRA[SE] is cleared, before or after the counters are frozen",
-      .needs = CAP_PMU, .spec = SAMPLING_SPEC ", MMCRA[SE]");
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU, .spec = SAMPLING_SPEC ", MMCRA[SE]");
 
 static void ordinary(struct check *t)
 {
@@ -93,5 +93,5 @@ static void ordinary(struct check *t)
 }
 
 CHECK(ordinary, "ppc.sample.ordinary",
-      "Instructions and cycles count as before while marking is on", .needs = CAP_PMU,
-      .spec = SAMPLING_SPEC);
+      "Instructions and cycles count as before while marking is on", .unit = UNIT_POWER_SAMPLING,
+      .needs = CAP_PMU, .spec = SAMPLING_SPEC);

@@ -83,7 +83,8 @@ static void alert(struct check *t)
 
 CHECK(alert, "ppc.overflow.alert",
       "An enabled overflow clears PMAE and sets PMAO, nothing else does, and counting goes on",
-      .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[PMAE, PMAO, PMC1CE, PMCjCE]");
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU,
+      .spec = COUNTING_SPEC ", MMCR0[PMAE, PMAO, PMC1CE, PMCjCE]");
 
 static void run_frozen(struct check *t, struct pmu_run *run, unsigned int pmc, u64 expected)
 {
@@ -112,7 +113,7 @@ static void freeze(struct check *t)
 }
 
 CHECK(freeze, "ppc.overflow.freeze", "With FCECE, an enabled overflow freezes all the counters",
-      .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FCECE]");
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FCECE]");
 
 static void explain_alert(struct check *t, void *alert)
 {
@@ -163,7 +164,8 @@ static void interrupt(struct check *t)
 }
 
 CHECK(interrupt, "ppc.overflow.interrupt",
-      "Each overflow of each counter raises the 0xf00 interrupt exactly once", .needs = CAP_PMU,
+      "Each overflow of each counter raises the 0xf00 interrupt exactly once",
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU,
       .spec = COUNTING_SPEC ", Performance Monitor interrupt");
 
 /* Runs the loop with interrupts on, leaving the PMU as it is, and then stops the PMU. */
@@ -207,5 +209,5 @@ static void pending(struct check *t)
 }
 
 CHECK(pending, "ppc.overflow.pending",
-      "The interrupt waits for MSR[EE], and is pending exactly while PMAO is set", .needs = CAP_PMU,
-      .spec = COUNTING_SPEC ", MMCR0[PMAO]");
+      "The interrupt waits for MSR[EE], and is pending exactly while PMAO is set",
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[PMAO]");

@@ -27,7 +27,7 @@ static void address(struct check *t)
 }
 
 CHECK(address, "ppc.sample.address", "Valid SIARs lie on the workload's instructions, and move",
-      .needs = CAP_PMU, .spec = SAMPLING_SPEC ", SIAR");
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU, .spec = SAMPLING_SPEC ", SIAR");
 
 /* Every SDAR that is flagged has been compared by now; there must have been some. */
 static void expect_data(struct check *t, const struct sampler *sampler, enum kind kind)
@@ -46,7 +46,7 @@ static void store(struct check *t)
 }
 
 CHECK(store, "ppc.sample.store", "SDAR is the address that the sampled store used",
-      .needs = CAP_PMU, .spec = SAMPLING_SPEC ", SDAR");
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU, .spec = SAMPLING_SPEC ", SDAR");
 
 /* The load-store unit finishes some instructions that access nothing, so no kind is excluded. */
 static void load(struct check *t)
@@ -55,8 +55,8 @@ static void load(struct check *t)
 		    KIND_LOAD);
 }
 
-CHECK(load, "ppc.sample.load", "SDAR is the address that the sampled load used", .needs = CAP_PMU,
-      .spec = SAMPLING_SPEC ", SDAR");
+CHECK(load, "ppc.sample.load", "SDAR is the address that the sampled load used",
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU, .spec = SAMPLING_SPEC ", SDAR");
 
 static void type(struct check *t)
 {
@@ -73,7 +73,7 @@ static void type(struct check *t)
 }
 
 CHECK(type, "ppc.sample.type", "SIER tells loads, stores and other instructions apart",
-      .needs = CAP_PMU | CAP_ISA_207, .spec = SAMPLING_SPEC ", SIER");
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU | CAP_ISA_207, .spec = SAMPLING_SPEC ", SIER");
 
 static void privilege(struct check *t)
 {
@@ -92,7 +92,8 @@ static void privilege(struct check *t)
 
 CHECK(privilege, "ppc.sample.privilege",
       "A sample records whether it was taken in problem, supervisor or hypervisor state",
-      .needs = CAP_PMU | CAP_PRIVILEGE | CAP_USER, .spec = SAMPLING_SPEC ", SIER, MMCRA");
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU | CAP_PRIVILEGE | CAP_USER,
+      .spec = SAMPLING_SPEC ", SIER, MMCRA");
 
 /* As a profiler does it. Only the loop has MSR[PMM] set, so the handler is not counted. */
 static void interrupt(struct check *t)
@@ -122,7 +123,7 @@ static void interrupt(struct check *t)
 
 CHECK(interrupt, "ppc.sample.interrupt",
       "A handler that rearms the PMU and leaves MMCRA[SE] alone gets a fresh sample each time",
-      .needs = CAP_PMU, .spec = SAMPLING_SPEC);
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU, .spec = SAMPLING_SPEC);
 
 #define LOAD_STORE_MODE FIELD_PUT(CODE_SAMPLE_MODE, 1)
 #define ELIGIBLE_LOADS FIELD_PUT(CODE_ELIGIBILITY, 5)
@@ -143,7 +144,8 @@ static void modes(struct check *t)
 }
 
 CHECK(modes, "ppc.sample.modes", "Sampling modes and eligibility restrict which kinds are marked",
-      .needs = CAP_PMU | CAP_ISA_207, .spec = SAMPLING_SPEC ", MMCRA[SM, ES]");
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU | CAP_ISA_207,
+      .spec = SAMPLING_SPEC ", MMCRA[SM, ES]");
 
 /* Linux's setting for the latency of loads; by unconfirmed report, cycles from issue to finish. */
 #define LATENCY                                                                                    \
@@ -201,4 +203,5 @@ static void threshold(struct check *t)
 
 CHECK(threshold, "ppc.sample.threshold",
       "SIER's threshold flag agrees with the threshold counter and the value to compare",
-      .needs = CAP_PMU | CAP_ISA_207, .spec = SAMPLING_SPEC ", thresholding");
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU | CAP_ISA_207,
+      .spec = SAMPLING_SPEC ", thresholding");

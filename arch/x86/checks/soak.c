@@ -77,9 +77,9 @@ static void run_and_count(struct flow *f, u64 *rng, u64 ctl)
 
 	f->trace->start = one_in(rng, 4) ? random_next(rng) % BUFFER_SIZE : 0;
 	flow_run(f, ctl, f->arg);
-	t->tally[TALLY_BRANCHES] += f->tracker.branches;
+	t->verified[VERIFIED_BRANCHES] += f->tracker.branches;
 	for (enum packet_kind kind = PKT_PSB; kind < PKT_KINDS; kind++)
-		t->tally[TALLY_PACKETS] += f->tracker.stream.count[kind];
+		t->verified[VERIFIED_PACKETS] += f->tracker.stream.count[kind];
 }
 
 static void soak_trace(struct check *t, u64 *rng)
@@ -123,4 +123,4 @@ static void soak(struct check *t)
 
 CHECK(soak, "soak", "Random mazes, PTWRITE bursts and store loops, for as long as soak= says",
       .needs = CAP_INTEL, .setting = KEY_SOAK, .core_alone = pebs_core_alone,
-      .spec = "SDM vol. 3, chapters 21 and 35");
+      .spec = SDM "vol. 3, chapters 21 and 35");

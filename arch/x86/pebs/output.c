@@ -112,8 +112,8 @@ void output_check_bounds(struct sampler *s)
 	size_t index = outside ? s->start : output_written(s);
 	const u8 *end = s->buffer + s->capacity;
 
-	REQUIRE_HELD(t, check_within(t, CHECK_HERE, "the index, less the buffer's base", index,
-				     s->start, s->capacity, false));
+	REQUIRE_HELD(t, EXPECT_RANGE(t, index, s->start, s->capacity,
+				     "the index, less the buffer's base"));
 	s->used = index;
 	require_poison(s, s->buffer - s->guard, s->buffer, "before the base");
 	require_poison(s, end, end + s->guard, "past the maximum");

@@ -282,8 +282,8 @@ static _Noreturn void report_wrong(struct sampler *s)
 		   s->summary.records);
 	text_add(&what, wrong->index < 0 ? "%s" : "%s %d", wrong->what, wrong->index);
 	if (wrong->compared)
-		check_mismatch(t, CHECK_HERE, data, wrong->observed, wrong->low, wrong->high,
-			       wrong->kind != WRONG_COUNT);
+		check_within(t, CHECK_HERE, wrong->observed, wrong->low, wrong->high,
+			     wrong->kind != WRONG_COUNT, "%s", data);
 	else
 		FAIL(t, "%s", data);
 	check_stop(t);

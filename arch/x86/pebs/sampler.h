@@ -120,10 +120,6 @@ struct sampler *pebs_open_sized(struct check *t, size_t size);
 /* For check_desc.core_alone. */
 bool pebs_core_alone(const struct cpu *cpu);
 
-#define PEBS_CHECK(function, name, summary, caps, section)                                         \
-	CHECK(function, name, summary, .needs = CAP_PEBS | (caps), .spec = "SDM vol. 3, " section, \
-	      .core_alone = pebs_core_alone)
-
 /* The counter with the least skid, at the usual period. Skips if the core lacks the event. */
 struct pebs_counter pebs_counter_for(struct sampler *s, enum pebs_role role);
 

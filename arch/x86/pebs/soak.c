@@ -84,9 +84,9 @@ static void account_for_trace(struct sampler *s, const struct trace *tr)
 
 	EXPECT_EQ(t, tr->stream.tnt_bits, iterations + ENVELOPE_BRANCHES);
 	EXPECT_EQ(t, tr->stream.tnt_taken, iterations - 1);
-	t->tally[TALLY_BRANCHES] += tr->stream.tnt_bits;
+	t->verified[VERIFIED_BRANCHES] += tr->stream.tnt_bits;
 	for (enum packet_kind kind = PKT_PSB; kind < PKT_KINDS; kind++)
-		t->tally[TALLY_PACKETS] += trace_count(tr, kind);
+		t->verified[VERIFIED_PACKETS] += trace_count(tr, kind);
 }
 
 u64 pebs_soak_round(struct check *t, u64 *random)
@@ -120,7 +120,7 @@ u64 pebs_soak_round(struct check *t, u64 *random)
 
 	if (run.trace)
 		account_for_trace(s, run.trace);
-	t->tally[TALLY_RECORDS] += records;
+	t->verified[VERIFIED_RECORDS] += records;
 	check_explain(t, NULL, NULL);
 	return records;
 }

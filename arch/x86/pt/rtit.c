@@ -4,7 +4,7 @@
 
 static const struct requirement {
 	u64 bits;
-	u64 cap;
+	cap_set cap;
 	const char *rule;
 } requirements[] = {
 	{ RTIT_CTL_CR3_FILTER, CAP_PT_CR3, "CR3Filter needs CR3 filtering, CPUID.14H.0:EBX[0]" },

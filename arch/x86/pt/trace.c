@@ -10,7 +10,7 @@
 
 u64 trace_envelope(u64 a, u64 b, u64 c, u64 ctl, const void *workload);
 
-static struct trace *allocate(struct check *t, u64 scheme)
+static struct trace *allocate(struct check *t, cap_set scheme)
 {
 	struct trace *tr;
 
@@ -249,9 +249,8 @@ const char *trace_collect(struct trace *tr)
 		evidence = scan(tr);
 	if (evidence)
 		return evidence;
-	REQUIRE_HELD(t,
-		     check_equal(t, CHECK_HERE, "TriggerEn, Error and Stopped after the run",
-				 tr->status & outcome, tr->stops ? RTIT_STATUS_STOPPED : 0, true));
+	REQUIRE_HEX(t, tr->status & outcome, tr->stops ? RTIT_STATUS_STOPPED : 0,
+		    "TriggerEn, Error and Stopped after the run");
 	if (buffer_lapped(&tr->buffer, tr->size))
 		TRACE_ABORT(tr, "output came round to its start, in a buffer of %zu bytes",
 			    tr->buffer.size);

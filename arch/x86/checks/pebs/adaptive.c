@@ -53,8 +53,9 @@ static void adaptive_groups(struct check *t)
 	}
 	pebs_control(s, &run);
 }
-PEBS_CHECK(adaptive_groups, "pebs.adaptive.groups",
-	   "Size and contents follow every choice of groups, and the adaptive bit", 0, "21.9.2");
+CHECK(adaptive_groups, "pebs.adaptive.groups",
+      "Size and contents follow every choice of groups, and the adaptive bit", .unit = UNIT_PEBS,
+      .needs = CAP_PEBS, .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 21.9.2");
 
 static void adaptive_mixed(struct check *t)
 {
@@ -82,8 +83,9 @@ static void adaptive_mixed(struct check *t)
 	}
 	pebs_control(s, &run);
 }
-PEBS_CHECK(adaptive_mixed, "pebs.adaptive.mixed", "Records of several sizes share one buffer", 0,
-	   "21.9.2.1");
+CHECK(adaptive_mixed, "pebs.adaptive.mixed", "Records of several sizes share one buffer",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.9.2.1");
 
 static void adaptive_xmm(struct check *t)
 {
@@ -94,8 +96,9 @@ static void adaptive_xmm(struct check *t)
 	expect_records(s, &run);
 	pebs_control(s, &run);
 }
-PEBS_CHECK(adaptive_xmm, "pebs.adaptive.xmm",
-	   "All 16 XMM registers are those after the sampled instruction", 0, "21.9.2.2.4");
+CHECK(adaptive_xmm, "pebs.adaptive.xmm",
+      "All 16 XMM registers are those after the sampled instruction", .unit = UNIT_PEBS,
+      .needs = CAP_PEBS, .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 21.9.2.2.4");
 
 static void adaptive_lbr(struct check *t)
 {
@@ -124,9 +127,10 @@ static void adaptive_lbr(struct check *t)
 	run.records = FEW_RECORDS;
 	expect_records(s, &run);
 }
-PEBS_CHECK(adaptive_lbr, "pebs.adaptive.lbr",
-	   "LBR entries are the branches last taken, newest first, and empty while the LBR is off",
-	   0, "21.9.2.2.5, 20.1.4.8");
+CHECK(adaptive_lbr, "pebs.adaptive.lbr",
+      "LBR entries are the branches last taken, newest first, and empty while the LBR is off",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.9.2.2.5, 20.1.4.8");
 
 static void adaptive_snapshot(struct check *t)
 {
@@ -137,9 +141,10 @@ static void adaptive_snapshot(struct check *t)
 	expect_records(s, &run);
 	pebs_control(s, &run);
 }
-PEBS_CHECK(adaptive_snapshot, "pebs.adaptive.snapshot",
-	   "A snapshot holds the chosen counters, with their values at the sampled instruction", 0,
-	   "21.9.2.3.1");
+CHECK(adaptive_snapshot, "pebs.adaptive.snapshot",
+      "A snapshot holds the chosen counters, with their values at the sampled instruction",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.9.2.3.1");
 
 /* A fence stands before each load, so nothing hides its wait for a flushed line. */
 static void adaptive_retire(struct check *t)
@@ -171,5 +176,6 @@ static void adaptive_retire(struct check *t)
 	check_measured(t, "a flushed load retires after %llu cycles", cycles / sum.records);
 	pebs_control(s, &run);
 }
-PEBS_CHECK(adaptive_retire, "pebs.adaptive.retire",
-	   "A load that waits for memory has a retire latency", 0, "21.9.9");
+CHECK(adaptive_retire, "pebs.adaptive.retire", "A load that waits for memory has a retire latency",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.9.9");

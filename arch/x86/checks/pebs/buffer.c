@@ -62,9 +62,10 @@ static void buffer_threshold(struct check *t)
 	pebs_control(s, &run);
 	EXPECT_EQ(t, s->pmi_count, 0);
 }
-PEBS_CHECK(buffer_threshold, "pebs.buffer.threshold",
-	   "Each crossing of the threshold sets the status bit and raises exactly one PMI",
-	   CAP_APIC, "21.3.1.1.1");
+CHECK(buffer_threshold, "pebs.buffer.threshold",
+      "Each crossing of the threshold sets the status bit and raises exactly one PMI",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS | CAP_APIC, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.1.1.1");
 
 /* The driver sees to it that the index stays within the maximum, and that nothing else is written.
  */
@@ -95,9 +96,10 @@ static void buffer_full(struct check *t)
 	EXPECT(t, s->truth.streams[0].since > 2 * run.counters[0].period,
 	       "the counter was reloaded");
 }
-PEBS_CHECK(buffer_full, "pebs.buffer.full",
-	   "Recording stops at the maximum: no wrap, and no byte beyond it", 0,
-	   "21.3.1.1.1, 21.5.3.1.3");
+CHECK(buffer_full, "pebs.buffer.full",
+      "Recording stops at the maximum: no wrap, and no byte beyond it", .unit = UNIT_PEBS,
+      .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.1.1.1, 21.5.3.1.3");
 
 static void buffer_reset(struct check *t)
 {
@@ -120,9 +122,10 @@ static void buffer_reset(struct check *t)
 	EXPECT(t, !(s->status & BIT(counter->index)),
 	       "the record left its counter's overflow bit set");
 }
-PEBS_CHECK(buffer_reset, "pebs.buffer.reset",
-	   "After a record the counter takes its reset value, and its overflow bit is cleared", 0,
-	   "21.3.1.1.1, 21.3.4.4.1");
+CHECK(buffer_reset, "pebs.buffer.reset",
+      "After a record the counter takes its reset value, and its overflow bit is cleared",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.1.1.1, 21.3.4.4.1");
 
 static void buffer_disabled(struct check *t)
 {
@@ -147,6 +150,6 @@ static void buffer_disabled(struct check *t)
 		EXPECT_EQ(t, overflowed, off == OFF_PEBS);
 	}
 }
-PEBS_CHECK(buffer_disabled, "pebs.buffer.disabled",
-	   "Nothing is recorded once PEBS, the counter or its global enable is off", 0,
-	   "21.3.1.1.1");
+CHECK(buffer_disabled, "pebs.buffer.disabled",
+      "Nothing is recorded once PEBS, the counter or its global enable is off", .unit = UNIT_PEBS,
+      .needs = CAP_PEBS, .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 21.3.1.1.1");

@@ -81,6 +81,6 @@ static void event_custom(struct check *t)
 	pebs_control(s, &run);
 }
 CHECK(event_custom, "pebs.event.custom",
-      "The event of pebs.event= is legal, and its records are right", .needs = CAP_PEBS,
-      .spec = "SDM vol. 3, 21.3.1.1.1", .core_alone = pebs_core_alone, .setting = KEY_PEBS_EVENT,
-      .vet = vet_request);
+      "The event of pebs.event= is legal, and its records are right", .unit = UNIT_PEBS,
+      .needs = CAP_PEBS, .spec = SDM "vol. 3, 21.3.1.1.1", .core_alone = pebs_core_alone,
+      .setting = KEY_PEBS_EVENT, .vet = vet_request);

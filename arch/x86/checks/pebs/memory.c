@@ -34,9 +34,10 @@ static void store_address(struct check *t)
 	if (s->unit.traits & PEBS_HAS_PRECISE_STORE)
 		EXPECT_HEX(t, msr_read(t, MSR_PEBS_ENABLE), 0);
 }
-PEBS_CHECK(store_address, "pebs.store.address",
-	   "The data address is the one that the sampled store wrote to in that iteration", 0,
-	   "21.3.4.4.3, 21.3.6.3, 21.9.8");
+CHECK(store_address, "pebs.store.address",
+      "The data address is the one that the sampled store wrote to in that iteration",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.4.4.3, 21.3.6.3, 21.9.8");
 
 static void store_status(struct check *t)
 {
@@ -44,9 +45,10 @@ static void store_status(struct check *t)
 
 	tally_status(s, pebs_plan(s, pebs_store_role(s), RECORDS), &loop_far_stores);
 }
-PEBS_CHECK(store_status, "pebs.store.status",
-	   "A store's L1 hit, STLB miss and locked bits each follow the workload both ways", 0,
-	   "21.3.4.4.3, 21.3.6.3, 21.3.10.2, 21.9.8");
+CHECK(store_status, "pebs.store.status",
+      "A store's L1 hit, STLB miss and locked bits each follow the workload both ways",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.4.4.3, 21.3.6.3, 21.3.10.2, 21.9.8");
 
 static void expect_slower_when_flushed(struct sampler *s, struct pebs_run *run,
 				       const struct loop *far, u16 threshold)
@@ -80,8 +82,9 @@ static void store_latency(struct check *t)
 	expect_slower_when_flushed(s, &run, &loop_far_stores, 0);
 	pebs_control(s, &run);
 }
-PEBS_CHECK(store_latency, "pebs.store.latency",
-	   "A store to a flushed line reports a longer latency", 0, "21.9.8, 21.3.10.2.2");
+CHECK(store_latency, "pebs.store.latency", "A store to a flushed line reports a longer latency",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.9.8, 21.3.10.2.2");
 
 static struct pebs_run plan_load_latency(struct sampler *s)
 {
@@ -104,9 +107,10 @@ static void load_address(struct check *t)
 	if (s->unit.events[EVENT_LOAD_LATENCY].counters || !loads->counters || !loads->address)
 		expect_addresses(s, plan_load_latency(s), &loop_far_loads);
 }
-PEBS_CHECK(load_address, "pebs.load.address",
-	   "The data address is the one that the sampled load read in that iteration", 0,
-	   "21.3.1.1.2, 21.3.6.3, 21.9.7");
+CHECK(load_address, "pebs.load.address",
+      "The data address is the one that the sampled load read in that iteration", .unit = UNIT_PEBS,
+      .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.1.1.2, 21.3.6.3, 21.9.7");
 
 /* The driver holds every record's latency against the threshold. */
 static void load_threshold(struct check *t)
@@ -121,9 +125,10 @@ static void load_threshold(struct check *t)
 	EXPECT_RANGE(t, pebs_sample(s, &never)->records, 0, 1);
 	pebs_control(s, &run);
 }
-PEBS_CHECK(load_threshold, "pebs.load.threshold",
-	   "Only loads slower than the threshold are sampled, and flushed lines are slower", 0,
-	   "21.3.1.1.2, 21.9.7");
+CHECK(load_threshold, "pebs.load.threshold",
+      "Only loads slower than the threshold are sampled, and flushed lines are slower",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.1.1.2, 21.9.7");
 
 static void load_source(struct check *t)
 {
@@ -131,6 +136,7 @@ static void load_source(struct check *t)
 
 	tally_status(s, plan_load_latency(s), &loop_far_loads);
 }
-PEBS_CHECK(load_source, "pebs.load.source",
-	   "A load's data source, STLB miss and locked bits each follow the workload both ways", 0,
-	   "21.3.4.4.2, 21.3.10.2.1, 21.9.7");
+CHECK(load_source, "pebs.load.source",
+      "A load's data source, STLB miss and locked bits each follow the workload both ways",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.4.4.2, 21.3.10.2.1, 21.9.7");

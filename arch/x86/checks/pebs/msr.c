@@ -60,9 +60,10 @@ static void msr_enable(struct check *t)
 		open |= PEBS_ENABLE_TO_PT << 1;
 	probe_bits(s, MSR_PEBS_ENABLE, taken, ~(taken | open));
 }
-PEBS_CHECK(msr_enable, "pebs.msr.enable",
-	   "IA32_PEBS_ENABLE takes the bits that the core offers, and faults on reserved ones",
-	   CAP_PEBS_DS, "21.3.1.1.1, 21.8, 21.5.5.2.1");
+CHECK(msr_enable, "pebs.msr.enable",
+      "IA32_PEBS_ENABLE takes the bits that the core offers, and faults on reserved ones",
+      .needs = CAP_PEBS | CAP_PEBS_DS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.1.1.1, 21.8, 21.5.5.2.1");
 
 static void msr_data_cfg(struct check *t)
 {
@@ -87,9 +88,10 @@ static void msr_data_cfg(struct check *t)
 	}
 	probe_bits(s, MSR_PEBS_DATA_CFG, taken, refused);
 }
-PEBS_CHECK(msr_data_cfg, "pebs.msr.data_cfg",
-	   "MSR_PEBS_DATA_CFG takes the groups of its format, and faults on reserved bits",
-	   CAP_PEBS_DS | CAP_PEBS_BASELINE, "table 21-102");
+CHECK(msr_data_cfg, "pebs.msr.data_cfg",
+      "MSR_PEBS_DATA_CFG takes the groups of its format, and faults on reserved bits",
+      .needs = CAP_PEBS | CAP_PEBS_DS | CAP_PEBS_BASELINE, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, table 21-102");
 
 static void expect_kept(struct check *t, u32 msr, u64 value)
 {
@@ -111,9 +113,10 @@ static void msr_ds_area(struct check *t)
 		EXPECT_HEX(t, msr_read(t, MSR_DS_AREA), canonical[i]);
 	}
 }
-PEBS_CHECK(msr_ds_area, "pebs.msr.ds_area",
-	   "IA32_DS_AREA holds any canonical address, and faults on others", CAP_PEBS_DS,
-	   "19.4.9; vol. 2, WRMSR");
+CHECK(msr_ds_area, "pebs.msr.ds_area",
+      "IA32_DS_AREA holds any canonical address, and faults on others",
+      .needs = CAP_PEBS | CAP_PEBS_DS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 19.4.9; vol. 2, WRMSR");
 
 static void msr_capabilities(struct check *t)
 {
@@ -139,9 +142,9 @@ static void msr_capabilities(struct check *t)
 	msr_write(t, MSR_PMC(n), 0x12345678);
 	EXPECT_HEX(t, msr_read(t, MSR_PMC(n)), 0x12345678);
 }
-PEBS_CHECK(msr_capabilities, "pebs.msr.capabilities",
-	   "IA32_PERF_CAPABILITIES is read-only, and counters take writes as wide as it says", 0,
-	   "21.8, 21.2.8");
+CHECK(msr_capabilities, "pebs.msr.capabilities",
+      "IA32_PERF_CAPABILITIES is read-only, and counters take writes as wide as it says",
+      .needs = CAP_PEBS, .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 21.8, 21.2.8");
 
 /* The manual does not describe these yet, so only what Linux relies on is asked of them. */
 static void msr_arch(struct check *t)
@@ -160,6 +163,7 @@ static void msr_arch(struct check *t)
 		expect_kept(t, MSR_PMC_CFG_C(lowest_counter(left)),
 			    CFG_C_ENABLE | (allowed & known) | (0xfffff000 + lowest_counter(left)));
 }
-PEBS_CHECK(msr_arch, "pebs.msr.arch",
-	   "The registers of architectural PEBS hold what CPUID leaf 0x23 allows", CAP_PEBS_ARCH,
-	   "21.2.6.1; Linux's driver");
+CHECK(msr_arch, "pebs.msr.arch",
+      "The registers of architectural PEBS hold what CPUID leaf 0x23 allows",
+      .needs = CAP_PEBS | CAP_PEBS_ARCH, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.2.6.1; Linux's driver");

@@ -51,9 +51,10 @@ static void pt_records(struct check *t)
 	EXPECT_RANGE(t, pebs_sample(s, &run)->records, RECORDS / 2, RECORDS + 1);
 	EXPECT_EQ(t, trace_count(tr, PKT_BBP), 0);
 }
-PEBS_CHECK(pt_records, "pebs.pt.records",
-	   "Records sent into the trace hold the same as others, and leave the DS buffer alone",
-	   NEEDS, "21.5.5.2");
+CHECK(pt_records, "pebs.pt.records",
+      "Records sent into the trace hold the same as others, and leave the DS buffer alone",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS | NEEDS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.5.5.2");
 
 static void pt_pmi(struct check *t)
 {
@@ -68,5 +69,6 @@ static void pt_pmi(struct check *t)
 		EXPECT_EQ(t, s->pmi_count, run.pmi_each);
 	}
 }
-PEBS_CHECK(pt_pmi, "pebs.pt.pmi", "A record in the trace raises a PMI exactly if that is asked for",
-	   NEEDS, "21.5.5.2.1");
+CHECK(pt_pmi, "pebs.pt.pmi", "A record in the trace raises a PMI exactly if that is asked for",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS | NEEDS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.5.5.2.1");

@@ -56,9 +56,10 @@ static void record_counters(struct check *t)
 	check_measured(t, "%s, format %u, counters 0x%llx", s->unit.name, s->unit.format,
 		       s->unit.samplers);
 }
-PEBS_CHECK(record_counters, "pebs.record.counters",
-	   "Every counter that can sample writes whole records, a period apart, and is reloaded", 0,
-	   "21.3.1.1.1, 21.9.1");
+CHECK(record_counters, "pebs.record.counters",
+      "Every counter that can sample writes whole records, a period apart, and is reloaded",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.1.1.1, 21.9.1");
 
 /*
  * Only some instructions raise these events, so the IP must be that of such an instruction, and the
@@ -89,9 +90,10 @@ static void record_events(struct check *t)
 		SKIP(t, "only instructions can be sampled (%s)", s->unit.name);
 	pebs_control(s, &run);
 }
-PEBS_CHECK(record_events, "pebs.record.events",
-	   "A record of a branch, load or store names one, trap-like or fault-like as advertised",
-	   0, "21.6.2.4.2, 21.3.6.3.1");
+CHECK(record_events, "pebs.record.events",
+      "A record of a branch, load or store names one, trap-like or fault-like as advertised",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.6.2.4.2, 21.3.6.3.1");
 
 static void measure_spacing(struct sampler *s, struct pebs_run *run, unsigned index,
 			    struct text *line)
@@ -146,9 +148,10 @@ static void record_skid(struct check *t)
 		check_measured(t, "events beyond the period: %s", data + 2);
 	pebs_control(s, &run);
 }
-PEBS_CHECK(record_skid, "pebs.record.skid",
-	   "Records are spaced as plain PEBS, PDIR, reduced skid or PDist promise; prints the skid",
-	   0, "21.9.3 to 21.9.6");
+CHECK(record_skid, "pebs.record.skid",
+      "Records are spaced as plain PEBS, PDIR, reduced skid or PDist promise; prints the skid",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.9.3 to 21.9.6");
 
 static void record_pair(struct check *t)
 {
@@ -176,9 +179,10 @@ static void record_pair(struct check *t)
 	}
 	pebs_control(s, &run);
 }
-PEBS_CHECK(record_pair, "pebs.record.pair",
-	   "Two counters sample at once, each at its own period, and records say whose they are", 0,
-	   "21.3.8.1.1, 21.9.2.2.1");
+CHECK(record_pair, "pebs.record.pair",
+      "Two counters sample at once, each at its own period, and records say whose they are",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.8.1.1, 21.9.2.2.1");
 
 static void record_privilege(struct check *t)
 {
@@ -203,5 +207,6 @@ static void record_privilege(struct check *t)
 		}
 	}
 }
-PEBS_CHECK(record_privilege, "pebs.record.privilege",
-	   "Only the rings that a counter selects are sampled", 0, "21.2.1");
+CHECK(record_privilege, "pebs.record.privilege",
+      "Only the rings that a counter selects are sampled", .unit = UNIT_PEBS, .needs = CAP_PEBS,
+      .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 21.2.1");

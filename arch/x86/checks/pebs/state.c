@@ -29,9 +29,10 @@ static void regs_values(struct check *t)
 	}
 	pebs_control(s, &run);
 }
-PEBS_CHECK(regs_values, "pebs.regs.values",
-	   "RIP, RFLAGS and all 16 registers are those after the sampled instruction", 0,
-	   "21.3.1.1.1, 21.9.2.2.3");
+CHECK(regs_values, "pebs.regs.values",
+      "RIP, RFLAGS and all 16 registers are those after the sampled instruction", .unit = UNIT_PEBS,
+      .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.1.1.1, 21.9.2.2.3");
 
 /* The driver compares each TSC with RDTSC, except in a guest. */
 static const struct summary *sample_timed(struct sampler *s, const struct pebs_run *run)
@@ -70,6 +71,7 @@ static void tsc_order(struct check *t)
 	}
 	pebs_control(s, &run);
 }
-PEBS_CHECK(tsc_order, "pebs.tsc.order",
-	   "Each record has its own TSC, rising, between RDTSC readings around the run", 0,
-	   "21.3.8.1.1, 21.9.2.2.1");
+CHECK(tsc_order, "pebs.tsc.order",
+      "Each record has its own TSC, rising, between RDTSC readings around the run",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.3.8.1.1, 21.9.2.2.1");

@@ -57,4 +57,5 @@ static void own_configuration(struct check *t)
 
 CHECK(own_configuration, "pt.ctl",
       "The configuration in the pt.ctl setting gives exactly its packets, in ring 0 and in ring 3",
-      .needs = CAP_PT, .setting = KEY_PT_CTL, .vet = vet, .spec = "SDM vol. 3, table 35-6");
+      .unit = UNIT_PT, .needs = CAP_PT, .setting = KEY_PT_CTL, .vet = vet,
+      .spec = SDM "vol. 3, table 35-6");

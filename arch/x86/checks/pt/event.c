@@ -39,8 +39,8 @@ static void exceptions(struct check *t)
 }
 
 CHECK(exceptions, "pt.event.exceptions",
-      "A CFE for each exception, INT n and IRET, and an EVD for each page fault", .needs = NEEDS,
-      .spec = "SDM vol. 3, 35.4.2.29, 35.4.2.30 and Table 35-59");
+      "A CFE for each exception, INT n and IRET, and an EVD for each page fault", .unit = UNIT_PT,
+      .needs = NEEDS, .spec = SDM "vol. 3, 35.4.2.29, 35.4.2.30 and Table 35-59");
 
 static void flag(struct check *t)
 {
@@ -48,7 +48,7 @@ static void flag(struct check *t)
 }
 
 CHECK(flag, "pt.event.flag", "MODE.Exec shows each change of IF by STI, CLI, POPF and IRET",
-      .needs = NEEDS | CAP_APIC, .spec = "SDM vol. 3, 35.4.2.8 and Table 35-59");
+      .unit = UNIT_PT, .needs = NEEDS | CAP_APIC, .spec = SDM "vol. 3, 35.4.2.8 and Table 35-59");
 
 /* It stays pending until the route sets IF. */
 static void send_interrupt(struct flow *f)
@@ -70,5 +70,5 @@ static void interrupt(struct check *t)
 }
 
 CHECK(interrupt, "pt.event.interrupt",
-      "An external interrupt gives a CFE with its vector and place", .needs = NEEDS | CAP_APIC,
-      .spec = "SDM vol. 3, 35.4.2.29 and Table 35-59");
+      "An external interrupt gives a CFE with its vector and place", .unit = UNIT_PT,
+      .needs = NEEDS | CAP_APIC, .spec = SDM "vol. 3, 35.4.2.29 and Table 35-59");

@@ -32,7 +32,7 @@ static void rings(struct check *t)
 
 CHECK(rings, "pt.filter.cpl",
       "OS and User each admit their own ring exactly, and show no address of the other",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.2.5.1 and 35.2.6.3");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.5.1 and 35.2.6.3");
 
 static void trace_switch(struct trace *tr, u64 ctl, u64 away, u64 back)
 {
@@ -66,7 +66,7 @@ static void pip(struct check *t)
 
 CHECK(pip, "pt.filter.pip",
       "Each MOV to CR3 gives one PIP with its address bits, whatever BranchEn and FilterEn are",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.4.2.7");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.4.2.7");
 
 static void cr3_filter(struct check *t)
 {
@@ -93,7 +93,7 @@ static void cr3_filter(struct check *t)
 
 CHECK(cr3_filter, "pt.filter.cr3",
       "CR3Filter admits exactly the address space that matches, entered and left by MOV to CR3",
-      .needs = CAP_PT | CAP_PT_CR3, .spec = "SDM vol. 3, 35.2.5.2");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_CR3, .spec = SDM "vol. 3, 35.2.5.2");
 
 struct route {
 	void (*workload)(void);
@@ -167,7 +167,8 @@ static void ranges(struct check *t)
 
 CHECK(ranges, "pt.filter.range",
       "Each address range, to the byte, is entered by every kind of branch and left by most",
-      .needs = CAP_PT | CAP_PT_IP_FILTER, .spec = "SDM vol. 3, 35.2.5.3 and table 35-21");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_IP_FILTER,
+      .spec = SDM "vol. 3, 35.2.5.3 and table 35-21");
 
 static void direct(struct check *t)
 {
@@ -176,7 +177,7 @@ static void direct(struct check *t)
 
 CHECK(direct, "pt.filter.direct",
       "A direct JMP or CALL out of an address range gives a TIP.PGD with its target",
-      .needs = CAP_PT | CAP_PT_IP_FILTER, .spec = "SDM vol. 3, 35.2.6.5");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_IP_FILTER, .spec = SDM "vol. 3, 35.2.6.5");
 
 static void expect_stop(struct trace *tr, u64 ctl)
 {
@@ -234,4 +235,5 @@ static void trace_stop(struct check *t)
 
 CHECK(trace_stop, "pt.filter.stop",
       "Every kind of branch into a TraceStop range sets Stopped and ends the trace with TraceStop",
-      .needs = CAP_PT | CAP_PT_IP_FILTER, .spec = "SDM vol. 3, 35.2.5.3 and table 35-28");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_IP_FILTER,
+      .spec = SDM "vol. 3, 35.2.5.3 and table 35-28");

@@ -47,7 +47,7 @@ static void maze(struct check *t)
 }
 
 CHECK(maze, "pt.flow.maze", "Every TNT bit and TIP of a seeded maze, with RET compression",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.4.2.1 to 35.4.2.3");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.4.2.1 to 35.4.2.3");
 
 static void dis_retc(struct check *t)
 {
@@ -57,8 +57,8 @@ static void dis_retc(struct check *t)
 	run_maze(f, script, MAZE_STEPS / 2, TRACE_BRANCHES | RTIT_CTL_DIS_RETC);
 }
 
-CHECK(dis_retc, "pt.flow.disretc", "With DisRETC, every RET of the maze is a TIP", .needs = CAP_PT,
-      .spec = "SDM vol. 3, 35.4.2.2");
+CHECK(dis_retc, "pt.flow.disretc", "With DisRETC, every RET of the maze is a TIP", .unit = UNIT_PT,
+      .needs = CAP_PT, .spec = SDM "vol. 3, 35.4.2.2");
 
 static void dis_tnt(struct check *t)
 {
@@ -71,7 +71,7 @@ static void dis_tnt(struct check *t)
 }
 
 CHECK(dis_tnt, "pt.flow.distnt", "With DisTNT, the maze gives no TNT and still every TIP",
-      .needs = CAP_PT | CAP_PT_DIS_TNT, .spec = "SDM vol. 3, 35.3.9");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_DIS_TNT, .spec = SDM "vol. 3, 35.3.9");
 
 /* Runs the workload of f with no branch tracing, without RET compression, and with it. */
 static void run_thrice(struct flow *f)
@@ -89,7 +89,7 @@ static void near(struct check *t)
 }
 
 CHECK(near, "pt.flow.near", "Each condition code, LOOP and JrCXZ both ways; odd CALLs and RETs",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.2.1 and 35.4.2.2");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.1 and 35.4.2.2");
 
 static void deep(struct check *t)
 {
@@ -101,7 +101,7 @@ static void deep(struct check *t)
 }
 
 CHECK(deep, "pt.flow.deep", "Of 100 RETs in a row, only the first 64 may be compressed",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.4.2.2");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.4.2.2");
 
 static void far(struct check *t)
 {
@@ -109,7 +109,7 @@ static void far(struct check *t)
 }
 
 CHECK(far, "pt.flow.far", "Far JMP, CALL and RET, IRET, SYSCALL and SYSRET: a TIP and no FUP",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.2.1.3 and Table 35-55");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.1.3 and Table 35-55");
 
 static void mode(struct check *t)
 {
@@ -126,7 +126,7 @@ static void mode(struct check *t)
 }
 
 CHECK(mode, "pt.flow.mode", "A change to 32-bit code and back puts MODE.Exec ahead of each TIP",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.4.2.8");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.4.2.8");
 
 static void exceptions(struct check *t)
 {
@@ -134,7 +134,7 @@ static void exceptions(struct check *t)
 }
 
 CHECK(exceptions, "pt.flow.exceptions", "Faults, traps and INT n give the right FUP and TIP",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.4.2.6 and Table 35-23");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.4.2.6 and Table 35-23");
 
 static void start_timer(struct flow *f)
 {
@@ -177,8 +177,8 @@ static void interrupts(struct check *t)
 }
 
 CHECK(interrupts, "pt.flow.interrupts",
-      "A timer interrupt in the maze: its FUP, to the instruction", .needs = CAP_PT | CAP_APIC,
-      .spec = "SDM vol. 3, 35.4.2.6 and Table 35-23");
+      "A timer interrupt in the maze: its FUP, to the instruction", .unit = UNIT_PT,
+      .needs = CAP_PT | CAP_APIC, .spec = SDM "vol. 3, 35.4.2.6 and Table 35-23");
 
 static void enable(struct check *t)
 {
@@ -189,4 +189,4 @@ static void enable(struct check *t)
 }
 
 CHECK(enable, "pt.flow.enable", "Each enable gives CBR and TIP.PGE, each disable FUP and TIP.PGD",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.2.8.3 and Table 35-56");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.8.3 and Table 35-56");

@@ -2,7 +2,7 @@
 #include "arch/x86/errata.h"
 #include "arch/x86/pt/workloads.h"
 
-#define SPEC "SDM vol. 3, 35.2.8"
+#define SPEC SDM "vol. 3, 35.2.8"
 
 #define FIELDS (RTIT_CTL_MTC_FREQ | RTIT_CTL_CYC_THRESH | RTIT_CTL_PSB_FREQ | RTIT_CTL_ADDR_CFGS)
 #define STATUS_READ_ONLY (RTIT_STATUS_FILTER_EN | RTIT_STATUS_CONTEXT_EN | RTIT_STATUS_TRIGGER_EN)
@@ -51,7 +51,7 @@ static void expect_reserved(struct check *t, u32 msr, u64 bits)
 }
 
 /* Each of `bits` alone is taken if the capability is there, and refused if not. */
-static void expect_bits(struct check *t, u32 msr, u64 bits, u64 cap, u64 forced)
+static void expect_bits(struct check *t, u32 msr, u64 bits, cap_set cap, u64 forced)
 {
 	for (u32 n = 0; n < 64; n++) {
 		if (!(bits & BIT(n)))
@@ -99,7 +99,7 @@ static void ctl_bits(struct check *t)
 }
 
 CHECK(ctl_bits, "pt.msr.ctl", "Each bit of RTIT_CTL is taken and kept exactly when CPUID allows it",
-      .needs = CAP_PT, .spec = "SDM vol. 3, tables 35-6 and 35-11");
+      .needs = CAP_PT, .spec = SDM "vol. 3, tables 35-6 and 35-11");
 
 static void ctl_fields(struct check *t)
 {
@@ -115,7 +115,7 @@ static void ctl_fields(struct check *t)
 
 CHECK(ctl_fields, "pt.msr.fields",
       "Each value of MTCFreq, CycThresh, PSBFreq and ADDRn_CFG is taken exactly when it is listed",
-      .needs = CAP_PT, .spec = "SDM vol. 3, tables 35-6 and 35-12");
+      .needs = CAP_PT, .spec = SDM "vol. 3, tables 35-6 and 35-12");
 
 static void reserved(struct check *t)
 {
@@ -144,7 +144,7 @@ static void status_bits(struct check *t)
 
 CHECK(status_bits, "pt.msr.status",
       "RTIT_STATUS keeps its writable bits as CPUID allows, and ignores writes to the enables",
-      .needs = CAP_PT, .spec = "SDM vol. 3, table 35-7");
+      .needs = CAP_PT, .spec = SDM "vol. 3, table 35-7");
 
 static void addresses(struct check *t)
 {
@@ -169,7 +169,7 @@ static void addresses(struct check *t)
 
 CHECK(addresses, "pt.msr.address",
       "Each ADDRn_A and ADDRn_B keeps any canonical address of its own, and refuses others",
-      .needs = CAP_PT | CAP_PT_IP_FILTER, .spec = "SDM vol. 3, 35.2.8.5");
+      .needs = CAP_PT | CAP_PT_IP_FILTER, .spec = SDM "vol. 3, 35.2.8.5");
 
 static void cr3_match(struct check *t)
 {
@@ -180,7 +180,7 @@ static void cr3_match(struct check *t)
 }
 
 CHECK(cr3_match, "pt.msr.cr3", "RTIT_CR3_MATCH keeps every address bit, and refuses bits 4:0",
-      .needs = CAP_PT | CAP_PT_CR3, .spec = "SDM vol. 3, 35.2.8.6");
+      .needs = CAP_PT | CAP_PT_CR3, .spec = SDM "vol. 3, 35.2.8.6");
 
 static void output(struct check *t)
 {
@@ -195,7 +195,7 @@ static void output(struct check *t)
 
 CHECK(output, "pt.msr.output",
       "OUTPUT_BASE keeps just the physical address bits; OUTPUT_MASK_PTRS forces bits 6:0 to 1",
-      .needs = CAP_PT, .spec = "SDM vol. 3, tables 35-8 and 35-9");
+      .needs = CAP_PT, .spec = SDM "vol. 3, tables 35-8 and 35-9");
 
 static void expect_absent(struct check *t, u32 msr)
 {
@@ -222,4 +222,4 @@ static void absent(struct check *t)
 
 CHECK(absent, "pt.msr.absent",
       "A PT register that CPUID does not offer gives #GP, and PTWRITE without its capability #UD",
-      .needs = CAP_PT, .absence = true, .spec = "SDM vol. 3, table 35-11");
+      .needs = CAP_PT, .absence = true, .spec = SDM "vol. 3, table 35-11");

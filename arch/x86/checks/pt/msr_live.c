@@ -73,7 +73,7 @@ static void locked(struct check *t)
 
 CHECK(locked, "pt.msr.locked",
       "While TraceEn is set, every write gives #GP, unless it clears TraceEn or leaves CTL as it is",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.2.8.1 and 35.2.8.3");
+      .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.8.1 and 35.2.8.3");
 
 /* RDTSC comes with the LFENCE that erratum RKL008 asks for. */
 static u64 await_enables(struct check *t, u64 mask, u64 expected)
@@ -134,7 +134,7 @@ static void enables(struct check *t)
 
 CHECK(enables, "pt.msr.enables",
       "RTIT_STATUS shows TriggerEn, ContextEn and FilterEn; Error and Stopped hold tracing off",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.2.6 and table 35-7");
+      .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.6 and table 35-7");
 
 #define MSR_XSS 0xda0
 #define XSTATE_PT BIT(8)
@@ -236,4 +236,4 @@ static void xsaves(struct check *t)
 
 CHECK(xsaves, "pt.msr.xsaves",
       "XSAVES stores the PT registers and stops the trace, and XRSTORS takes it up again",
-      .needs = CAP_PT | CAP_XSAVES, .spec = "SDM vol. 1, 13.5.6");
+      .needs = CAP_PT | CAP_XSAVES, .spec = SDM "vol. 1, 13.5.6");

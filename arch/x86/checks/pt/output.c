@@ -59,7 +59,7 @@ static void range(struct check *t)
 }
 
 CHECK(range, "pt.output.range", "A single range of up to 4 KiB holds the exact flow, and wraps",
-      .needs = CAP_PT | CAP_PT_SINGLE_RANGE, .spec = "SDM vol. 3, 35.2.7.1");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_SINGLE_RANGE, .spec = SDM "vol. 3, 35.2.7.1");
 
 /* Skylake to Comet Lake: their specification updates list 22 or more PT errata, none like this. */
 static bool large_range_is_sound(const struct x86_caps *caps)
@@ -114,7 +114,7 @@ static void large_range(struct check *t)
 
 CHECK(large_range, "pt.output.large",
       "A single range of 64 KiB holds the same flow as ToPA does, across a wrap and a new enable",
-      .needs = CAP_PT | CAP_PT_SINGLE_RANGE, .spec = "SDM vol. 3, 35.2.7.1");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_SINGLE_RANGE, .spec = SDM "vol. 3, 35.2.7.1");
 
 static void topa(struct check *t)
 {
@@ -122,7 +122,7 @@ static void topa(struct check *t)
 }
 
 CHECK(topa, "pt.output.topa", "A ToPA table of one region holds the exact flow, and wraps by END",
-      .needs = CAP_PT | CAP_PT_TOPA, .spec = "SDM vol. 3, 35.2.7.2");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_TOPA, .spec = SDM "vol. 3, 35.2.7.2");
 
 static void chain(struct check *t)
 {
@@ -142,7 +142,8 @@ static void chain(struct check *t)
 
 CHECK(chain, "pt.output.chain",
       "Chained ToPA tables with regions of mixed sizes act as one buffer, even within a packet",
-      .needs = CAP_PT | CAP_PT_TOPA | CAP_PT_TOPA_MULTI, .spec = "SDM vol. 3, 35.2.7.2");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_TOPA | CAP_PT_TOPA_MULTI,
+      .spec = SDM "vol. 3, 35.2.7.2");
 
 #define PSB_VALUES 3 /* 2, 4 and 8 KiB */
 #define PSB_RUNS 4
@@ -182,8 +183,8 @@ static void measure_period(struct trace *tr, u64 value, size_t periods)
 			   periods * period / WALK_STEP_BYTES);
 		gap = longest_gap(tr);
 	}
-	REQUIRE_HELD(t, check_within(t, CHECK_HERE, "the most bytes without a PSB", gap, least,
-				     period * 9 / 2, false));
+	REQUIRE_HELD(t,
+		     EXPECT_RANGE(t, gap, least, period * 9 / 2, "the most bytes without a PSB"));
 	if (gap > period * 7 / 4)
 		check_mark(t, VERDICT_INCONCLUSIVE, "PSBs come late for a period of %zu bytes",
 			   period);
@@ -211,4 +212,4 @@ static void psb_period(struct check *t)
 
 CHECK(psb_period, "pt.output.psb",
       "PSB+ comes as often as PSBFreq says, with the address then running; a trace resumes without",
-      .needs = CAP_PT | CAP_PT_CYC, .spec = "SDM vol. 3, 35.3.7 and table 35-36");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_CYC, .spec = SDM "vol. 3, 35.3.7 and table 35-36");

@@ -140,4 +140,4 @@ static void errors(struct check *t)
 
 CHECK(errors, "pt.output.errors",
       "Each malformed range, table or entry sets Error without a fault, and tracing works after it",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.2.7.1, 35.2.7.2 and 35.3.10");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.7.1, 35.2.7.2 and 35.3.10");

@@ -5,7 +5,7 @@
 #include "arch/x86/pt/workloads.h"
 #include "arch/x86/usermode.h"
 
-#define SPEC "SDM vol. 3, 35.2.7.2"
+#define SPEC SDM "vol. 3, 35.2.7.2"
 #define PAGE TOPA_BYTES(PAGE_SIZE)
 
 /* Microseconds to wait for a PMI that is due, and for one that is not. */
@@ -56,7 +56,7 @@ static void stop(struct check *t)
 
 CHECK(stop, "pt.output.stop",
       "ToPA STOP sets Stopped at the region's last byte, keeps what came before and writes no more",
-      .needs = CAP_PT | CAP_PT_TOPA, .spec = SPEC);
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_TOPA, .spec = SPEC);
 
 struct pmi {
 	bool flagged; /* in IA32_PERF_GLOBAL_STATUS */
@@ -186,7 +186,7 @@ static void interrupt(struct check *t)
 
 CHECK(interrupt, "pt.output.pmi",
       "Each filled region with INT, and no other, sets the status bit and raises one PMI",
-      .needs = CAP_PT | CAP_PT_TOPA | CAP_PERFMON | CAP_APIC, .spec = SPEC);
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_TOPA | CAP_PERFMON | CAP_APIC, .spec = SPEC);
 
 static void preserve_with(struct check *t, bool inject)
 {
@@ -221,4 +221,5 @@ static void preserve(struct check *t)
 
 CHECK(preserve, "pt.output.preserve",
       "With InjectPsbPmiOnEnable, STATUS records a ToPA PMI, and an enable delivers what is pending",
-      .needs = CAP_PT | CAP_PT_PRESERVE | CAP_PT_TOPA | CAP_PERFMON | CAP_APIC, .spec = SPEC);
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_PRESERVE | CAP_PT_TOPA | CAP_PERFMON | CAP_APIC,
+      .spec = SPEC);

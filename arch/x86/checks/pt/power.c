@@ -1,7 +1,7 @@
 /* Power events. arch/x86/pt/power.c judges the packets of each sleep. */
 #include "arch/x86/pt/power.h"
 
-#define SPEC "SDM vol. 3, 35.4.2.22 to 35.4.2.25 and table 35-57"
+#define SPEC SDM "vol. 3, 35.4.2.22 to 35.4.2.25 and table 35-57"
 #define NEEDS (CAP_PT | CAP_PT_POWER | CAP_APIC)
 
 #define MSR_UMWAIT_CONTROL 0xe1
@@ -39,7 +39,7 @@ static void hlt(struct check *t)
 }
 
 CHECK(hlt, "pt.power.hlt", "HLT gives PWRE for C1, EXSTOP with its FUP and PWRX, but no MWAIT",
-      .needs = NEEDS, .spec = SPEC);
+      .unit = UNIT_PT, .needs = NEEDS, .spec = SPEC);
 
 static struct sleep mwait_with(const struct check *t, u32 hint, bool masked)
 {
@@ -66,7 +66,7 @@ static void mwait(struct check *t)
 
 CHECK(mwait, "pt.power.mwait",
       "MWAIT gives its extensions, PWRE, EXSTOP, FUP and PWRX in order; nothing if not armed",
-      .needs = NEEDS | CAP_MWAIT, .spec = SPEC);
+      .unit = UNIT_PT, .needs = NEEDS | CAP_MWAIT, .spec = SPEC);
 
 static void states(struct check *t)
 {
@@ -93,7 +93,7 @@ static void states(struct check *t)
 
 CHECK(states, "pt.power.states",
       "For each C-state that CPUID lists, MWAIT shows the hint and no packet shows a deeper state",
-      .needs = NEEDS | CAP_MWAIT | CAP_ARAT, .spec = SPEC);
+      .unit = UNIT_PT, .needs = NEEDS | CAP_MWAIT | CAP_ARAT, .spec = SPEC);
 
 static void wait_in_c0(struct check *t, const char *name, const struct sleeper *by)
 {
@@ -114,7 +114,7 @@ static void tpause(struct check *t)
 
 CHECK(tpause, "pt.power.tpause",
       "TPAUSE into C0.2 gives the power packets, with the deadline as wake reason; C0.1 gives none",
-      .needs = NEEDS | CAP_WAITPKG, .spec = SPEC);
+      .unit = UNIT_PT, .needs = NEEDS | CAP_WAITPKG, .spec = SPEC);
 
 static void umwait(struct check *t)
 {
@@ -123,7 +123,7 @@ static void umwait(struct check *t)
 
 CHECK(umwait, "pt.power.umwait",
       "UMWAIT into C0.2 gives the power packets, with the deadline as wake reason; C0.1 gives none",
-      .needs = NEEDS | CAP_WAITPKG, .spec = SPEC);
+      .unit = UNIT_PT, .needs = NEEDS | CAP_WAITPKG, .spec = SPEC);
 
 static void store(struct check *t)
 {
@@ -144,4 +144,4 @@ static void store(struct check *t)
 }
 
 CHECK(store, "pt.power.store", "PWRX names the store from another CPU that ended MWAIT or UMWAIT",
-      .needs = NEEDS | CAP_MWAIT, .partner = sleep_waker, .spec = SPEC);
+      .unit = UNIT_PT, .needs = NEEDS | CAP_MWAIT, .partner = sleep_waker, .spec = SPEC);

@@ -2,7 +2,7 @@
 #include "arch/x86/pt/workloads.h"
 #include "arch/x86/usermode.h"
 
-#define SPEC "SDM vol. 3, 35.2.2 and 35.4.2.21"
+#define SPEC SDM "vol. 3, 35.2.2 and 35.4.2.21"
 #define NEEDS (CAP_PT | CAP_PTWRITE)
 #define WITH_FUP (RTIT_CTL_PTW_EN | RTIT_CTL_FUP_ON_PTW)
 
@@ -54,7 +54,7 @@ static void payloads(struct check *t)
 
 CHECK(payloads, "pt.ptwrite.payloads",
       "Each PTWRITE of 4 or 8 bytes, from a register or memory, gives one PTW; none without PTWEn",
-      .needs = NEEDS, .spec = SPEC);
+      .unit = UNIT_PT, .needs = NEEDS, .spec = SPEC);
 
 static void fup(struct check *t)
 {
@@ -62,7 +62,7 @@ static void fup(struct check *t)
 }
 
 CHECK(fup, "pt.ptwrite.fup", "With FUPonPTW, and only then, each PTW has a FUP at that PTWRITE",
-      .needs = NEEDS, .spec = SPEC);
+      .unit = UNIT_PT, .needs = NEEDS, .spec = SPEC);
 
 static void no_branch(struct check *t)
 {
@@ -72,7 +72,7 @@ static void no_branch(struct check *t)
 }
 
 CHECK(no_branch, "pt.ptwrite.nobranch", "PTW and its FUP still come with BranchEn clear",
-      .needs = NEEDS | CAP_PT_MTC, .spec = SPEC);
+      .unit = UNIT_PT, .needs = NEEDS | CAP_PT_MTC, .spec = SPEC);
 
 static void order(struct check *t)
 {
@@ -92,8 +92,8 @@ static void order(struct check *t)
 }
 
 CHECK(order, "pt.ptwrite.order",
-      "In a long loop, each PTW keeps its place among the branches and across PSB+", .needs = NEEDS,
-      .spec = SPEC);
+      "In a long loop, each PTW keeps its place among the branches and across PSB+",
+      .unit = UNIT_PT, .needs = NEEDS, .spec = SPEC);
 
 static void filter_by_ring(struct trace *tr, u64 rings)
 {
@@ -130,7 +130,7 @@ static void filtered(struct check *t)
 
 CHECK(filtered, "pt.ptwrite.filtered",
       "PTWRITE works in ring 3, and gives nothing in a ring or range that is filtered out",
-      .needs = NEEDS, .spec = SPEC);
+      .unit = UNIT_PT, .needs = NEEDS, .spec = SPEC);
 
 static void expect_fault(struct trace *tr, const char *name, fault_t (*attempt)(u64), u64 operand,
 			 fault_t expected)
@@ -172,4 +172,4 @@ static void instruction(struct check *t)
 
 CHECK(instruction, "pt.ptwrite.instruction",
       "PTWRITE keeps the flags, faults on a bad prefix or address, and then gives no PTW",
-      .needs = NEEDS | CAP_PT_MTC, .spec = "SDM vol. 2B, PTWRITE");
+      .unit = UNIT_PT, .needs = NEEDS | CAP_PT_MTC, .spec = SDM "vol. 2B, PTWRITE");

@@ -57,7 +57,7 @@ static void tsc(struct check *t)
 }
 
 CHECK(tsc, "pt.timing.tsc", "Each enable and PSB+ has a TSC, between the RDTSCs on either side",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.4.2.11");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.4.2.11");
 
 /* The crystal clock as the MTCs since the last TMA have counted it. */
 struct crystal {
@@ -176,8 +176,8 @@ static void mtc(struct check *t)
 }
 
 CHECK(mtc, "pt.timing.mtc", "At each frequency, TMA and every MTC give the time that RDTSC does",
-      .needs = CAP_PT | CAP_PT_MTC | CAP_CRYSTAL,
-      .spec = "SDM vol. 3, 35.4.2.12, 35.4.2.13, 35.8.3");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_MTC | CAP_CRYSTAL,
+      .spec = SDM "vol. 3, 35.4.2.12, 35.4.2.13, 35.8.3");
 
 /* Of the CYCs from the end of the first lap to the end of the last. */
 struct cycles {
@@ -305,7 +305,7 @@ static void cyc(struct check *t)
 }
 
 CHECK(cyc, "pt.timing.cyc", "CYCs add up to the cycles that passed, and keep to each threshold",
-      .needs = CAP_PT | CAP_PT_CYC, .spec = "SDM vol. 3, 35.3.6 and 35.4.2.14");
+      .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_CYC, .spec = SDM "vol. 3, 35.3.6 and 35.4.2.14");
 
 static void cbr(struct check *t)
 {
@@ -331,4 +331,4 @@ static void cbr(struct check *t)
 }
 
 CHECK(cbr, "pt.timing.cbr", "CBR gives the ratio at which CYC and APERF say that the core ran",
-      .needs = CAP_PT, .spec = "SDM vol. 3, 35.4.2.10 and 35.8.3.2");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.4.2.10 and 35.8.3.2");
