@@ -3,16 +3,15 @@
  * rule lives in these files: a packet bypasses stream_step() only if stream_inert() vouches for it.
  *
  * Packets follow each other in no order that a branch predictor could learn. So a small automaton
- * finds where they start, and SSE2 does the rest, a block at a time, with no branch on any one
+ * finds where they start, and vectors do the rest, a block at a time, with no branch on any one
  * byte. All the automaton's transitions for one byte fit a word, and a state is the shift that
  * selects among them, which makes a step one shift.
  */
 #ifndef LIB_DECODE_PT_BULK_H
 #define LIB_DECODE_PT_BULK_H
 
-#include <emmintrin.h>
-
 #include "lib/decode/pt_internal.h"
+#include "lib/decode/pt_vector.h"
 
 #define ROW 16
 #define ROWS 4
@@ -35,34 +34,15 @@ struct block {
 	const u8 *pos;
 	u64 first, last; /* the state at its start, and at its end */
 	u64 ahead;	 /* the state as far as the next block has been read */
-	__m128i states[ROWS];
-	u64 tips, mtcs;			       /* a bit for each header */
-	__m128i pads, tnts, cycs, pips, jumps; /* bytes that add up to the count */
+	u8x16 states[ROWS];
+	u64 tips, mtcs;			     /* a bit for each header */
+	u8x16 pads, tnts, cycs, pips, jumps; /* bytes that add up to the count */
 };
 
-#define BYTES(value) _mm_set1_epi8((char)(value))
-
-static inline __m128i bytes_equal(__m128i bytes, u8 mask, u8 value)
-{
-	return _mm_cmpeq_epi8(bytes & BYTES(mask), BYTES(value));
-}
-
-static inline __m128i bytes_right(__m128i bytes, int count)
-{
-	return _mm_srli_epi16(bytes, count) & BYTES(0xff >> count);
-}
-
-static inline u64 bytes_sum(__m128i bytes)
-{
-	__m128i halves = _mm_sad_epu8(bytes, _mm_setzero_si128());
-
-	return (u64)(halves[0] + halves[1]);
-}
-
 /* For each short TNT, a 1 for each branch that it has, from bit 0 up. */
-static inline __m128i tnt_masks(__m128i tnts)
+static inline u8x16 tnt_masks(u8x16 tnts)
 {
-	__m128i masks = bytes_right(tnts, 2);
+	u8x16 masks = bytes_right(tnts, 2);
 
 	masks |= bytes_right(masks, 1);
 	masks |= bytes_right(masks, 2);
@@ -102,7 +82,7 @@ static inline bool block_begin(struct block *b, const u8 *end)
 {
 	b->last = b->ahead;
 	b->tips = b->mtcs = 0;
-	b->pads = b->tnts = b->cycs = b->pips = b->jumps = _mm_setzero_si128();
+	b->pads = b->tnts = b->cycs = b->pips = b->jumps = (u8x16){ 0 };
 	if (end - b->pos < BLOCK_REACH)
 		return false;
 	/* The byte after the block settles a packet that has only just begun. */
@@ -114,22 +94,23 @@ static inline bool block_begin(struct block *b, const u8 *end)
  * Returns the row's short TNTs, with zero for other bytes. Meanwhile the automaton runs over the
  * next block, as each uses units that the other leaves idle.
  */
-static inline __m128i block_row(struct block *b, size_t row)
+static inline u8x16 block_row(struct block *b, size_t row)
 {
-	__m128i starts = bytes_equal(b->states[row], STATE_MASK, HEADER);
-	__m128i headers = _mm_loadu_si128((const __m128i *)b->pos + row) & starts;
-	__m128i zero = bytes_equal(headers, 0xff, 0);
-	__m128i pips = bytes_equal(headers, 0xff, HEADER_EXTENDED);
-	__m128i tnts = bytes_equal(headers, 1, 0) & ~(zero | pips);
-	__m128i tips = bytes_equal(headers, HEADER_IP_MASK, HEADER_TIP);
+	u8x16 starts = bytes_equal(b->states[row], STATE_MASK, HEADER);
+	u8x16 headers = bytes_load(b->pos + ROW * row) & starts;
+	u8x16 zero = bytes_equal(headers, 0xff, 0);
+	u8x16 pips = bytes_equal(headers, 0xff, HEADER_EXTENDED);
+	u8x16 tnts = bytes_equal(headers, 1, 0) & ~(zero | pips);
+	u8x16 tips = bytes_equal(headers, HEADER_IP_MASK, HEADER_TIP);
 
-	b->tips |= (u64)_mm_movemask_epi8(tips) << ROW * row;
-	b->mtcs |= (u64)_mm_movemask_epi8(bytes_equal(headers, 0xff, HEADER_MTC)) << ROW * row;
-	b->pads = _mm_sub_epi8(b->pads, zero & starts);
-	b->tnts = _mm_sub_epi8(b->tnts, tnts);
-	b->cycs = _mm_sub_epi8(b->cycs, bytes_equal(headers, 3, 3));
-	b->pips = _mm_sub_epi8(b->pips, pips);
-	b->jumps = _mm_sub_epi8(b->jumps, tips);
+	b->tips |= bytes_top_bits(tips) << ROW * row;
+	b->mtcs |= bytes_top_bits(bytes_equal(headers, 0xff, HEADER_MTC)) << ROW * row;
+	/* A match is 0xff, so subtracting it adds one. */
+	b->pads -= zero & starts;
+	b->tnts -= tnts;
+	b->cycs -= bytes_equal(headers, 3, 3);
+	b->pips -= pips;
+	b->jumps -= tips;
 	lex_row(b, row, b->pos + BLOCK);
 	return headers & tnts;
 }

@@ -16,8 +16,10 @@ static bool is_full(const struct gathered *g)
 /* `youngest` ends with the list's bits from `first` to `end`, at most 56, and has those before. */
 static inline void store_bits(struct gathered *g, u64 youngest, size_t first, size_t end)
 {
-	u64 word = __builtin_bswap64(youngest << ((first / 8 * 8 - end) % 64));
+	u64 word = youngest << ((first / 8 * 8 - end) % 64);
 
+	if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+		word = __builtin_bswap64(word);
 	__builtin_memcpy(g->bits + first / 8, &word, sizeof(word));
 }
 
@@ -114,36 +116,43 @@ struct joined {
 	_Alignas(ROW) u32 ends[BLOCK / 4 + 4]; /* [3 + n]: the list's bits after 4n bytes */
 };
 
-/*
- * Joins the branches of short TNTs, where other bytes are zero. Beside each string of n bits goes
- * 2^n, so that joining two is a multiplication, for which SSE2 has a lane of every width.
- */
-static inline void join_row(struct joined *j, size_t row, __m128i tnts, __m128i *end)
+/* Of powers of two. They convert exactly, so the exponent of the float is the answer. */
+static inline u32x4 logarithms(u32x4 powers)
 {
-	const __m128i low_bytes = _mm_set1_epi16(0xff);
-	__m128i mask = tnt_masks(tnts), bits, scale, young, counts;
+	return ((u32x4) __builtin_convertvector((s32x4)powers, f32x4) >> 23) - 127;
+}
 
-	bits = _mm_srli_epi16(tnts, 1) & mask;
-	scale = _mm_add_epi8(mask, BYTES(1));
+/* Each lane plus those before it. */
+static inline u32x4 running_sums(u32x4 lanes)
+{
+	const u32x4 zero = { 0 };
 
-	young = _mm_srli_epi16(scale, 8);
-	bits = _mm_mullo_epi16(bits & low_bytes, young) | _mm_srli_epi16(bits, 8);
-	scale = _mm_mullo_epi16(scale & low_bytes, young);
+	lanes += __builtin_shufflevector(lanes, zero, 4, 0, 1, 2);
+	return lanes + __builtin_shufflevector(lanes, zero, 4, 4, 0, 1);
+}
 
-	young = _mm_srli_epi32(scale, 16);
-	bits = _mm_madd_epi16(bits, young | _mm_set1_epi32(1 << 16));
-	scale = _mm_madd_epi16(scale, young);
+/*
+ * Joins the branches of short TNTs, where other bytes are zero: first of two bytes, then of four,
+ * then of eight. Beside each string of n bits goes its scale, 2^n, so that appending one string to
+ * another is a multiplication.
+ */
+static inline void join_row(struct joined *j, size_t row, u8x16 tnts, u32x4 *end)
+{
+	u8x16 mask = tnt_masks(tnts);
+	u16x8 bits1 = (u16x8)tnts >> 1 & (u16x8)mask, scale1 = (u16x8)(mask + 1);
 
-	bits = _mm_mul_epu32(bits, _mm_srli_epi64(scale, 32)) | _mm_srli_epi64(bits, 32);
-	_mm_store_si128((__m128i *)j->bits + row, bits);
+	u16x8 younger1 = SECOND_HALF(scale1, 8);
+	u32x4 bits2 = (u32x4)(FIRST_HALF(bits1, 8) * younger1 | SECOND_HALF(bits1, 8));
+	u32x4 scale2 = (u32x4)(FIRST_HALF(scale1, 8) * younger1);
 
-	/* The exponent of a power of two, which converts exactly, is its logarithm. */
-	counts = _mm_srli_epi32(_mm_castps_si128(_mm_cvtepi32_ps(scale)), 23);
-	counts = _mm_sub_epi32(counts, _mm_set1_epi32(127));
-	counts = _mm_add_epi32(counts, _mm_slli_si128(counts, 4));
-	counts = _mm_add_epi32(counts, _mm_slli_si128(counts, 8));
-	*end = _mm_add_epi32(counts, _mm_shuffle_epi32(*end, 0xff));
-	_mm_store_si128((__m128i *)j->ends + 1 + row, *end);
+	u32x4 younger2 = SECOND_HALF(scale2, 16);
+	u64x2 bits4 = (u64x2)halves_dot_product(bits2, HALVES(younger2, 1, 16));
+	u32x4 scale4 = halves_dot_product(scale2, HALVES(younger2, 0, 16));
+
+	((u64x2 *)j->bits)[row] =
+		first_half_times(bits4, SECOND_HALF((u64x2)scale4, 32)) | SECOND_HALF(bits4, 32);
+	*end = running_sums(logarithms(scale4)) + __builtin_shufflevector(*end, *end, 3, 3, 3, 3);
+	((u32x4 *)j->ends)[1 + row] = *end;
 }
 
 static inline u64 list_block(struct gathered *g, const struct block *b, const struct joined *j,
@@ -179,7 +188,7 @@ static void take_blocks(struct stream *s, struct packet_reader *r, struct gather
 
 	for (block_first(&b, r->pos, r->end); block_begin(&b, r->end) && !is_full(g);
 	     block_next(&b)) {
-		__m128i end = _mm_set1_epi32((int)g->bit_count);
+		u32x4 end = (u32x4){ 0 } + (u32)g->bit_count;
 
 		j.ends[3] = (u32)g->bit_count;
 		for (size_t row = 0; row < ROWS; row++)

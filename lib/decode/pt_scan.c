@@ -37,15 +37,16 @@ static inline size_t skim_packet(struct stream *s, u32 inert, const u8 *pos)
 	return count_timing(s, inert, pos);
 }
 
-static inline __m128i bytes_ones(__m128i bytes)
+/* The number of ones in each nibble. */
+static inline u8x16 nibbles_ones(u8x16 bytes)
 {
-	bytes = _mm_sub_epi8(bytes, _mm_srli_epi16(bytes, 1) & BYTES(0x55));
-	return _mm_add_epi8(bytes & BYTES(0x33), _mm_srli_epi16(bytes, 2) & BYTES(0x33));
+	bytes -= bytes_field(bytes, 1, 0x55);
+	return (bytes & 0x33) + bytes_field(bytes, 2, 0x33);
 }
 
-static inline u64 nibbles_sum(__m128i nibbles)
+static inline u64 nibbles_sum(u8x16 nibbles)
 {
-	return bytes_sum(_mm_add_epi8(nibbles & BYTES(0x0f), bytes_right(nibbles, 4)));
+	return bytes_sum((nibbles & 0x0f) + bytes_right(nibbles, 4));
 }
 
 static const u8 *skim_blocks(struct stream *s, const u8 *pos, const u8 *end, u32 inert)
@@ -54,14 +55,14 @@ static const u8 *skim_blocks(struct stream *s, const u8 *pos, const u8 *end, u32
 
 	for (block_first(&b, pos, end); block_begin(&b, end); block_next(&b)) {
 		/* Branches lie in bits 6:1, so a nibble gains 3 a row at most. */
-		__m128i bits = _mm_setzero_si128(), taken = bits;
+		u8x16 bits = { 0 }, taken = bits;
 
 		for (size_t row = 0; row < ROWS; row++) {
-			__m128i tnts = block_row(&b, row), masks = tnt_masks(tnts);
+			u8x16 tnts = block_row(&b, row), masks = tnt_masks(tnts);
 
-			masks = _mm_add_epi8(masks, masks);
-			bits = _mm_add_epi8(bits, bytes_ones(masks));
-			taken = _mm_add_epi8(taken, bytes_ones(tnts & masks));
+			masks += masks;
+			bits += nibbles_ones(masks);
+			taken += nibbles_ones(tnts & masks);
 		}
 		if (!block_count(s, &b, inert))
 			break;

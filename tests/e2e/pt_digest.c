@@ -1,0 +1,69 @@
+/* Sends seeded traces through all paths of the PT decoder, and prints totals to compare by host. */
+#include <stdio.h>
+
+#include "tests/support/pt_paths.h"
+
+#define TRACES 40
+#define TRACE_SIZE 8192
+
+/* PSB, CBR, MODE.Exec, FUP and PSBEND. */
+static const char start[] = "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
+			    "\x02\x03\x20\x00\x99\x01\x3d\x00\x10\x02\x23";
+
+/* Turns the random bytes at `at` into a packet, and returns its size. */
+static size_t shape_packet(u8 *at, u64 choice, u8 *mtc)
+{
+	switch (choice) {
+	case 0:
+		at[0] = 0; /* PAD */
+		return 1;
+	case 1:
+		at[0] = HEADER_MTC;
+		at[1] = ++*mtc;
+		return 2;
+	case 2:
+		at[0] |= 3; /* CYC */
+		at[1] &= 0xfe;
+		return at[0] & HEADER_CYC_MORE ? 2 : 1;
+	case 3:
+		at[0] = (u8)(HEADER_TIP | (1 + at[0] % 4) << 5);
+		return 1 + IP_PAYLOAD_SIZE(at[0]);
+	case 30:
+	case 31:
+		at[0] = HEADER_EXTENDED;
+		at[1] = choice == 30 ? EXTENDED_PIP : EXTENDED_LONG_TNT;
+		return 8;
+	default:
+		at[0] = MAX(at[0] & 0xfe, 4); /* a short TNT */
+		return 1;
+	}
+}
+
+int main(void)
+{
+	static const u8 kinds[] = { PKT_PAD, PKT_MTC, PKT_CYC, PKT_TIP, PKT_PIP, PKT_TNT };
+	static u8 bytes[TRACE_SIZE + PACKET_MAX_SIZE];
+	u64 seed = 1, counts[COUNT(kinds)] = { 0 }, bits = 0, taken = 0, faults = 0;
+
+	for (size_t trace = 0; trace < TRACES; trace++) {
+		size_t size = sizeof(start) - 1;
+		struct stream s;
+		u8 mtc = 0;
+
+		for (size_t i = 0; i < sizeof(bytes); i++)
+			bytes[i] = i < size ? (u8)start[i] : (u8)random_next(&seed);
+		while (size < TRACE_SIZE)
+			size += shape_packet(bytes + size,
+					     random_next(&seed) % (trace % 2 ? 32 : 8), &mtc);
+		pt_paths_check(&s, NULL, bytes, size, trace * 199);
+		for (size_t i = 0; i < COUNT(kinds); i++)
+			counts[i] += s.count[kinds[i]];
+		bits += s.tnt_bits;
+		taken += s.tnt_taken;
+		faults += s.fault_count;
+	}
+	for (size_t i = 0; i < COUNT(kinds); i++)
+		printf("%llu ", counts[i]);
+	printf("%llu %llu %llu\n", bits, taken, faults);
+	return 0;
+}
