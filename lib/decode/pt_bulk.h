@@ -115,6 +115,19 @@ static inline u8x16 block_row(struct block *b, size_t row)
 	return headers & tnts;
 }
 
+/* Whether the bytes of an OVF occur in the block. They could be hidden in the tail of a CYC. */
+static inline bool block_has_ovf_bytes(const struct block *b)
+{
+	const u16 ovf = HALVES(HEADER_EXTENDED, EXTENDED_OVF, 8);
+	u8x16 found = { 0 };
+
+#pragma GCC unroll 4
+	for (const u8 *row = b->pos + 1; row <= b->pos + BLOCK; row += ROW)
+		found |= (u8x16)(((u16x8)bytes_load(row) == ovf) |
+				 ((u16x8)bytes_load(row + 1) == ovf));
+	return bytes_top_bits(found);
+}
+
 /* Counts the block's packets, if all are inert. */
 static inline bool block_count(struct stream *s, const struct block *b, u32 inert)
 {
@@ -130,6 +143,8 @@ static inline bool block_count(struct stream *s, const struct block *b, u32 iner
 	for (size_t i = 0; i < COUNT(kinds); i++)
 		present |= counts[i] ? PKT_SET(kinds[i]) : 0;
 	if (present & ~inert || (u8)skipped)
+		return false;
+	if (present & PKT_SET(PKT_CYC) && block_has_ovf_bytes(b))
 		return false;
 #pragma GCC unroll 8
 	for (size_t i = 0; i < COUNT(kinds); i++)
@@ -160,6 +175,8 @@ static inline size_t count_timing(struct stream *s, u32 inert, const u8 *pos)
 	if (!(inert & PKT_SET(kind)))
 		return 0;
 	if (kind == PKT_CYC && (!HEADER_IS_CYC(*pos) || (*pos & HEADER_CYC_MORE && pos[1] & 1)))
+		return 0;
+	if (kind == PKT_CYC && pos[1] == HEADER_EXTENDED && pos[2] == EXTENDED_OVF)
 		return 0;
 	if (kind == PKT_MTC && pos[1] != (u8)(s->clock.mtc + 1))
 		return 0;

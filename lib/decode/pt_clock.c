@@ -10,6 +10,11 @@
 
 #define RATE_SHIFT 24
 #define EDGE_SLACK 2 /* TSC ticks: a rate that is no whole number rounds the FastCounter */
+/*
+ * The TSC is read some 42 core cycles before its packet is sent, and MTCs overtake it meanwhile.
+ * This many TSC ticks cover a core at a twentieth of the TSC's rate.
+ */
+#define TSC_LAG 1024
 #define CTC_RANGE BIT(16)
 /* No crystal runs at more than a sixteenth of the TSC, so the CTC cannot wrap in this time. */
 #define UNWRAPPED_TICKS (16 * CTC_RANGE)
@@ -50,7 +55,6 @@ static void check_periods(struct stream *s, const struct packet *p, u64 tsc)
 	    (u64)ticks >= COMPARABLE_TICKS)
 		return;
 	crystal = ((u64)ticks << RATE_SHIFT) / c->rate_low + (c->ctc & (BIT(mtc_shift(s)) - 1));
-	/* The TSC is read a moment before it is sent, and an MTC can slip in between. */
 	if (c->periods > (crystal + 2) >> mtc_shift(s))
 		stream_fault(s, RULE_TIME, p, "the MTCs before count more time than has passed");
 }
@@ -67,7 +71,7 @@ static void step_tsc(struct stream *s, const struct packet *p)
 	if (f->tsc_last && (tsc_difference(p->value, f->tsc_first) < 0 ||
 			    tsc_difference(f->tsc_last, p->value) < 0))
 		stream_fault(s, RULE_TIME, p, "the TSC is not between the RDTSCs around the trace");
-	check_periods(s, p, p->value);
+	check_periods(s, p, p->value + TSC_LAG);
 	c->tsc = p->value;
 	c->have_tsc = c->tma_due = true;
 	c->mtc_early = false;

@@ -66,7 +66,9 @@ static const char *against_facts(const struct stream *s, const struct packet *p)
 		/* Broadwell sends one in PSB+ regardless (erratum BDM066). */
 		if (f->ctl && !(f->ctl & CTL_OS) && !s->in_psb)
 			return "PIP although OS is clear";
-		if (f->cr3 && p->value != (f->cr3 & BITS(51, 12)))
+		/* The manual has zeros for CR3[11:5], but Skylake sends those bits too. */
+		if (f->cr3 && p->value != (f->cr3 & BITS(51, 12)) &&
+		    p->value != (f->cr3 & BITS(51, 5)))
 			return "PIP does not hold CR3";
 		return NULL;
 	case PKT_PTW:

@@ -2,6 +2,7 @@
 #include "lib/decode/pt_packet.h"
 
 #define PSB_HALF 0x8202820282028202
+#define PSB_TAIL_MIN 6 /* no other packet can swallow more than ten bytes */
 #define CYC_MAX_SIZE 9 /* 61 bits; one more byte would not fit the count */
 
 /* Packets that start with HEADER_EXTENDED, by their second byte. */
@@ -125,6 +126,17 @@ static bool parse_cyc(const u8 *b, struct packet *p)
 		more = b[p->size] & 1;
 	}
 	return !more;
+}
+
+/* For a CYC whose second byte could start an OVF. Without the third byte, it counts as cut. */
+static void find_ovf_in_cyc(const u8 *b, size_t have, struct packet *p)
+{
+	if (have < 3) {
+		p->size = 3;
+	} else if (b[2] == EXTENDED_OVF) {
+		p->size = 1;
+		p->value = b[0] >> 3;
+	}
 }
 
 static bool parse_ip(const u8 *b, enum packet_kind kind, u64 last_ip, struct packet *p)
@@ -310,6 +322,32 @@ static bool find_psb(struct packet_reader *r)
 	return true;
 }
 
+/*
+ * A packet that was cut short takes its missing bytes from the PSB after it. What is left of that
+ * PSB is no packet. Returns its size, if `b` is such a rest and not a PSB damaged in the middle.
+ */
+static u8 psb_tail_size(const u8 *b)
+{
+	u8 size = 0;
+
+	while (size < PACKET_MAX_SIZE && le16(b + size) == (u16)PSB_HALF)
+		size += 2;
+	if (size < PSB_TAIL_MIN || (size < 14 && le16(b + 14) == (u16)PSB_HALF))
+		return 0;
+	return size;
+}
+
+static void take_psb_tail(struct packet_reader *r, struct packet *p)
+{
+	advance(r, r->psb_tail);
+	r->psb_tail = 0;
+	r->lost = false;
+	*p = (struct packet){ .offset = reader_offset(r) - PACKET_MAX_SIZE,
+			      .kind = PKT_PSB,
+			      .size = PACKET_MAX_SIZE };
+	remember(r, p);
+}
+
 void reader_init(struct packet_reader *r, const u8 *bytes, size_t size)
 {
 	*r = (struct packet_reader){ .pos = bytes, .end = bytes + size, .end_offset = size };
@@ -344,8 +382,14 @@ bool reader_next(struct packet_reader *r, struct packet *p)
 	size_t have;
 	bool good;
 
-	if (r->lost && !find_psb(r))
-		return false;
+	if (r->lost) {
+		if (r->psb_tail) {
+			take_psb_tail(r, p);
+			return true;
+		}
+		if (!find_psb(r))
+			return false;
+	}
 	b = r->pos;
 	have = span_left(r);
 	if (have < sizeof(window)) {
@@ -353,12 +397,16 @@ bool reader_next(struct packet_reader *r, struct packet *p)
 		b = window;
 	}
 	good = parse(r, b, p);
+	if (r->ovf_cuts_cyc && p->kind == PKT_CYC && p->size == 2 && b[1] == HEADER_EXTENDED)
+		find_ovf_in_cyc(b, have, p);
 	if (p->size > have)
 		return false;
 	if (!good) {
 		*p = (struct packet){ .offset = p->offset, .kind = PKT_BAD, .size = 1 };
 		p->value = (u64)b[0] << 8 | b[1];
 		r->lost = true;
+		if (psb_tail_size(b) && p->offset + psb_tail_size(b) >= PACKET_MAX_SIZE)
+			r->psb_tail = psb_tail_size(b) - 1;
 	}
 	remember(r, p);
 	advance(r, p->size);

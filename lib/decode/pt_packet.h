@@ -184,7 +184,14 @@ struct packet_reader {
 	u64 last_ip;
 	u8 block_type, item_bytes; /* item_bytes is 0 outside a block */
 	bool in_psb;
-	bool lost; /* the next packet is the next PSB */
+	bool lost;   /* the next packet is the next PSB */
+	u8 psb_tail; /* bytes left of a PSB whose start a cut packet has swallowed */
+
+	/*
+	 * The caller's choice. By erratum SKD007 an OVF can take the place of a CYC's second byte.
+	 * If this is set, those bytes read as a CYC of one byte and an OVF, and not as two CYCs.
+	 */
+	bool ovf_cuts_cyc;
 };
 
 /*
@@ -233,6 +240,7 @@ size_t packet_format(const struct packet *p, char text[PACKET_TEXT_SIZE]);
 #define HEADER_IS_CYC(b) (((b)&3) == 3)
 #define HEADER_CYC_MORE 4
 #define EXTENDED_PIP 0x43
+#define EXTENDED_OVF 0xf3
 #define EXTENDED_LONG_TNT 0xa3
 #define EXTENDED_PTW 0x12
 #define EXTENDED_PTW_WIDE 0x20

@@ -22,6 +22,8 @@ enum {
 /* MTCs after which a promised FUP is missing, even from a trace that may have been cut. */
 #define FUP_PATIENCE 64
 
+#define PAGE_FAULT_VECTOR 14
+
 #define ANYWHERE (PKTS_FILLER | PKTS_TIMING | PKT_SET(PKT_OVF) | PKT_SET(PKT_TRIG))
 #define CONTEXT (PKT_SET(PKT_PIP) | PKT_SET(PKT_VMCS))
 #define TARGETS (PKT_SET(PKT_TIP) | PKT_SET(PKT_TIP_PGD) | PKT_SET(PKT_TRACESTOP))
@@ -165,6 +167,32 @@ static void step_block(struct stream *s, const struct packet *p)
 	}
 }
 
+/* A fault address goes with a page fault, and the VMX data with a VM exit (table 35-59). */
+static void step_event_data(struct stream *s, const struct packet *p)
+{
+	const u8 address = BIT(EVD_PAGE_FAULT), before = s->event_data;
+
+	s->event_data = p->kind == PKT_TRIG ? before : 0;
+	if (p->kind == PKT_EVD && p->evd.type <= EVD_EXIT_REASON) {
+		u8 type = (u8)BIT(p->evd.type);
+
+		if (before & type || (before && (before | type) & address))
+			stream_fault(s, RULE_FUP, p,
+				     "this EVD and the one before fit no one event");
+		else
+			s->event_data = before | type;
+	} else if (p->kind == PKT_CFE && before == address) {
+		if (p->cfe.type != CFE_INTR || p->cfe.vector != PAGE_FAULT_VECTOR)
+			stream_fault(
+				s, RULE_FUP, p,
+				"the EVD before gives a fault address, but this is no page fault");
+	} else if (p->kind == PKT_CFE && before) {
+		if (p->cfe.type != CFE_VMEXIT && p->cfe.type != CFE_VMEXIT_INTR)
+			stream_fault(s, RULE_FUP, p,
+				     "the EVD before describes a VM exit, but this is none");
+	}
+}
+
 static void step_flow(struct stream *s, const struct packet *p)
 {
 	switch (p->kind) {
@@ -238,6 +266,7 @@ static void forget(struct stream *s)
 {
 	s->flow = FLOW_UNKNOWN;
 	s->owed = OWED_NOTHING;
+	s->event_data = 0;
 	s->in_psb = s->in_block = false;
 }
 
@@ -250,6 +279,8 @@ static void step_event(struct stream *s, const struct packet *p)
 		s->owed = OWED_NOTHING;
 	}
 	step_block(s, p);
+	if (s->event_data || p->kind == PKT_EVD)
+		step_event_data(s, p);
 	step_flow(s, p);
 	s->owed = owed_after(s, p);
 	s->owed_since = s->count[PKT_MTC];

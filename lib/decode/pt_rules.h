@@ -63,6 +63,7 @@ struct stream {
 	u32 block_items;
 	u64 owed_since; /* the count of MTCs at the last event */
 	u8 psb_cbr;
+	u8 event_data; /* a bit for each type of EVD that waits for its CFE */
 	u8 flow, owed;
 	bool in_psb, psb_non_root, in_block, resuming, init_seen;
 };

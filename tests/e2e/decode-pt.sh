@@ -20,6 +20,28 @@ has "with its offset and the rule" "$err" 'offset 0x1f \(31\): rule enable: TIP.
 is "and the counting goes on" "$(grep -E '^(tnt|tip)' "$out" | xargs)" \
 	"tnt 2 tip 1 tip.pge 1 tip.pgd 0 tnt.bits 6 tnt.taken 4"
 
+# An OVF in the place of a CYC's second byte, at each place in a block and around the end of a read.
+cycs() {
+	perl -e 'print "\x0b" x $_, "\x07\x02\xf3\x3d\x00\x10" for @ARGV' "$@"
+}
+for gaps in "$(seq 200 330)" {131069..131073}; do
+	# shellcheck disable=SC2086
+	{ printf '%b' "$start" && cycs $gaps; } >"$tmp/cyc.pt"
+	pmu decode pt --stats "$tmp/cyc.pt"
+	is "an OVF inside a CYC is found" "$status $(grep ovf "$out")" "0 ovf $(wc -w <<<"$gaps")"
+done
+
+# A TSC and an EVD, each cut at every length.
+for packet in '\x19\0\0\0\0\0\0\0' '\x02\x53\0\0\0\0\0\0\0\0\0'; do
+	for ((kept = 1; kept < $(printf '%b' "$packet" | wc -c); kept++)); do
+		{ printf '%b' "$start$packet" | head -c $((31 + kept)) && printf '%b' "$start"; } >"$tmp/cut.pt"
+		pmu decode pt "$tmp/cut.pt"
+		has "the PSB behind $kept bytes of a packet is found" "$out" \
+			"^0+$(printf %x $((31 + kept)))  psb$"
+	done
+done
+is "and the cut is a fault" "$status" 1
+
 : >"$tmp/empty.pt"
 printf 'PERFILE2%b' "$start" >"$tmp/perf.data"
 for refused in empty.pt:'no PSB' perf.data:'perf.data file' absent.pt:'cannot open' .:'cannot read'; do

@@ -29,6 +29,7 @@
 #define BEP "02 33 "
 #define INTR "02 13 01 0e "
 #define EVD "02 53 00 00 10 00 00 00 00 00 00 "
+#define EVD_VMX(type) "02 53 " type " 00 00 00 00 00 00 00 00 "
 #define MTC(low) "59 " low " "
 #define TSC(second) "19 00 " second " 00 00 00 00 00 "
 #define TMA(ctc) "02 73 " ctc " 00 00 00 00 "
@@ -54,6 +55,7 @@ static const struct example {
 	{ .hex = ON BBP BIP("04") MTC("01") BIP("0c") BBP BIP("04") "02 b3 " FUP "04" },
 	{ .hex = TIMED MTC("11") MTC("13") MTC("02") TSC("20") MTC("20") TMA("20") CBR },
 	{ .hex = ON TNT "5d 00" },
+	{ .hex = ON EVD_VMX("01") EVD_VMX("02") "02 13 88 00 " FUP TNT },
 
 	{ ON "| 05", .fault = "no packet" },
 	{ ON "| ad 00 00", .fault = "no packet" },
@@ -76,6 +78,13 @@ static const struct example {
 	{ ON PTW_IP "| " TNT, .fault = "promised" },
 	{ ON INTR "| " TIP, .fault = "FUP of an event" },
 	{ ON EVD "| " TNT, .fault = "no CFE" },
+	{ ON EVD "| 02 13 82 00", .fault = "no page fault" },
+	{ ON EVD "| 02 13 81 0d", .fault = "no page fault" },
+	{ ON EVD_VMX("01") "| " INTR, .fault = "VM exit" },
+	{ ON EVD_VMX("02") "| 02 13 04 00", .fault = "VM exit" },
+	{ ON EVD "| " EVD_VMX("01"), .fault = "no one event" },
+	{ ON EVD_VMX("02") "| " EVD, .fault = "no one event" },
+	{ ON EVD_VMX("02") "| " EVD_VMX("02"), .fault = "no one event" },
 	{ ON "| " PGE, .fault = "while tracing is enabled" },
 	{ ON PGD "| " PGD, .fault = "while tracing is disabled" },
 	{ OFF "| " TNT, .fault = "while tracing is disabled" },
@@ -91,6 +100,8 @@ static const struct example {
 	{ OFF PGE "| " TNT, "not enabled", { .ctl = BRANCHES | RTIT_CTL_DIS_TNT } },
 	{ OFF "| " PIP, "OS is clear", { .ctl = BRANCHES } },
 	{ OFF "| " PIP, "does not hold CR3", { .cr3 = 0x2000 } },
+	{ OFF PIP "02 43 80 01 00 00 00 00", NULL, { .cr3 = 0x1818 } },
+	{ OFF "| 02 43 40 01 00 00 00 00", "does not hold CR3", { .cr3 = 0x1818 } },
 	{ OFF "| " PTW, "FUPonPTW", { .ctl = BRANCHES | RTIT_CTL_PTW_EN | RTIT_CTL_FUP_ON_PTW } },
 	{ OFF "| 99 05", "shows IF", { .ctl = BRANCHES } },
 	{ OFF "| 99 02", "64-bit", { .only_64bit = true } },
@@ -103,6 +114,7 @@ static const struct example {
 	{ TIMED MTC("40") "| " TSC("20"),
 	  "more time",
 	  { CLOCKS, .tsc_ticks = 256, .ctc_ticks = 1 } },
+	{ TIMED MTC("25") TSC("20"), NULL, { CLOCKS, .tsc_ticks = 256, .ctc_ticks = 1 } },
 	{ TIMED MTC("0f") TSC("20"), NULL, { CLOCKS, .tsc_ticks = 256, .ctc_ticks = 1 } },
 	{ ON "| 5d 00", "is cut", { .to_end = true } },
 	{ ON "|", "without TIP.PGD", { .to_end = true } },

@@ -116,6 +116,7 @@ int decode_pt_main(int argc, char **argv)
 	stream_init(&s, NULL);
 	reader_init(&r, in.bytes, 0);
 	reader_resync(&r);
+	r.ovf_cuts_cyc = true; /* no processor sends two such CYCs in a row */
 	while (!ferror(stdout) && refill(&in, &r))
 		(stats ? stream_scan : list)(&s, &r);
 	stream_finish(&s, &r);
