@@ -39,7 +39,7 @@ static void a_dump_gives_the_identity(void **state G_GNUC_UNUSED)
 	assert_int_equal(id->model, 0x97);
 	assert_int_equal(id->stepping, 2);
 	assert_int_equal(id->microcode, 0x32);
-	assert_int_equal(id->design, X86_GOLDEN_COVE);
+	assert_string_equal(id->core->name, "Golden Cove");
 	assert_int_equal(SIM_FIELD(id->perf_capabilities, 11, 8), 4);
 }
 
@@ -66,8 +66,8 @@ static void a_whole_machine_gives_each_core_type_once(void **state G_GNUC_UNUSED
 	const struct x86_identity *big = types->pdata[0], *small = types->pdata[1];
 
 	assert_int_equal(types->len, 2);
-	assert_int_equal(big->design, X86_GOLDEN_COVE);
-	assert_int_equal(small->design, X86_GRACEMONT);
+	assert_string_equal(big->core->name, "Golden Cove");
+	assert_string_equal(small->core->name, "Gracemont");
 	assert_int_equal(big->microcode, 7);
 }
 
@@ -125,7 +125,7 @@ static void built_ins_agree_with_real_parts(void **state G_GNUC_UNUSED)
 		if (!real)
 			continue;
 		x86_builtin(name, ours);
-		if (ours->design != real->design ||
+		if (ours->core != real->core ||
 		    x86_leaf(ours, 0x14, 0).ebx != x86_leaf(real, 0x14, 0).ebx ||
 		    x86_leaf(ours, 0x14, 0).ecx != x86_leaf(real, 0x14, 0).ecx ||
 		    (x86_leaf(ours, 0xa, 0).eax ^ x86_leaf(real, 0xa, 0).eax) & 0xff00ff)

@@ -1,54 +1,5 @@
-/* The built-in x86 processors: a row each, from which CPUID is put together. */
+/* The built-in x86 processors: their CPUID, put together from their rows in models.def. */
 #include "host/sim/x86/identity.h"
-
-enum feature {
-	WAITPKG = 1 << 0,
-	ARCH_LBR = 1 << 1,
-	HYBRID = 1 << 2,
-	XSAVES = 1 << 3,
-	X2APIC = 1 << 4,
-	ARCH_PEBS = 1 << 5,
-	GUEST = 1 << 6,
-	AMD = 1 << 7,
-};
-
-#define SKYLAKE_ON (X2APIC | XSAVES)
-#define ALDER_LAKE_ON (SKYLAKE_ON | WAITPKG | ARCH_LBR)
-#define HYBRID_PART (ALDER_LAKE_ON | HYBRID)
-#define P_CORE(generation) (0x40000000u | (generation))
-#define E_CORE(generation) (0x20000000u | (generation))
-
-struct part {
-	const char *name, *what;
-	struct {
-		unsigned int family, model, stepping;
-		uint32_t microcode;
-	} is;
-	struct {
-		uint32_t mhz, crystal_khz; /* no leaf 0x15 without a crystal */
-	} clock;
-	struct {
-		uint32_t version, counters, width;
-		uint32_t own_counters, own_fixed; /* masks of leaf 0x23, if it has that */
-	} pmu;
-	struct {
-		uint32_t ebx, ecx, periods; /* leaf 0x14: subleaf 0, and EBX of subleaf 1 */
-	} pt;
-	unsigned int features;
-	uint32_t core_type;
-	uint64_t perf_capabilities; /* if not the model's */
-};
-
-/* clang-format off */
-#define NO_PT { 0, 0, 0 }
-#define CORE_PT(ebx, periods) { ebx, 7, periods }
-#define ATOM_PT(ebx) { ebx, 0x80000007, 0x3fffff }
-#define PERFMON(version, counters, width) { version, counters, width, 0, 0 }
-
-static const struct part parts[] = {
-#include "host/sim/x86/builtin.def"
-};
-/* clang-format on */
 
 static void set(struct x86_identity *id, uint32_t leaf, uint32_t subleaf, uint32_t eax,
 		uint32_t ebx, uint32_t ecx, uint32_t edx)
@@ -61,18 +12,25 @@ static uint32_t bit_if(unsigned int condition, unsigned int bit)
 	return condition ? 1u << bit : 0;
 }
 
-static void set_names(struct x86_identity *id, const struct part *part)
+static uint32_t highest_leaf(const struct x86_core *core, const struct x86_builtin *part)
 {
-	uint32_t highest = part->pmu.own_counters			  ? 0x23
-			   : part->core_type || part->features & ARCH_LBR ? 0x20
-			   : part->clock.crystal_khz			  ? 0x16
-			   : part->pt.ebx				  ? 0x14
-			   : part->is.family == 15			  ? 0x5
-									  : 0xd;
+	if (part->pmu.own_counters)
+		return 0x23;
+	if (core->core_type)
+		return 0x20;
+	if (part->clock.crystal_khz)
+		return 0x16;
+	if (part->pt.ebx)
+		return 0x14;
+	return core->traits & TRAIT_OWN_PERFMON ? 0x5 : 0xd;
+}
+
+static void set_names(struct x86_identity *id, const struct x86_core *core, const struct x86_builtin *part)
+{
 	uint32_t vendor[3], brand[12] = { 0 };
 
-	memcpy(vendor, part->features & AMD ? "AuthenticAMD" : "GenuineIntel", sizeof(vendor));
-	set(id, 0, 0, highest, vendor[0], vendor[2], vendor[1]);
+	memcpy(vendor, x86_vendor_names[core->vendor], sizeof(vendor));
+	set(id, 0, 0, highest_leaf(core, part), vendor[0], vendor[2], vendor[1]);
 	g_snprintf((char *)brand, sizeof(brand), "Simulated %s", part->name);
 	set(id, 0x80000000, 0, 0x80000008, 0, 0, 0);
 	for (size_t i = 0; i < 3; i++)
@@ -81,34 +39,34 @@ static void set_names(struct x86_identity *id, const struct part *part)
 	set(id, 0x80000008, 0, 48 << 8 | 39, 0, 0, 0);
 }
 
-static void set_features(struct x86_identity *id, const struct part *part)
+static void set_features(struct x86_identity *id, const struct x86_core *core, const struct x86_builtin *part)
 {
-	unsigned int family = part->is.family, model = part->is.model, has = part->features;
+	unsigned int family = core->family, model = part->is.model, has = part->shows;
 	uint32_t signature = (family > 15 ? (family - 15) << 20 | 0xf00 : family << 8) |
 			     (model & 0xf0) << 12 | (model & 0xf) << 4 | part->is.stepping;
-	bool intel = !(has & AMD);
+	bool intel = core->vendor == X86_INTEL;
 
 	/* ECX: DTES64, MONITOR, DS-CPL, PDCM, x2APIC, hypervisor. EDX: DS. */
 	set(id, 1, 0, signature, 0,
-	    bit_if(intel, 2) | bit_if(!(has & GUEST), 3) | bit_if(intel, 4) |
-		    bit_if(part->pmu.version, 15) | bit_if(has & X2APIC, 21) |
-		    bit_if(has & GUEST, 31),
+	    bit_if(intel, 2) | bit_if(!(has & SHOWS_HYPERVISOR), 3) | bit_if(intel, 4) |
+		    bit_if(part->pmu.version, 15) | bit_if(has & SHOWS_X2APIC, 21) |
+		    bit_if(has & SHOWS_HYPERVISOR, 31),
 	    bit_if(intel, 21));
 	/* Hints 0x00, 0x01, 0x10, 0x20 and 0x30; interrupts can end MWAIT while masked. */
 	set(id, 5, 0, 64, 64, 3, 0x11120);
-	set(id, 6, 0, 4, 0, bit_if(!(has & GUEST), 0), 0);
-	set(id, 7, 0, 1, bit_if(part->pt.ebx, 25), bit_if(has & WAITPKG, 5),
-	    bit_if(has & HYBRID, 15) | bit_if(has & ARCH_LBR, 19));
+	set(id, 6, 0, 4, 0, bit_if(!(has & SHOWS_HYPERVISOR), 0), 0);
+	set(id, 7, 0, 1, bit_if(part->pt.ebx, 25), bit_if(has & SHOWS_WAITPKG, 5),
+	    bit_if(has & SHOWS_HYBRID, 15) | bit_if(has & SHOWS_ARCH_LBR, 19));
 	set(id, 7, 1, bit_if(part->pmu.own_counters, 8), 0, 0, 0);
-	set(id, 0xd, 1, bit_if(has & XSAVES, 3), 0, bit_if((has & XSAVES) && part->pt.ebx, 8), 0);
+	set(id, 0xd, 1, bit_if(has & SHOWS_XSAVES, 3), 0, bit_if((has & SHOWS_XSAVES) && part->pt.ebx, 8), 0);
 	set(id, 0x15, 0, 2,
 	    part->clock.crystal_khz ? 2000 * part->clock.mhz / part->clock.crystal_khz : 0,
 	    part->clock.crystal_khz * 1000, 0);
 	set(id, 0x16, 0, part->clock.mhz, part->clock.mhz, 100, 0);
-	set(id, 0x1a, 0, part->core_type, 0, 0, 0);
+	set(id, 0x1a, 0, core->core_type, 0, 0, 0);
 }
 
-static void set_monitoring(struct x86_identity *id, const struct part *part)
+static void set_monitoring(struct x86_identity *id, const struct x86_builtin *part)
 {
 	uint32_t version = part->pmu.version, width = part->pmu.width;
 	uint32_t counters = part->pmu.own_counters, fixed = part->pmu.own_fixed;
@@ -120,12 +78,12 @@ static void set_monitoring(struct x86_identity *id, const struct part *part)
 	if (part->pt.periods)
 		set(id, 0x14, 1, 0x02490002, part->pt.periods, 0, 0);
 	/* Depths 8, 16 and 32; filtering and call stacks; mispredict, time and branch type. */
-	if (part->features & ARCH_LBR)
+	if (part->shows & SHOWS_ARCH_LBR)
 		set(id, 0x1c, 0, bit_if(part->pt.ecx >> 31, 31) | 0x4000000b, 7, 7, 0);
-	set(id, 0x23, 0, part->features & ARCH_PEBS ? 0x3b : 0xb, 0, 0, 0);
+	set(id, 0x23, 0, part->shows & SHOWS_ARCH_PEBS ? 0x3b : 0xb, 0, 0, 0);
 	set(id, 0x23, 1, counters, fixed, 0, 0);
 	set(id, 0x23, 3, 0x7f, 0, 0, 0);
-	if (part->features & ARCH_PEBS) {
+	if (part->shows & SHOWS_ARCH_PEBS) {
 		/* Counter snapshots, LBR, XMM, registers and memory. */
 		set(id, 0x23, 4, 0, 0x38 | 3 << 8 | 1 << 17 | 1 << 29 | 1 << 30, 0, 0);
 		set(id, 0x23, 5, counters, 3, fixed, 1);
@@ -134,15 +92,17 @@ static void set_monitoring(struct x86_identity *id, const struct part *part)
 
 bool x86_builtin(const char *name, struct x86_identity *id)
 {
-	for (const struct part *part = parts; part < parts + SIM_COUNT(parts); part++) {
+	const struct x86_builtin *part;
+	const struct x86_core *core;
+
+	for (size_t n = 0; (part = x86_builtin_row(n, &core)); n++) {
 		if (g_ascii_strcasecmp(name, part->name))
 			continue;
 		memset(id, 0, sizeof(*id));
-		set_names(id, part);
-		set_features(id, part);
+		set_names(id, core, part);
+		set_features(id, core, part);
 		set_monitoring(id, part);
-		x86_set_msr(id, 0x8b,
-			    (uint64_t)part->is.microcode << (part->features & AMD ? 0 : 32));
+		x86_set_msr(id, 0x8b, (uint64_t)part->is.microcode << (core->vendor == X86_INTEL ? 32 : 0));
 		x86_set_msr(id, 0xce, part->clock.mhz / 100 << 8);
 		if (part->perf_capabilities)
 			x86_set_msr(id, 0x345, part->perf_capabilities);
@@ -154,9 +114,12 @@ bool x86_builtin(const char *name, struct x86_identity *id)
 
 bool x86_builtin_at(size_t n, const char **name, const char **what)
 {
-	if (n >= SIM_COUNT(parts))
+	const struct x86_core *core;
+	const struct x86_builtin *part = x86_builtin_row(n, &core);
+
+	if (!part)
 		return false;
-	*name = parts[n].name;
-	*what = parts[n].what;
+	*name = part->name;
+	*what = part->what;
 	return true;
 }

@@ -4,42 +4,11 @@
 
 #include <glib.h>
 
-#include "host/sim/core.h"
+#include "host/sim/x86/model.h"
 
 #define X86_MAX_LEAVES 512
 #define X86_MAX_GIVEN_MSRS 256
 #define X86_MAX_CPU_FILE (64u << 20)
-
-/* The core design, from the model and leaf 0x1A. Each line is in order of age. */
-enum x86_design {
-	X86_UNKNOWN, /* another vendor, or a model that is not listed */
-	X86_NETBURST,
-
-	X86_CORE2,
-	X86_NEHALEM,
-	X86_WESTMERE,
-	X86_SANDY_BRIDGE,
-	X86_IVY_BRIDGE,
-	X86_HASWELL,
-	X86_BROADWELL,
-	X86_SKYLAKE,	 /* to Comet Lake, Cascade Lake and Cannon Lake */
-	X86_SUNNY_COVE,	 /* Ice, Tiger and Rocket Lake */
-	X86_GOLDEN_COVE, /* and Raptor Cove */
-	X86_REDWOOD_COVE,
-	X86_LION_COVE,
-	X86_COUGAR_COVE,
-
-	X86_BONNELL,
-	X86_SILVERMONT, /* and Airmont */
-	X86_KNIGHTS_LANDING,
-	X86_GOLDMONT,
-	X86_GOLDMONT_PLUS,
-	X86_TREMONT,
-	X86_GRACEMONT,
-	X86_CRESTMONT,
-	X86_SKYMONT,
-	X86_DARKMONT,
-};
 
 struct x86_cpuid {
 	uint32_t eax, ebx, ecx, edx;
@@ -61,23 +30,32 @@ struct x86_identity {
 	size_t leaf_count, msr_count;
 
 	/* Derived by x86_identity_finish(). */
+	enum x86_vendor vendor;
 	bool intel;
 	bool guest; /* CPUID.1:ECX[31] */
 	unsigned int family, model, stepping;
+	const struct x86_core *core;
+	const struct x86_part *part;
 	enum x86_design design;
 	uint32_t microcode;
-	uint64_t perf_capabilities; /* MSR 0x345 as given, else as the model has it; 0 without PDCM
-				     */
+	uint64_t perf_capabilities; /* MSR 0x345: as given, or the model's; 0 without PDCM */
 	uint64_t misc_enable;	    /* MSR 0x1A0 after reset */
 	uint64_t tsc_hz;
 	uint32_t tsc_numerator, tsc_denominator; /* TSC ticks per crystal tick; never 0 */
 	unsigned int bus_ratio;			 /* core clock over 100 MHz */
 };
 
+static inline bool x86_has(const struct x86_identity *id, enum x86_trait trait)
+{
+	return id->core->traits & trait;
+}
+
 static inline bool x86_is_atom(const struct x86_identity *id)
 {
-	return id->design >= X86_BONNELL;
+	return x86_has(id, TRAIT_ATOM);
 }
+
+extern const char *const x86_vendor_names[X86_OTHER_VENDOR];
 
 /* A leaf as recorded; zeros if it is missing or above the maximum leaf. */
 struct x86_cpuid x86_leaf(const struct x86_identity *id, uint32_t leaf, uint32_t subleaf);

@@ -46,8 +46,7 @@ bool x86_emulator_has_msr(uint32_t msr)
 
 static bool since_nehalem(const struct x86_identity *id)
 {
-	return id->intel && id->design != X86_NETBURST && id->design != X86_CORE2 &&
-	       id->design != X86_BONNELL;
+	return id->intel && !x86_has(id, TRAIT_FRONT_SIDE_BUS);
 }
 
 bool x86_counts_smis(const struct x86_identity *id)

@@ -6,46 +6,19 @@
 #include "host/sim/x86/pmu/pmu.h"
 #include "host/sim/x86/pt/unit.h"
 
-#define BROADWELL "\x3d\x47\x4f\x56"
-#define SKYLAKE_CLIENT "\x4e\x5e"
-#define SKYLAKE_FAMILY SKYLAKE_CLIENT "\x8e\x9e\xa5\xa6"
-
 #define EARLY_STOP_BYTES 48
 #define UNTIMED_BYTES 1024
 #define SPOILED_BYTES 16
 #define C3 1 /* in MWAIT's code */
 
-/* On a hybrid, these belong to the P-cores. */
-static const struct {
-	unsigned int errata;
-	const char *models;
-} core_errata[] = {
-	{ BDM049 | BDM060 | BDM066 | BDM071 | BDM104 | BDM106, BROADWELL },
-	{ SKD007 | SKD010 | SKL069 | SKL141 | SKL168, SKYLAKE_FAMILY },
-	{ SKL070, SKYLAKE_CLIENT },
-	{ SKL014, SKYLAKE_FAMILY "\x55\x66\x6a\x6c\x7d\x7e\x8c\x8d\xa7\xa8" },
-	{ SKL181, SKYLAKE_FAMILY "\xa7\x97\x9a" },
-	{ TGL052, "\x8c\x8d\x97\x9a\xb7\xba\xbf" },
-	{ SKZ84, "\x55\x6a\x6c\x8f\xcf\xad\xae" },
-};
-
 unsigned int errata_of(const struct x86_identity *id)
 {
-	unsigned int errata = BDM070;
+	const unsigned int errata = id->core->pt_errata | id->part->pt_errata;
 
-	if (id->design == X86_GOLDMONT)
-		return APL11 | APL12 | (id->model == 0x5c ? APL_FUP_NLIP : 0);
-	if (x86_is_atom(id))
-		return APL11;
-	if (id->design < X86_BROADWELL)
-		return 0;
-	for (size_t i = 0; i < SIM_COUNT(core_errata); i++)
-		if (strchr(core_errata[i].models, (int)id->model))
-			errata |= core_errata[i].errata;
 	return id->guest ? errata : errata & ~(unsigned int)SKZ84;
 }
 
-static bool has(const struct pt *t, enum erratum erratum)
+static bool has(const struct pt *t, enum pt_erratum erratum)
 {
 	return t->quirks.errata & erratum;
 }
