@@ -25,7 +25,8 @@ static uint32_t highest_leaf(const struct x86_core *core, const struct x86_built
 	return core->traits & TRAIT_OWN_PERFMON ? 0x5 : 0xd;
 }
 
-static void set_names(struct x86_identity *id, const struct x86_core *core, const struct x86_builtin *part)
+static void set_names(struct x86_identity *id, const struct x86_core *core,
+		      const struct x86_builtin *part)
 {
 	uint32_t vendor[3], brand[12] = { 0 };
 
@@ -39,7 +40,8 @@ static void set_names(struct x86_identity *id, const struct x86_core *core, cons
 	set(id, 0x80000008, 0, 48 << 8 | 39, 0, 0, 0);
 }
 
-static void set_features(struct x86_identity *id, const struct x86_core *core, const struct x86_builtin *part)
+static void set_features(struct x86_identity *id, const struct x86_core *core,
+			 const struct x86_builtin *part)
 {
 	unsigned int family = core->family, model = part->is.model, has = part->shows;
 	uint32_t signature = (family > 15 ? (family - 15) << 20 | 0xf00 : family << 8) |
@@ -58,7 +60,8 @@ static void set_features(struct x86_identity *id, const struct x86_core *core, c
 	set(id, 7, 0, 1, bit_if(part->pt.ebx, 25), bit_if(has & SHOWS_WAITPKG, 5),
 	    bit_if(has & SHOWS_HYBRID, 15) | bit_if(has & SHOWS_ARCH_LBR, 19));
 	set(id, 7, 1, bit_if(part->pmu.own_counters, 8), 0, 0, 0);
-	set(id, 0xd, 1, bit_if(has & SHOWS_XSAVES, 3), 0, bit_if((has & SHOWS_XSAVES) && part->pt.ebx, 8), 0);
+	set(id, 0xd, 1, bit_if(has & SHOWS_XSAVES, 3), 0,
+	    bit_if((has & SHOWS_XSAVES) && part->pt.ebx, 8), 0);
 	set(id, 0x15, 0, 2,
 	    part->clock.crystal_khz ? 2000 * part->clock.mhz / part->clock.crystal_khz : 0,
 	    part->clock.crystal_khz * 1000, 0);
@@ -102,7 +105,8 @@ bool x86_builtin(const char *name, struct x86_identity *id)
 		set_names(id, core, part);
 		set_features(id, core, part);
 		set_monitoring(id, part);
-		x86_set_msr(id, 0x8b, (uint64_t)part->is.microcode << (core->vendor == X86_INTEL ? 32 : 0));
+		x86_set_msr(id, 0x8b,
+			    (uint64_t)part->is.microcode << (core->vendor == X86_INTEL ? 32 : 0));
 		x86_set_msr(id, 0xce, part->clock.mhz / 100 << 8);
 		if (part->perf_capabilities)
 			x86_set_msr(id, 0x345, part->perf_capabilities);

@@ -82,7 +82,8 @@ static enum x86_vendor find_vendor(const struct x86_identity *id)
 	const uint32_t name[] = { leaf.ebx, leaf.edx, leaf.ecx };
 	enum x86_vendor vendor = 0;
 
-	while (vendor < X86_OTHER_VENDOR && memcmp(name, x86_vendor_names[vendor], sizeof(name)) != 0)
+	while (vendor < X86_OTHER_VENDOR &&
+	       memcmp(name, x86_vendor_names[vendor], sizeof(name)) != 0)
 		vendor++;
 	return vendor;
 }
@@ -140,8 +141,8 @@ static void find_clocks(struct x86_identity *id)
 	uint64_t ratio = (x86_leaf(id, 0x16, 0).eax & 0xffff) / 100;
 	uint64_t info, hz;
 
-	if (!x86_has(id, TRAIT_FRONT_SIDE_BUS) &&
-	    x86_given_msr(id, MSR_PLATFORM_INFO, &info) && SIM_FIELD(info, 15, 8))
+	if (!x86_has(id, TRAIT_FRONT_SIDE_BUS) && x86_given_msr(id, MSR_PLATFORM_INFO, &info) &&
+	    SIM_FIELD(info, 15, 8))
 		ratio = SIM_FIELD(info, 15, 8);
 	id->bus_ratio = ratio >= 4 && ratio <= 255 ? (unsigned int)ratio : DEFAULT_BUS_RATIO;
 	id->tsc_hz = (uint64_t)id->bus_ratio * BUS_HZ;

@@ -3,6 +3,7 @@
 #include "host/sim/x86/pmu/unit.h"
 #include "host/sim/x86/pt/errata.h"
 
+#define ARCHITECTURAL_LBR SIM_BIT(19) /* CPUID.7:EDX */
 #define FIXED_0 SIM_BIT(32)
 #define P_CORE(generation) (0x40000000u | (generation))
 #define E_CORE(generation) (0x20000000u | (generation))
@@ -29,8 +30,11 @@ static const struct x86_core unlisted_core = {
 };
 static const struct x86_part unlisted_part = { .models = "" };
 
-#define for_each_core(core) for (const struct x86_core *core = cores; core < cores + SIM_COUNT(cores); core++)
-#define for_each_part(part, core) for (const struct x86_part *part = (core)->parts; part < (core)->parts + X86_MAX_PARTS && part->models; part++)
+#define for_each_core(core)                                                                        \
+	for (const struct x86_core *core = cores; core < cores + SIM_COUNT(cores); core++)
+#define for_each_part(part, core)                                                                  \
+	for (const struct x86_part *part = (core)->parts;                                          \
+	     part < (core)->parts + X86_MAX_PARTS && part->models; part++)
 
 static bool lists(const char *models, unsigned int model)
 {
@@ -52,12 +56,34 @@ static unsigned int likeness(const struct x86_core *core, uint32_t core_type)
 	return core->core_type >> 24 == core_type >> 24 ? 2 : 1;
 }
 
+/*
+ * For an Intel model that is not listed: the core that leaf 0x1A names, or else the newest of the
+ * same type. Without that leaf, the newest big core whose perfmon version CPUID reaches.
+ */
+static const struct x86_core *nearest_core(const struct x86_identity *id, uint32_t core_type)
+{
+	const unsigned int version = x86_leaf(id, 0xa, 0).eax & 0xff;
+	const struct x86_core *nearest = &unlisted_core;
+
+	if (!core_type && x86_leaf(id, 7, 0).edx & ARCHITECTURAL_LBR)
+		core_type = P_CORE(1);
+	for_each_core(core) {
+		if (core->vendor != X86_INTEL || core->family != 6 ||
+		    core->core_type >> 24 != core_type >> 24 || core->core_type > core_type)
+			continue;
+		if (core_type || (version >= 3 && !(core->traits & TRAIT_ATOM) &&
+				  core->parts[0].builtin.pmu.version <= version))
+			nearest = core;
+	}
+	return nearest;
+}
+
 void x86_find_model(struct x86_identity *id)
 {
 	const uint32_t core_type = x86_leaf(id, 0x1a, 0).eax;
 	unsigned int best = 0;
 
-	id->core = &unlisted_core;
+	id->core = id->intel ? nearest_core(id, core_type) : &unlisted_core;
 	id->part = &unlisted_part;
 	for_each_core(core) {
 		if (core->vendor != id->vendor || core->family != id->family)
@@ -70,6 +96,7 @@ void x86_find_model(struct x86_identity *id)
 			}
 		}
 	}
+	id->listed = best;
 }
 
 const struct x86_builtin *x86_builtin_row(size_t n, const struct x86_core **found)

@@ -1,4 +1,5 @@
-/* The table of x86 processors (models.def): what CPUID does not say about each, and the built-ins. */
+/* The table of x86 processors (models.def): what CPUID does not say about each, and the built-ins.
+ */
 #ifndef SIM_X86_MODEL_H
 #define SIM_X86_MODEL_H
 
@@ -15,7 +16,9 @@
 #define PERF_CAP_BASELINE SIM_BIT(14)
 #define PERF_CAP_PT_OUTPUT SIM_BIT(16)
 #define PERF_CAP_RETIRE_LATENCY SIM_BIT(17)
-#define CAP_PLAIN(lbr, format) ((lbr) | PERF_CAP_TRAP | PERF_CAP_REGISTERS | PERF_CAP_FORMAT(format) | PERF_CAP_SMM_FREEZE | PERF_CAP_FULL_WIDTH)
+#define CAP_PLAIN(lbr, format)                                                                     \
+	((lbr) | PERF_CAP_TRAP | PERF_CAP_REGISTERS | PERF_CAP_FORMAT(format) |                    \
+	 PERF_CAP_SMM_FREEZE | PERF_CAP_FULL_WIDTH)
 #define CAP_ADAPTIVE(lbr, format) (CAP_PLAIN(lbr, format) | PERF_CAP_BASELINE)
 #define LBR_FORMAT_ARCH 0x3f
 
@@ -60,21 +63,21 @@ enum x86_design {
 /* Each is a bit of a core's traits. */
 enum x86_trait {
 	TRAIT_ATOM = 1 << 0,
-	TRAIT_FRONT_SIDE_BUS = 1 << 1,	/* no MSR_PLATFORM_INFO, MSR_SMI_COUNT or MSR_LBR_SELECT */
-	TRAIT_OWN_PERFMON = 1 << 2,	/* counters that are not the architectural ones */
-	TRAIT_UNLISTED_FIXED = 1 << 3,	/* three fixed counters, even where leaf 0xA lists none */
-	TRAIT_UNLISTED_EIGHT = 1 << 4,	/* eight and four counters, of which a hybrid lists fewer */
-	TRAIT_SERIES_2 = 1 << 5,	/* version 6 features, whatever leaf 0xA says (SDM 21.2.6.1) */
-	TRAIT_LOW_LBR_MSRS = 1 << 6,	/* the LBR stack is at MSRs 0x40 and 0x60 */
-	TRAIT_LATENCY_BITS = 1 << 7,	/* PEBS_ENABLE[35:32] turn load latency on */
-	TRAIT_LATENCY_ALONE = 1 << 8,	/* load latency needs PEBS off on all other counters */
-	TRAIT_PRECISE_STORE = 1 << 9,	/* PEBS_ENABLE[63] */
-	TRAIT_LOSES_STATUS = 1 << 10,	/* a record's status field may be zero */
-	TRAIT_ANY_EVENT = 1 << 11,	/* imprecise events can be sampled, even before format 4 */
-	TRAIT_FRONTEND_MSR = 1 << 12,	/* MSR_PEBS_FRONTEND */
-	TRAIT_AUX_EVENT = 1 << 13,	/* a load's data source needs an auxiliary event */
-	TRAIT_CHECKS_BOUNDS = 1 << 14,	/* of the PEBS index (SDM 21.5.3.1.3) */
-	TRAIT_DISPUTED_SKID = 1 << 15,	/* Intel's texts disagree on which event is sampled */
+	TRAIT_FRONT_SIDE_BUS = 1 << 1, /* no MSR_PLATFORM_INFO, MSR_SMI_COUNT or MSR_LBR_SELECT */
+	TRAIT_OWN_PERFMON = 1 << 2,    /* counters that are not the architectural ones */
+	TRAIT_UNLISTED_FIXED = 1 << 3, /* three fixed counters, even where leaf 0xA lists none */
+	TRAIT_UNLISTED_EIGHT = 1 << 4, /* eight and four counters, of which a hybrid lists fewer */
+	TRAIT_SERIES_2 = 1 << 5,     /* version 6 features, whatever leaf 0xA says (SDM 21.2.6.1) */
+	TRAIT_LOW_LBR_MSRS = 1 << 6, /* the LBR stack is at MSRs 0x40 and 0x60 */
+	TRAIT_LATENCY_BITS = 1 << 7, /* PEBS_ENABLE[35:32] turn load latency on */
+	TRAIT_LATENCY_ALONE = 1 << 8,  /* load latency needs PEBS off on all other counters */
+	TRAIT_PRECISE_STORE = 1 << 9,  /* PEBS_ENABLE[63] */
+	TRAIT_LOSES_STATUS = 1 << 10,  /* a record's status field may be zero */
+	TRAIT_ANY_EVENT = 1 << 11,     /* imprecise events can be sampled, even before format 4 */
+	TRAIT_FRONTEND_MSR = 1 << 12,  /* MSR_PEBS_FRONTEND */
+	TRAIT_AUX_EVENT = 1 << 13,     /* a load's data source needs an auxiliary event */
+	TRAIT_CHECKS_BOUNDS = 1 << 14, /* of the PEBS index (SDM 21.5.3.1.3) */
+	TRAIT_DISPUTED_SKID = 1 << 15, /* Intel's texts disagree on which event is sampled */
 };
 
 /* The encoding of a PEBS record's data source. */
@@ -148,7 +151,7 @@ struct x86_core {
 
 struct x86_identity;
 
-/* Sets id->core and id->part, which are never null. An unlisted model has no errata. */
+/* Sets id->listed, and id->core and id->part, which are never null. */
 void x86_find_model(struct x86_identity *id);
 
 /* The nth built-in and its core; null past the last. */

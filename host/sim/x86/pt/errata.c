@@ -13,7 +13,7 @@
 
 unsigned int errata_of(const struct x86_identity *id)
 {
-	const unsigned int errata = id->core->pt_errata | id->part->pt_errata;
+	const unsigned int errata = id->listed ? id->core->pt_errata | id->part->pt_errata : 0;
 
 	return id->guest ? errata : errata & ~(unsigned int)SKZ84;
 }
