@@ -39,6 +39,7 @@ void sim_core_init(struct sim_core *core, unsigned int index, unsigned int count
 	core->defect_sites = 0;
 	core->blind = sim_options.has_defect && !sim_options.defect.named;
 	core->vary = sim_options.vary;
+	core->harsh = sim_options.vary && sim_options.harsh;
 	core->vary_seed = sim_options.vary_seed;
 	core->random = sim_mix(sim_mix(sim_options.vary_seed + 1) + index);
 }

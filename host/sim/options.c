@@ -28,7 +28,7 @@ static bool *find_switch(struct sim_options *options, const char *key)
 	} switches[] = {
 		{ "pause", &options->pause }, { "stats", &options->stats },
 		{ "audit", &options->audit }, { "shared-tsc", &options->shared_tsc },
-		{ "reset", &options->reset },
+		{ "reset", &options->reset }, { "harsh", &options->harsh },
 	};
 
 	for (size_t i = 0; i < SIM_COUNT(switches); i++)
@@ -76,13 +76,17 @@ static const char *add(struct sim_options *options, const char *key, const char 
 		if (!parse_number(value, 1, 2, &number))
 			return "1 or 2";
 		options->threads = (unsigned int)number;
+	} else if (!strcmp(key, "core-mhz")) {
+		if (!parse_number(value, 400, 25500, &number) || number % 100)
+			return "a multiple of 100, from 400 to 25500";
+		options->core_mhz = (unsigned int)number;
 	} else {
 		bool *target = find_switch(options, key);
 
 		if (target)
 			return parse_switch(value, target) ? NULL : "on or off";
-		return "cpu, defect, census, vary, start-at, pause, stats, audit, shared-tsc, reset, "
-		       "x2apic or threads";
+		return "cpu, defect, census, vary, harsh, start-at, pause, stats, audit, shared-tsc, "
+		       "reset, x2apic, threads or core-mhz";
 	}
 	return NULL;
 }

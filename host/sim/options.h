@@ -19,12 +19,13 @@ struct sim_options {
 	bool has_defect;
 	struct sim_defect_choice defect;
 	const char *census;
-	bool vary;
+	bool vary, harsh;
 	uint64_t vary_seed;
 	uint8_t start_at[SIM_MAX_START_BYTES];
 	size_t start_size;
 	bool pause, stats, audit, shared_tsc, reset;
 	enum sim_switch x2apic;
+	unsigned int core_mhz; /* 0 if not given */
 	unsigned int threads; /* per core; 0 if not given */
 };
 

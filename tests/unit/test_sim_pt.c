@@ -99,6 +99,7 @@ static void power_on(const char *name, uint64_t vary_seed)
 		(struct sim_core){ .vary = vary_seed, .vary_seed = vary_seed, .random = vary_seed };
 	cpu.step.before = (struct x86_context){ .cr3 = 0x7000, .code_bits = 64, .long_mode = true };
 	cpu.step.after = cpu.step.before;
+	x86_set_core_ratio(&cpu, identity.bus_ratio);
 	pmis = 0;
 	pt_unit.reset(&cpu);
 	assert_true(write_msr(RTIT_CTL, 0));

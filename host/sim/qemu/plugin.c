@@ -173,6 +173,10 @@ static bool configure(const struct plugin_info *info, int argc, char **argv, GEr
 		g_set_error(error, SIM_ERROR, 0, "pause=on needs start-at");
 		return false;
 	}
+	if (sim_options.harsh && !sim_options.vary) {
+		g_set_error(error, SIM_ERROR, 0, "harsh=on needs vary");
+		return false;
+	}
 	if (sim_options.has_defect && sim_options.defect.cpu >= info->cpus) {
 		g_set_error(error, SIM_ERROR, 0, "the defect is on CPU %d, but the last is %d",
 			    sim_options.defect.cpu, info->cpus - 1);

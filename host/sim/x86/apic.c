@@ -106,9 +106,11 @@ void x86_deliver_pmi(struct x86_thread *t)
 {
 	uint32_t entry = get(t, LVT_PERFORMANCE);
 
-	if (entry & LVT_MASKED)
+	if (((entry & LVT_MASKED) && !(t->pmi_flags & X86_PMI_IGNORES_MASK)) ||
+	    ((entry & MODE_NMI) && (t->pmi_flags & X86_PMI_LOST_AS_NMI)))
 		return;
-	put(t, LVT_PERFORMANCE, entry | LVT_MASKED);
+	if (!(t->pmi_flags & X86_PMI_STAYS_UNMASKED))
+		put(t, LVT_PERFORMANCE, entry | LVT_MASKED);
 	signal_self(t, entry & VECTOR_AND_MODE);
 }
 

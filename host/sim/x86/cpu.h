@@ -183,6 +183,7 @@ struct pmu;
 struct x86_cpu {
 	struct sim_core core;
 	const struct x86_identity *id;
+	const struct x86_unit *units[X86_UNITS];
 	struct pt *pt;
 	struct pmu *pmu;
 	struct x86_cpu *sibling; /* the other thread of this core, or null */
@@ -190,9 +191,12 @@ struct x86_cpu {
 	/* Units read these and never write them. */
 	uint64_t *regs;	      /* the 16 general registers, in the order of enum x86_register */
 	uint64_t tsc;	      /* what RDTSC would return now; rises with every step */
-	uint64_t stopped_tsc; /* ticks so far with the clocks off; see x86_cycles() */
+	uint64_t stopped_tsc; /* ticks so far with the clocks off; see x86_reference_cycles() */
 	uint64_t step_ns;     /* what an observed instruction takes: at least one TSC tick */
 	uint64_t misc_enable;
+	unsigned int core_ratio; /* the core clock over 100 MHz */
+	int64_t cycle_gain; /* cycles more than one to a TSC tick, times 2^32 */
+	uint64_t cycle_offset;
 	unsigned int physical_bits, linear_bits; /* as the guest's CPUID shows them */
 	bool in_smm;
 	struct x86_step step;
@@ -201,17 +205,47 @@ struct x86_cpu {
 	unsigned int watch_any;
 };
 
-/* Unhalted core cycles. The core runs at the TSC's rate. */
-static inline uint64_t x86_cycles(const struct x86_cpu *cpu)
+/* TSC ticks for which the core's clocks have run. */
+static inline uint64_t x86_reference_cycles(const struct x86_cpu *cpu)
 {
 	return cpu->tsc - cpu->stopped_tsc;
 }
+
+/* Unhalted core cycles. */
+static inline uint64_t x86_cycles(const struct x86_cpu *cpu)
+{
+	const uint64_t ticks = x86_reference_cycles(cpu);
+
+	return ticks + (uint64_t)((__int128)ticks * cpu->cycle_gain >> 32) + cpu->cycle_offset;
+}
+
+/* The core runs at this multiple of 100 MHz from now on. */
+static inline void x86_set_core_ratio(struct x86_cpu *cpu, unsigned int ratio)
+{
+	const uint64_t cycles = x86_cycles(cpu);
+
+	cpu->core_ratio = ratio;
+	cpu->cycle_gain = (int64_t)(((uint64_t)ratio << 32) / cpu->id->bus_ratio - SIM_BIT(32));
+	cpu->cycle_offset += cycles - x86_cycles(cpu);
+}
+
+/* The instruction in hand takes this many core cycles more. */
+void x86_stall(struct x86_cpu *cpu, uint64_t cycles);
 
 /* Replaces a unit's set of enum x86_watch flags. Allowed in any of its callbacks. */
 void x86_watch(struct x86_cpu *cpu, enum x86_unit_id unit, unsigned int flags);
 
 /* Signals the local APIC's performance LVT entry, which masks itself. Skids under --vary. */
 void x86_raise_pmi(struct x86_cpu *cpu);
+
+enum x86_pmi_flag {
+	X86_PMI_STAYS_UNMASKED = 1 << 0,
+	X86_PMI_IGNORES_MASK = 1 << 1,
+	X86_PMI_LOST_AS_NMI = 1 << 2,
+};
+
+/* The same, `skid` instructions from now or when the CPU is no longer observed. */
+void x86_raise_pmi_with(struct x86_cpu *cpu, unsigned int flags, uint64_t skid);
 
 /* The CPU stops dead after this instruction, until INIT. Says why on stderr, and returns. */
 void x86_hang(struct x86_cpu *cpu, const char *why);

@@ -4,12 +4,14 @@
 #define MAX_SKID 24
 
 /*
- * A burst is one stretch of tracing or counting. A few are disturbed early on, and long ones in
- * any case. Like real ones, disturbances are far enough apart for a repeated attempt to escape.
+ * A span is one stretch of tracing or counting. A few are disturbed early on, and long ones in any
+ * case. As on a quiet machine, disturbances are far enough apart for a repeated attempt to escape.
+ * With harsh=on they come ten times as often, and with no quiet spell after each.
  */
-#define DISTURBED_BURSTS 60
-#define QUIET_BURSTS 250
+#define DISTURBED_SPANS 60
+#define QUIET_SPANS 250
 #define QUIET_STEPS 2000000
+#define HARSHNESS 10
 
 void x86_plan(struct x86_thread *t, uint64_t *what, uint64_t steps)
 {
@@ -30,12 +32,17 @@ void x86_plan(struct x86_thread *t, uint64_t *what, uint64_t steps)
 
 void x86_raise_pmi(struct x86_cpu *cpu)
 {
+	x86_raise_pmi_with(cpu, 0, vary_below(&cpu->core, MAX_SKID));
+}
+
+void x86_raise_pmi_with(struct x86_cpu *cpu, unsigned int flags, uint64_t skid)
+{
 	struct x86_thread *t = x86_thread(cpu);
-	uint64_t skid = cpu->watch_any ? vary_below(&cpu->core, MAX_SKID) : 0;
 
 	if (t->pmi_in)
 		return;
-	if (skid)
+	t->pmi_flags = flags;
+	if (skid && cpu->watch_any)
 		x86_plan(t, &t->pmi_in, skid);
 	else
 		x86_deliver_pmi(t);
@@ -88,19 +95,24 @@ static void stop_clocks(struct x86_thread *t, uint64_t ip)
 	X86_TELL(cpu, X86_WATCHING, clocks_stopped, since, ip);
 }
 
+static uint64_t steps_to_next(struct sim_core *core)
+{
+	return 1 + vary_below(core, core->harsh ? 3 * QUIET_STEPS / HARSHNESS : QUIET_STEPS);
+}
+
 static void disturb(struct x86_thread *t, uint64_t ip)
 {
 	struct sim_core *core = &t->cpu.core;
 	uint64_t handler = x86_nmi_handler(t);
 
-	t->quiet_bursts = QUIET_BURSTS;
-	x86_plan(t, &t->disturbance_in, QUIET_STEPS + vary_below(core, QUIET_STEPS));
+	t->quiet_spans = core->harsh ? 0 : QUIET_SPANS;
+	x86_plan(t, &t->disturbance_in, (core->harsh ? 0 : QUIET_STEPS) + steps_to_next(core));
 	/* Boot firmware treats an NMI as fatal, so wait until the guest has its own handler. */
 	if (vary_one_in(core, 4))
 		stop_clocks(t, ip);
 	else if (handler && handler != x86_package.platform_nmi && vary_one_in(core, 2))
 		x86_deliver_nmi(t);
-	else if (x86_counts_smis(t->cpu.id))
+	else if (core->harsh || x86_counts_smis(t->cpu.id))
 		take_smi(t, ip);
 }
 
@@ -124,13 +136,13 @@ void x86_burst_begins(struct x86_thread *t)
 {
 	struct sim_core *core = &t->cpu.core;
 
-	if (t->quiet_bursts)
-		t->quiet_bursts--;
-	else if (vary_one_in(core, DISTURBED_BURSTS))
+	if (t->quiet_spans)
+		t->quiet_spans--;
+	else if (vary_one_in(core, core->harsh ? DISTURBED_SPANS / HARSHNESS : DISTURBED_SPANS))
 		x86_plan(t, &t->disturbance_in,
 			 1 + vary_below(core, SIM_BIT(4 + vary_below(core, 10))));
 	else if (core->vary && !t->disturbance_in)
-		x86_plan(t, &t->disturbance_in, 1 + vary_below(core, QUIET_STEPS));
+		x86_plan(t, &t->disturbance_in, steps_to_next(core));
 	if (t->cpu.step.insn)
 		x86_defect_at_burst(t);
 }

@@ -97,8 +97,7 @@ static void access_register(struct x86_thread *t, ZydisMnemonic mnemonic)
 		break;
 	case M(RDPMC):
 		require(cpu,
-			(kernel || cr4 & CR4_PCE) && pmu_unit.rdpmc &&
-				pmu_unit.rdpmc(cpu, index, &value),
+			(kernel || cr4 & CR4_PCE) && cpu->units[X86_UNIT_PMU]->rdpmc(cpu, index, &value),
 			X86_GP);
 		break;
 	default:

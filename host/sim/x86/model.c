@@ -30,11 +30,10 @@ static const struct x86_core unlisted_core = {
 };
 static const struct x86_part unlisted_part = { .models = "" };
 
-#define for_each_core(core)                                                                        \
-	for (const struct x86_core *core = cores; core < cores + SIM_COUNT(cores); core++)
-#define for_each_part(part, core)                                                                  \
-	for (const struct x86_part *part = (core)->parts;                                          \
-	     part < (core)->parts + X86_MAX_PARTS && part->models; part++)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define for_each_core(core) for (const struct x86_core *core = cores; core < cores + SIM_COUNT(cores); core++)
+#define for_each_part(part, core) for (const struct x86_part *part = core->parts; part < core->parts + X86_MAX_PARTS && part->models; part++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool lists(const char *models, unsigned int model)
 {

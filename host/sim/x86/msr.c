@@ -64,6 +64,11 @@ static uint64_t *inert_register(struct x86_thread *t, uint32_t msr)
 	return NULL;
 }
 
+static uint64_t frequency_count(const struct x86_cpu *cpu, uint32_t msr)
+{
+	return msr == MSR_APERF ? x86_cycles(cpu) : x86_reference_cycles(cpu);
+}
+
 static bool read_own(struct x86_thread *t, uint32_t msr, uint64_t *value)
 {
 	const struct x86_identity *id = t->cpu.id;
@@ -94,10 +99,10 @@ static bool read_own(struct x86_thread *t, uint32_t msr, uint64_t *value)
 		return t->has.waitpkg;
 	case MSR_MPERF:
 	case MSR_APERF:
-		*value = t->cpu.tsc - t->slept_tsc - t->frequency_base[msr - MSR_MPERF];
+		*value = frequency_count(&t->cpu, msr) - t->frequency_base[msr - MSR_MPERF];
 		return t->has.aperf;
 	case MSR_PERF_STATUS:
-		*value = id->bus_ratio << 8;
+		*value = t->cpu.core_ratio << 8;
 		return id->intel;
 	case MSR_MISC_ENABLE:
 		*value = t->cpu.misc_enable;
@@ -117,7 +122,6 @@ static bool write_own(struct x86_thread *t, uint32_t msr, uint64_t value)
 	switch (msr) {
 	case MSR_TSC:
 		t->tsc_offset += value - cpu->tsc;
-		t->slept_tsc += value - cpu->tsc;
 		cpu->stopped_tsc += value - cpu->tsc;
 		cpu->tsc = value;
 		return true;
@@ -130,7 +134,7 @@ static bool write_own(struct x86_thread *t, uint32_t msr, uint64_t value)
 		return true;
 	case MSR_MPERF:
 	case MSR_APERF:
-		t->frequency_base[msr - MSR_MPERF] = cpu->tsc - t->slept_tsc - value;
+		t->frequency_base[msr - MSR_MPERF] = frequency_count(cpu, msr) - value;
 		return t->has.aperf;
 	case MSR_MISC_ENABLE:
 		cpu->misc_enable = (cpu->misc_enable & MISC_READ_ONLY) | (value & ~MISC_READ_ONLY);
@@ -151,8 +155,8 @@ bool x86_rdmsr(struct x86_thread *t, uint32_t msr, uint64_t *value)
 	const uint64_t *kept = inert_register(t, msr);
 
 	for (unsigned int unit = 0; unit < X86_UNITS && result == X86_MSR_NOT_MINE; unit++)
-		if (x86_units[unit]->rdmsr)
-			result = x86_units[unit]->rdmsr(&t->cpu, msr, value);
+		if (t->cpu.units[unit]->rdmsr)
+			result = t->cpu.units[unit]->rdmsr(&t->cpu, msr, value);
 	if (result != X86_MSR_NOT_MINE)
 		return result == X86_MSR_OK;
 	if (kept)
@@ -166,8 +170,8 @@ bool x86_wrmsr(struct x86_thread *t, uint32_t msr, uint64_t value)
 	uint64_t *kept = inert_register(t, msr);
 
 	for (unsigned int unit = 0; unit < X86_UNITS && result == X86_MSR_NOT_MINE; unit++)
-		if (x86_units[unit]->wrmsr)
-			result = x86_units[unit]->wrmsr(&t->cpu, msr, value);
+		if (t->cpu.units[unit]->wrmsr)
+			result = t->cpu.units[unit]->wrmsr(&t->cpu, msr, value);
 	if (result != X86_MSR_NOT_MINE)
 		return result == X86_MSR_OK;
 	if (kept)

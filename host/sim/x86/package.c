@@ -5,10 +5,10 @@
 
 #define DEFAULT_CPU "alderlake-n"
 #define MAX_CPUS 255 /* the emulator's APIC has 8-bit identifiers */
+#define SLOWEST_RATIO 4
 #define CR3_PWT_PCD 0x18
 
 struct x86_package x86_package;
-const struct x86_unit *const x86_units[X86_UNITS] = { &pt_unit, &pmu_unit };
 
 static GPtrArray *types;
 
@@ -99,6 +99,23 @@ static bool starts_in_x2apic_mode(const struct x86_thread *t)
 	return x86_package.platform_nmi && t->has.x2apic && vary_habit(&t->cpu.core, "x2apic", 2);
 }
 
+/* Boot firmware may leave a core at its lowest P-state, or in turbo. */
+static unsigned int choose_core_ratio(const struct x86_cpu *cpu)
+{
+	const unsigned int base = cpu->id->bus_ratio;
+
+	if (sim_options.core_mhz)
+		return sim_options.core_mhz / 100;
+	switch (vary_habit(&cpu->core, "core speed", 4)) {
+	case 1:
+		return SLOWEST_RATIO + (unsigned int)vary_habit(&cpu->core, "slow ratio", 5);
+	case 2:
+		return MIN(base + (unsigned int)vary_habit(&cpu->core, "turbo ratio", 3 * base / 2), UINT8_MAX);
+	default:
+		return base;
+	}
+}
+
 void x86_power_on(struct x86_cpu *cpu, bool halted)
 {
 	struct x86_thread *t = x86_thread(cpu);
@@ -109,6 +126,7 @@ void x86_power_on(struct x86_cpu *cpu, bool halted)
 		.cpu = {
 			.core.host = cpu->core.host,
 			.id = id,
+			.units = { &pt_unit, &pmu_unit },
 			.pt = cpu->pt,
 			.pmu = cpu->pmu,
 			.sibling = x86_package.threads_per_core > 1 ? x86_cpu_at(index ^ 1) : NULL,
@@ -124,6 +142,7 @@ void x86_power_on(struct x86_cpu *cpu, bool halted)
 	};
 	sim_core_init(&cpu->core, index, x86_package.count);
 	x86_update_time(t);
+	x86_set_core_ratio(cpu, choose_core_ratio(cpu));
 	t->left_at = machine_ns(&cpu->core);
 	t->sleep.since = cpu->tsc;
 	x86_find_features(t);
@@ -141,8 +160,8 @@ void x86_power_on(struct x86_cpu *cpu, bool halted)
 	machine_x86_context(cpu, &cpu->step.after);
 	cpu->step.before = cpu->step.after;
 	for (unsigned int unit = 0; unit < X86_UNITS; unit++)
-		if (x86_units[unit]->reset)
-			x86_units[unit]->reset(cpu);
+		if (cpu->units[unit]->reset)
+			cpu->units[unit]->reset(cpu);
 	if (sim_options.audit)
 		x86_audit_start(t);
 }
@@ -152,6 +171,6 @@ void x86_finish(struct x86_cpu *cpu)
 	if (sim_options.audit)
 		x86_audit_finish(x86_thread(cpu));
 	for (unsigned int unit = 0; unit < X86_UNITS; unit++)
-		if (x86_units[unit]->finish)
-			x86_units[unit]->finish(cpu);
+		if (cpu->units[unit]->finish)
+			cpu->units[unit]->finish(cpu);
 }

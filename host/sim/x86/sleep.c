@@ -219,7 +219,6 @@ void x86_wake(struct x86_thread *t)
 		machine_cancel_alarm(&cpu->core);
 		set_wait_flags(cpu, t->limited_by_os && cpu->tsc >= t->deadline);
 	} else {
-		t->slept_tsc += cpu->tsc - sleep->since;
 		cpu->stopped_tsc += cpu->tsc - sleep->since;
 	}
 	if (t->announced) {

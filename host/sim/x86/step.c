@@ -23,6 +23,16 @@ void x86_watch(struct x86_cpu *cpu, enum x86_unit_id unit, unsigned int flags)
 	}
 }
 
+void x86_stall(struct x86_cpu *cpu, uint64_t cycles)
+{
+	struct x86_thread *t = x86_thread(cpu);
+	const uint64_t tenths = 10 * cycles + t->stall_rest;
+
+	t->stall_rest = tenths % cpu->core_ratio;
+	machine_stall(&cpu->core, tenths / cpu->core_ratio);
+	x86_update_time(t);
+}
+
 uint64_t x86_address(struct x86_cpu *cpu, const struct x86_operand *operand)
 {
 	uint64_t address = (uint64_t)operand->displacement;

@@ -31,6 +31,7 @@ struct x86_thread {
 	uint64_t countdown; /* steps until x86_alarm(); 0 for never */
 	uint64_t tsc_scale; /* ticks a nanosecond, times 2^32 */
 	uint64_t tsc_offset;
+	uint64_t stall_rest; /* tenths of a cycle that x86_stall() has not charged yet */
 	uint64_t lag;	  /* nanoseconds that other CPUs ran for, which this one's TSC leaves out */
 	uint64_t left_at; /* virtual time at the end of the last turn */
 	bool spinning, idle; /* that turn ended at an unobserved PAUSE; in a halt */
@@ -49,14 +50,15 @@ struct x86_thread {
 	struct x86_sleep sleep;
 	bool asleep, announced, unmasked_to_sleep, limited_by_os;
 	bool attended;
-	uint64_t deadline, slept_tsc;
+	uint64_t deadline;
 	uint64_t alarm;	   /* the deadline, in virtual time */
 	uint64_t woken_at; /* virtual time; 0 until the cause in `sleep` is known */
 
 	/* Steps until each of these is due; 0 if it is not planned. */
 	uint64_t pmi_in, disturbance_in, fault_in;
 	uint64_t planned; /* what `countdown` started from */
-	unsigned int quiet_bursts;
+	unsigned int quiet_spans;
+	unsigned int pmi_flags;
 
 	GArray *audited; /* of struct x86_given_msr */
 };
@@ -71,13 +73,12 @@ struct x86_package {
 };
 
 extern struct x86_package x86_package;
-extern const struct x86_unit *const x86_units[X86_UNITS];
 
 /* Calls a member of every unit that has it and whose watch has one of `flags`. */
 #define X86_TELL(cpu, flags, member, ...)                                                          \
 	for (unsigned int unit_ = 0; unit_ < X86_UNITS; unit_++)                                   \
-		if ((cpu)->watch[unit_] & (flags) && x86_units[unit_]->member)                     \
-	x86_units[unit_]->member(cpu, __VA_ARGS__)
+		if ((cpu)->watch[unit_] & (flags) && (cpu)->units[unit_]->member)                     \
+	(cpu)->units[unit_]->member(cpu, __VA_ARGS__)
 #define X86_WATCHING (~0U)
 
 static inline struct x86_thread *x86_thread(const struct x86_cpu *cpu)

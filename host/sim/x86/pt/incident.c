@@ -4,14 +4,22 @@
 /* Disturbances stay rare enough for a few retries to get past them, as on a working machine. */
 #define MIN_QUIET_TRACES 48
 #define MAX_QUIET_TRACES 160
+#define HARSH_QUIET_TRACES 20 /* with harsh=on: at most, and perhaps none */
 #define MAX_OVERFLOW_EVENTS 40
+
+static unsigned int draw_quiet_traces(struct pt *t)
+{
+	if (t->core->harsh)
+		return (unsigned int)draw(t, HARSH_QUIET_TRACES);
+	return MIN_QUIET_TRACES + (unsigned int)draw(t, MAX_QUIET_TRACES - MIN_QUIET_TRACES);
+}
 
 static enum incident draw_incident(struct pt *t)
 {
 	struct incidents *in = &t->incidents;
 
 	if (!in->started)
-		in->quiet_traces = (unsigned int)draw(t, MAX_QUIET_TRACES);
+		in->quiet_traces = (unsigned int)draw(t, draw_quiet_traces(t) + 1);
 	in->started = true;
 	if (in->quiet_traces) {
 		in->quiet_traces--;
@@ -42,8 +50,7 @@ bool incident_take(struct pt *t, enum incident incident)
 		return false;
 	in->planned = INCIDENT_NONE;
 	if (incident >= INCIDENT_VM_EXIT)
-		in->quiet_traces = MIN_QUIET_TRACES +
-				   (unsigned int)draw(t, MAX_QUIET_TRACES - MIN_QUIET_TRACES);
+		in->quiet_traces = draw_quiet_traces(t);
 	return true;
 }
 
@@ -55,7 +62,7 @@ static void strike(struct pt *t, uint64_t ip)
 	if (incident_take(t, INCIDENT_CLOCK_STOP)) {
 		power_stop_clocks(t, ip);
 	} else if (incident_take(t, INCIDENT_NEW_FREQUENCY)) {
-		power_change_frequency(t, (uint8_t)(t->cpu->id->bus_ratio - 1 - draw(t, 2)), ip);
+		power_change_frequency(t, t->timing.ratio ^ 1, ip);
 	} else if (incident_take(t, INCIDENT_DUTY_CYCLE)) {
 		power_duty_cycle(t, ip);
 	} else if (incident_take(t, INCIDENT_VM_EXIT)) {

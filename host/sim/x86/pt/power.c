@@ -120,6 +120,7 @@ void power_change_frequency(struct pt *t, uint8_t ratio, uint64_t ip)
 {
 	t->cause = BY_PLATFORM;
 	t->timing.ratio = ratio;
+	x86_set_core_ratio(t->cpu, ratio);
 	if (t->style.runs_through_changes)
 		SEND(t, PK_CBR, .value = ratio);
 	else

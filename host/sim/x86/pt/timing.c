@@ -81,7 +81,7 @@ void timing_start(struct pt *t)
 	const unsigned int threshold = ctl_field(t->config.ctl, CTL_CYC_THRESH);
 	struct timing *time = &t->timing;
 
-	time->ratio = (uint8_t)t->cpu->id->bus_ratio;
+	time->ratio = (uint8_t)t->cpu->core_ratio;
 	time->cycles = 0;
 	time->cyc_threshold = (uint64_t)t->cpu->id->bus_ratio << (threshold ? threshold - 1 : 0);
 	skip_to_present(t);
