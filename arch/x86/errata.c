@@ -1,5 +1,4 @@
 #include "arch/x86/errata.h"
-#include "lib/platform.h"
 
 #define INTEL_PRE_RELEASE BIT(31) /* such a microcode revision is older than any other */
 
@@ -9,11 +8,13 @@
 /* Each list ends at a row with no id. */
 static const struct erratum *const table[ERRATUM_COUNT] = {
 #define ERRATUM(name, ...) [ERRATUM_##name] = (const struct erratum[]){ __VA_ARGS__, { 0 } },
+#define SYMPTOM(name, checks, words)
 #include "arch/x86/errata.def"
 #undef ERRATUM
+#undef SYMPTOM
 };
 
-static bool applies(const struct erratum *row, const struct x86_caps *caps)
+bool erratum_applies(const struct erratum *row, const struct x86_caps *caps)
 {
 	if (row->model ? !model_may_be(caps, row->model) : core_of(caps) != row->core)
 		return false;
@@ -28,13 +29,23 @@ static bool applies(const struct erratum *row, const struct x86_caps *caps)
 const struct erratum *erratum_of(const struct x86_caps *caps, enum erratum_name name)
 {
 	for (const struct erratum *row = table[name]; row->id; row++)
-		if (applies(row, caps))
+		if (erratum_applies(row, caps))
 			return row;
 	return NULL;
 }
 
-const char *platform_unit_hidden(const struct cpu *cpu, enum unit unit)
+const struct erratum *erratum_rows(enum erratum_name name)
 {
-	(void)cpu, (void)unit;
-	return NULL;
+	return table[name];
+}
+
+struct symptom erratum_symptom(enum erratum_name name)
+{
+	static const struct symptom symptoms[ERRATUM_COUNT] = {
+#define ERRATUM(name, ...)
+#define SYMPTOM(name, checks, words) [ERRATUM_##name] = { checks, words },
+#include "arch/x86/errata.def"
+	};
+
+	return symptoms[name];
 }

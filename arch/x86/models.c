@@ -1,6 +1,11 @@
 #include "arch/x86/models.h"
+#include "lib/platform.h"
 
 #define CORE_TYPE_ATOM 0x20
+#define CORE_TYPE_CORE 0x40
+#define BASIC_EDX_DS BIT(21)
+#define MISC_NO_BTS BIT(11)
+#define PERFMON_COUNTERS BITS(15, 8)
 
 #define RANGE(first, last) { first, (last) + 1 }
 #define ONE(number) RANGE(number, number)
@@ -78,7 +83,66 @@ bool model_has(const struct x86_caps *caps, enum x86_trait trait)
 	return rows[first_match(caps)].traits & trait;
 }
 
+enum core_type core_type_of(const struct x86_caps *caps)
+{
+	u32 type = caps->core.eax >> 24;
+
+	if (type == CORE_TYPE_ATOM)
+		return model_of(caps) == MODEL_ARROW_LAKE_LPE ? CORE_LOW_POWER : CORE_EFFICIENT;
+	return type == CORE_TYPE_CORE ? CORE_PERFORMANCE : CORE_UNTYPED;
+}
+
 const char *model_name(const struct x86_caps *caps)
 {
 	return rows[first_match(caps)].name;
+}
+
+const char *model_row_name(enum x86_model_name model, enum x86_core core)
+{
+	const struct model_row *row = &rows[model];
+
+	while (model == MODEL_UNKNOWN && row->core != core && row < rows + MODEL_COUNT - 1)
+		row++;
+	return row->name;
+}
+
+static const char *hidden_cap(const struct x86_caps *caps, enum x86_trait trait, cap_set cap)
+{
+	return model_has(caps, trait) && !(caps->bits & cap) ? caps_missing(caps, cap) : NULL;
+}
+
+static const char *hidden_counters(const struct x86_caps *caps)
+{
+	if (!(caps->bits & CAP_PERFMON))
+		return caps_missing(caps, CAP_PERFMON);
+	return caps->perfmon.eax & PERFMON_COUNTERS ? NULL : "CPUID.0AH:EAX[15:8] (counters) is 0";
+}
+
+static const char *hidden_bts(const struct x86_caps *caps)
+{
+	if (!(caps->basic.edx & BASIC_EDX_DS))
+		return "CPUID.01H:EDX[21] (DS) is 0";
+	return caps->misc_enable & MISC_NO_BTS ? "IA32_MISC_ENABLE[11] (BTS unavailable) is 1" : NULL;
+}
+
+const char *platform_unit_hidden(const struct cpu *cpu, enum unit unit)
+{
+	const struct x86_caps *caps = cpu_caps(cpu);
+
+	if (caps->hypervisor)
+		return NULL;
+	switch (unit) {
+	case UNIT_PT:
+		return hidden_cap(caps, TRAIT_PT, CAP_PT);
+	case UNIT_PEBS:
+		return hidden_cap(caps, TRAIT_PEBS, CAP_PEBS);
+	case UNIT_LBR:
+		return hidden_cap(caps, TRAIT_ARCH_LBR, CAP_ARCH_LBR);
+	case UNIT_COUNTERS:
+		return model_has(caps, TRAIT_COUNTERS) ? hidden_counters(caps) : NULL;
+	case UNIT_BTS:
+		return model_has(caps, TRAIT_BTS) ? hidden_bts(caps) : NULL;
+	default:
+		return NULL;
+	}
 }

@@ -84,7 +84,13 @@ enum x86_core core_of(const struct x86_caps *caps);
 /* False for an unknown model. */
 bool model_has(const struct x86_caps *caps, enum x86_trait trait);
 
+/* By CPUID.1AH. A low-power E-core shows only where it is a design of its own. */
+enum core_type core_type_of(const struct x86_caps *caps);
+
 /* "Alder Lake", or "an unknown model". */
 const char *model_name(const struct x86_caps *caps);
+
+/* The name of the first product that is this row or, for MODEL_UNKNOWN, has this core. */
+const char *model_row_name(enum x86_model_name model, enum x86_core core);
 
 #endif
