@@ -173,7 +173,6 @@ void x86_identity_finish(struct x86_identity *id)
 	if (id->family == 15)
 		id->family += features.eax >> 20 & 0xff;
 	x86_find_model(id);
-	id->design = id->core->design;
 	x86_given_msr(id, MSR_BIOS_SIGN_ID, &signature);
 	id->microcode = (uint32_t)(id->intel ? signature >> 32 : signature);
 	if (!(features.ecx & SIM_BIT(15)))

@@ -37,7 +37,6 @@ struct x86_identity {
 	const struct x86_core *core;
 	const struct x86_part *part;
 	bool listed; /* else `core` is the nearest by CPUID, and its errata do not apply */
-	enum x86_design design;
 	uint32_t microcode;
 	uint64_t perf_capabilities; /* MSR 0x345: as given, or the model's; 0 without PDCM */
 	uint64_t misc_enable;	    /* MSR 0x1A0 after reset */

@@ -29,35 +29,23 @@ enum x86_vendor {
 	X86_OTHER_VENDOR
 };
 
-/* Names a core's list of events. */
-enum x86_design {
-	X86_UNKNOWN,
-	X86_NETBURST,
-
-	X86_CORE2,
-	X86_NEHALEM,
-	X86_WESTMERE,
-	X86_SANDY_BRIDGE,
-	X86_IVY_BRIDGE,
-	X86_HASWELL,
-	X86_BROADWELL,
-	X86_SKYLAKE,
-	X86_SUNNY_COVE,
-	X86_GOLDEN_COVE,
-	X86_REDWOOD_COVE,
-	X86_LION_COVE,
-	X86_COUGAR_COVE,
-
-	X86_BONNELL,
-	X86_SILVERMONT,
-	X86_KNIGHTS_LANDING,
-	X86_GOLDMONT,
-	X86_GOLDMONT_PLUS,
-	X86_TREMONT,
-	X86_GRACEMONT,
-	X86_CRESTMONT,
-	X86_SKYMONT,
-	X86_DARKMONT,
+/* A core's event encodings (pmu/events.c), named after the first core to have them. */
+enum x86_event_list {
+	EVENTS_CORE2 = 1 << 0,
+	EVENTS_NEHALEM = 1 << 1,
+	EVENTS_SANDY_BRIDGE = 1 << 2,
+	EVENTS_HASWELL = 1 << 3,
+	EVENTS_SKYLAKE = 1 << 4,
+	EVENTS_SUNNY_COVE = 1 << 5,
+	EVENTS_GOLDEN_COVE = 1 << 6,
+	EVENTS_LION_COVE = 1 << 7,
+	EVENTS_COUGAR_COVE = 1 << 8,
+	EVENTS_BONNELL = 1 << 9,
+	EVENTS_SILVERMONT = 1 << 10,
+	EVENTS_KNIGHTS_LANDING = 1 << 11,
+	EVENTS_GOLDMONT = 1 << 12,
+	EVENTS_GRACEMONT = 1 << 13,
+	EVENTS_DARKMONT = 1 << 14,
 };
 
 /* Each is a bit of a core's traits. */
@@ -78,6 +66,7 @@ enum x86_trait {
 	TRAIT_AUX_EVENT = 1 << 13,     /* a load's data source needs an auxiliary event */
 	TRAIT_CHECKS_BOUNDS = 1 << 14, /* of the PEBS index (SDM 21.5.3.1.3) */
 	TRAIT_DISPUTED_SKID = 1 << 15, /* Intel's texts disagree on which event is sampled */
+	TRAIT_FUSED_RIP = 1 << 16, /* a record's RIP can follow a fused pair (SDM Table 21-12) */
 };
 
 /* The encoding of a PEBS record's data source. */
@@ -134,8 +123,8 @@ struct x86_core {
 	const char *name;
 	enum x86_vendor vendor;
 	unsigned int family;
-	uint32_t core_type; /* CPUID.1AH:EAX, where the core has that leaf */
-	enum x86_design design;
+	uint32_t core_type;	    /* CPUID.1AH:EAX, where the core has that leaf */
+	enum x86_event_list events; /* none leaves the architectural events */
 	unsigned int traits;
 	uint64_t perf_capabilities; /* IA32_PERF_CAPABILITIES; 0 if it follows from CPUID */
 

@@ -63,10 +63,10 @@ static bool can_count(const struct pmu *p, const struct counter *c)
 		return p->pebs_enable & PEBS_PRECISE_STORE;
 	if (c->event->raised_by != EV_SLOW_LOAD)
 		return true;
-	if (!p->model.latency_bits)
+	if (!pmu_has(p, TRAIT_LATENCY_BITS))
 		return c->mechanism != NO_PEBS;
 	return (p->pebs_enable & PEBS_LOAD_LATENCY(c->number)) &&
-	       (p->model.design <= X86_WESTMERE || (p->pebs_enable & GENERAL_COUNTERS) == bit);
+	       (!pmu_has(p, TRAIT_LATENCY_ALONE) || (p->pebs_enable & GENERAL_COUNTERS) == bit);
 }
 
 static void start(struct pmu *p, struct counter *c)
@@ -74,7 +74,7 @@ static void start(struct pmu *p, struct counter *c)
 	const uint64_t select = FAULTY_AT(p, AT_SELECT, c->number, c->select);
 	uint32_t events;
 
-	c->event = c->number < FIXED ? pmu_find_event(p->model.design, select)
+	c->event = c->number < FIXED ? pmu_find_event(p->cpu->id->core->events, select)
 				     : pmu_fixed_event(c->number - FIXED);
 	c->mechanism = pebs_enabled(p, c) ? find_mechanism(p, c) : NO_PEBS;
 	events = can_count(p, c) ? c->event->raised_by : 0;

@@ -52,7 +52,7 @@ enum event_data {
 };
 
 struct event_row {
-	uint32_t designs;
+	uint32_t lists; /* the cores that have it */
 	uint8_t code, umask;
 	uint32_t raised_by;
 	uint16_t counters;	/* the general counters that count it */
@@ -61,7 +61,7 @@ struct event_row {
 };
 
 /* Never null: an event that is not simulated never happens. */
-const struct event_row *pmu_find_event(enum x86_design design, uint64_t select);
+const struct event_row *pmu_find_event(enum x86_event_list list, uint64_t select);
 const struct event_row *pmu_fixed_event(unsigned int number);
 
 #endif

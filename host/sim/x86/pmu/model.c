@@ -1,44 +1,6 @@
 /* From a processor's identity to what its unit has. */
 #include "host/sim/x86/pmu/unit.h"
 
-#define FIXED_0 SIM_BIT(FIXED)
-#define LBR_ARCHITECTURAL 0x3f
-
-/* clang-format off */
-static const struct design {
-	uint64_t pebs_counters; /* unless the baseline bit promises all */
-	uint64_t pdir, reduced_skid, pdist;
-	unsigned int lbr_depth, errata;
-} designs[X86_DARKMONT + 1] = {
-	[X86_UNKNOWN] = { 0xf, 0, 0, 0, 32, 0 },
-	[X86_CORE2] = { 0x1, 0, 0, 0, 4, ERRATUM_BIG_BUFFER },
-	[X86_NEHALEM] = { 0xf, 0, 0, 0, 16, ERRATUM_FIRST_COUNTS | ERRATUM_PERIOD_32 },
-	[X86_WESTMERE] = { 0xf, 0, 0, 0, 16, 0 },
-	[X86_SANDY_BRIDGE] = { 0xf, 0x2, 0, 0, 16, ERRATUM_PDIR_ALONE | ERRATUM_SIBLING_LEAK },
-	[X86_IVY_BRIDGE] = { 0xf, 0x2, 0, 0, 16, ERRATUM_SIBLING_LEAK },
-	[X86_HASWELL] = { 0xf, 0x2, 0, 0, 16, ERRATUM_SIBLING_LEAK | ERRATUM_PERIOD_32 |
-					      ERRATUM_PERIOD_100 | ERRATUM_OVERCOUNT },
-	[X86_BROADWELL] = { 0xf, 0x2, 0, 0, 16, ERRATUM_PERIOD_100 | ERRATUM_PERIOD_BY_64 |
-						ERRATUM_OVERCOUNT },
-	[X86_SKYLAKE] = { 0xf, 0x2, 0, 0, 32, ERRATUM_OVERCOUNT },
-	[X86_SUNNY_COVE] = { 0xff, FIXED_0, 0, 0, 32, 0 },
-	[X86_GOLDEN_COVE] = { 0xff, FIXED_0, 0, FIXED_0 | 0x1, 32, 0 },
-	[X86_REDWOOD_COVE] = { 0xff, FIXED_0, 0, FIXED_0 | 0x1, 32, 0 },
-	[X86_LION_COVE] = { 0x3ff, FIXED_0, 0, FIXED_0 | 0x3, 32, 0 },
-	[X86_COUGAR_COVE] = { 0x3ff, FIXED_0, 0, FIXED_0 | 0x3, 32, 0 },
-	[X86_BONNELL] = { 0x1, 0, 0, 0, 8, 0 },
-	[X86_SILVERMONT] = { 0x1, 0, 0, 0, 8, 0 },
-	[X86_KNIGHTS_LANDING] = { 0x1, 0, 0, 0, 8, 0 },
-	[X86_GOLDMONT] = { 0x1, 0, 0x1, 0, 32, 0 },
-	[X86_GOLDMONT_PLUS] = { 7 * FIXED_0 | 0xf, 0, 0x1, 0, 32, 0 },
-	[X86_TREMONT] = { 0xf, 0, FIXED_0 | 0x1, 0, 32, 0 },
-	[X86_GRACEMONT] = { 0x3f, 0, FIXED_0 | 0x1, FIXED_0 | 0x1, 32, 0 },
-	[X86_CRESTMONT] = { 0xff, 0, FIXED_0 | 0x1, FIXED_0 | 0x3, 32, ERRATUM_OVERCOUNT },
-	[X86_SKYMONT] = { 0xff, 0, FIXED_0 | 0x1, FIXED_0 | 0x3, 32, 0 },
-	[X86_DARKMONT] = { 0xff, 0, FIXED_0 | 0x1, FIXED_0 | 0x3, 32, 0 },
-};
-/* clang-format on */
-
 static uint64_t bits_if(bool condition, uint64_t bits)
 {
 	return condition ? bits : 0;
@@ -60,7 +22,7 @@ static struct x86_cpuid extended(const struct x86_identity *id, uint32_t subleaf
 /* Arrow Lake reports version 5 and format 5, but its newer cores have more (SDM 21.2.6.1). */
 static bool is_series_2(const struct x86_identity *id)
 {
-	return !id->guest && (id->design == X86_LION_COVE || id->design == X86_SKYMONT);
+	return !id->guest && x86_has(id, TRAIT_SERIES_2);
 }
 
 static void find_counters(struct pmu_model *m, const struct x86_identity *id)
@@ -74,9 +36,9 @@ static void find_counters(struct pmu_model *m, const struct x86_identity *id)
 	/* Early Core 2 parts list no fixed counters, and hybrids only what all cores share. */
 	if (own.eax)
 		m->counters = counter_set(own.eax, own.ebx);
-	else if (id->design == X86_CORE2 && !id->guest && m->version >= 2)
+	else if (x86_has(id, TRAIT_UNLISTED_FIXED) && !id->guest && m->version >= 2)
 		m->counters |= counter_set(0, 0x7);
-	else if (id->design == X86_GOLDEN_COVE && !id->guest)
+	else if (x86_has(id, TRAIT_UNLISTED_EIGHT) && !id->guest)
 		m->counters |= counter_set(0xff, 0xf);
 	if (m->version < 6)
 		m->legacy_counters = m->counters;
@@ -87,14 +49,14 @@ static void find_counters(struct pmu_model *m, const struct x86_identity *id)
 
 static void find_pebs(struct pmu_model *m, const struct x86_identity *id)
 {
-	const struct design *design = &designs[id->design];
+	const struct x86_core *core = id->core;
 	const struct x86_cpuid listed = extended(id, 5);
 	const bool baseline = (m->capabilities & CAP_BASELINE) && m->format >= 4;
 
-	m->pdir = design->pdir;
-	m->reduced_skid = design->reduced_skid;
-	m->pdist = design->pdist;
-	m->split_latency = design->pdist || m->format >= 5;
+	m->pdir = core->pdir;
+	m->reduced_skid = core->reduced_skid;
+	m->pdist = core->pdist;
+	m->split_latency = core->pdist || m->format >= 5;
 	if (m->format == FORMAT_ARCHITECTURAL) {
 		m->pebs_counters = counter_set(listed.eax, listed.ecx) & m->counters;
 		m->pdist = counter_set(listed.ebx, listed.edx);
@@ -106,17 +68,14 @@ static void find_pebs(struct pmu_model *m, const struct x86_identity *id)
 	if (!m->debug_store || (id->misc_enable & MISC_NO_PEBS) || m->version < 2 || m->format > 6)
 		return;
 	m->pebs_counters = m->pebs_enable_bits =
-		m->counters & (baseline ? UINT64_MAX : design->pebs_counters);
+		m->counters & (baseline ? UINT64_MAX : core->pebs_counters);
 	m->adaptive = baseline;
-	m->any_event = m->format >= 4 || id->design >= X86_SILVERMONT;
+	m->any_event = m->format >= 4 || x86_has(id, TRAIT_ANY_EVENT);
 	m->snapshots = baseline && (m->format == 6 || is_series_2(id));
 	m->pt_output = (m->capabilities & CAP_PT_OUTPUT) && (x86_leaf(id, 7, 0).ebx & SIM_BIT(25));
-	m->latency_bits = id->design >= X86_NEHALEM && id->design <= X86_SKYLAKE;
-	m->pebs_enable_bits |=
-		bits_if(m->latency_bits, m->pebs_counters << 32) |
-		bits_if(id->design == X86_SANDY_BRIDGE || id->design == X86_IVY_BRIDGE,
-			PEBS_PRECISE_STORE) |
-		bits_if(m->pt_output, PEBS_TO_PT | PEBS_PMI_EACH_RECORD);
+	m->pebs_enable_bits |= bits_if(x86_has(id, TRAIT_LATENCY_BITS), m->pebs_counters << 32) |
+			       bits_if(x86_has(id, TRAIT_PRECISE_STORE), PEBS_PRECISE_STORE) |
+			       bits_if(m->pt_output, PEBS_TO_PT | PEBS_PMI_EACH_RECORD);
 	m->data_cfg_bits = bits_if(baseline, SIM_MASK(4) | DATA_CFG_LBR_ENTRIES) |
 			   bits_if(m->snapshots,
 				   GROUP_COUNTERS | m->counters << 32 | m->counters >> FIXED << 48);
@@ -176,15 +135,14 @@ static void find_lbr(struct pmu_model *m, const struct x86_identity *id)
 		m->lbr.control_bits = LBR_EN | bits_if(leaf.ebx & 1, LBR_OS | LBR_USR) |
 				      bits_if(leaf.ebx & 2, LBR_TYPES) |
 				      bits_if(leaf.ebx & 4, LBR_CALL_STACK);
-	} else if (m->lbr.format && m->lbr.format != LBR_ARCHITECTURAL) {
-		const bool low =
-			designs[id->design].lbr_depth <= 8 && id->design != X86_KNIGHTS_LANDING;
+	} else if (m->lbr.format && m->lbr.format != LBR_FORMAT_ARCH) {
+		const bool low = x86_has(id, TRAIT_LOW_LBR_MSRS);
 
-		m->lbr.depth = designs[id->design].lbr_depth;
+		m->lbr.depth = id->core->lbr_depth;
 		m->lbr.from = low ? 0x40 : 0x680;
 		m->lbr.to = low ? 0x60 : 0x6c0;
 		m->lbr.info = m->lbr.format == 5 || m->lbr.format == 7 ? 0xdc0 : 0;
-		if (id->design != X86_CORE2 && id->design != X86_BONNELL)
+		if (!x86_has(id, TRAIT_FRONT_SIDE_BUS))
 			m->lbr.control_bits = SIM_MASK(m->lbr.format >= 4 ? 10 : 9);
 	}
 }
@@ -199,23 +157,18 @@ static bool sandy_bridge_is_fixed(const struct x86_identity *id)
 
 static unsigned int find_errata(const struct x86_identity *id)
 {
-	unsigned int errata = designs[id->design].errata;
+	unsigned int errata = id->listed ? id->core->pmu_errata | id->part->pmu_errata : 0;
 
-	if (id->design == X86_CORE2 && id->model == 0x0f)
-		errata |= ERRATUM_MEROM;
-	if (id->design == X86_WESTMERE && id->model == 0x2c)
-		errata |= ERRATUM_FIRST_COUNTS;
-	if (id->design == X86_SANDY_BRIDGE && !sandy_bridge_is_fixed(id))
-		errata |= ERRATUM_PEBS_HANGS;
-	if (id->design == X86_BROADWELL && id->model == 0x4f && id->microcode == 0xb000040)
-		errata |= ERRATUM_WRONG_ADDRESS;
+	if (sandy_bridge_is_fixed(id))
+		errata &= ~(unsigned int)ERRATUM_PEBS_HANGS;
+	if (id->model != 0x4f || id->microcode != 0xb000040)
+		errata &= ~(unsigned int)ERRATUM_WRONG_ADDRESS;
 	return errata;
 }
 
 void pmu_find_model(struct pmu_model *m, const struct x86_identity *id)
 {
 	*m = (struct pmu_model){
-		.design = id->design,
 		.version = x86_leaf(id, 0xa, 0).eax & 0xff,
 		.debugctl_bits = DEBUG_LBR | DEBUG_BTF,
 		.debug_store = x86_leaf(id, 1, 0).edx & SIM_BIT(21),

@@ -69,10 +69,10 @@ static struct reg find_counter_reg(struct pmu *p, uint32_t msr)
 	return (struct reg){ 0 };
 }
 
-static bool has_load_latency(const struct pmu_model *m)
+static bool has_load_latency(const struct pmu *p)
 {
-	return m->pebs_counters &&
-	       (m->latency_bits || m->split_latency || m->design == X86_SUNNY_COVE);
+	return p->model.pebs_counters && (pmu_has(p, TRAIT_LATENCY_BITS) ||
+					  pmu_has(p, TRAIT_FRONTEND_MSR) || p->model.split_latency);
 }
 
 static struct reg find_reg(struct pmu *p, uint32_t msr)
@@ -114,10 +114,9 @@ static struct reg find_reg(struct pmu *p, uint32_t msr)
 		return reg_if(m->arch_pebs, &p->pebs_index,
 			      INDEX_OFFSET | INDEX_FULL | INDEX_THRESHOLD_EN | INDEX_THRESHOLD);
 	case MSR_LOAD_LATENCY:
-		return reg_if(has_load_latency(m), &p->latency_threshold, SIM_MASK(16));
+		return reg_if(has_load_latency(p), &p->latency_threshold, SIM_MASK(16));
 	case MSR_PEBS_FRONTEND:
-		return reg_if(m->design >= X86_SKYLAKE && m->design <= X86_COUGAR_COVE,
-			      &p->frontend, SIM_MASK(23));
+		return reg_if(pmu_has(p, TRAIT_FRONTEND_MSR), &p->frontend, SIM_MASK(23));
 	case MSR_DS_AREA:
 		return reg_if(m->debug_store, &p->ds_area, UINT64_MAX);
 	default:
@@ -172,7 +171,7 @@ static bool is_refused(struct pmu *p, uint32_t msr, const struct reg *reg, uint6
 		return value != pmu_canonical(p, value);
 	case MSR_DEBUGCTL:
 		return (value & (DEBUG_LBR | DEBUG_TR | DEBUG_BTS)) &&
-		       p->model.design == X86_BROADWELL && tracer_active(p->cpu);
+		       (p->model.errata & ERRATUM_PT_EXCLUDES_LBR) && tracer_active(p->cpu);
 	default:
 		return false;
 	}

@@ -7,19 +7,16 @@
 const struct source_layout *pebs_source_layout(const struct pmu *p)
 {
 	/* SDM Tables 21-5, 21-14, 21-106, 21-107, 21-54 and 21-55. */
-	static const struct source_layout nehalem = { 0xf, 0, 0, { 1, 2, 3, 4, 0xc } };
-	static const struct source_layout bridge = { 0xf, 0x10, 0x20, { 1, 2, 3, 4, 0xc } };
-	static const struct source_layout cove = { 0xf, 0x10, 0x20, { 1, 2, 3, 4, 0xa } };
-	static const struct source_layout lion = { 0x1f, 0x400, 0x800, { 1, 3, 5, 8, 0x11 } };
-	static const struct source_layout gracemont = { 0xf, 0x20, 0x10, { 1, 2, 3, 4, 0xa } };
-	static const struct source_layout crestmont = { 0x1f, 0x40, 0x20, { 1, 2, 3, 4, 0xa } };
-	const enum x86_design design = p->model.design;
+	static const struct source_layout layouts[] = {
+		[SOURCE_NEHALEM] = { 0xf, 0, 0, { 1, 2, 3, 4, 0xc } },
+		[SOURCE_SANDY_BRIDGE] = { 0xf, 0x10, 0x20, { 1, 2, 3, 4, 0xc } },
+		[SOURCE_SUNNY_COVE] = { 0xf, 0x10, 0x20, { 1, 2, 3, 4, 0xa } },
+		[SOURCE_LION_COVE] = { 0x1f, 0x400, 0x800, { 1, 3, 5, 8, 0x11 } },
+		[SOURCE_GRACEMONT] = { 0xf, 0x20, 0x10, { 1, 2, 3, 4, 0xa } },
+		[SOURCE_CRESTMONT] = { 0x1f, 0x40, 0x20, { 1, 2, 3, 4, 0xa } },
+	};
 
-	if (design >= X86_BONNELL)
-		return design <= X86_GRACEMONT ? &gracemont : &crestmont;
-	if (design >= X86_SUNNY_COVE)
-		return design <= X86_REDWOOD_COVE ? &cove : &lion;
-	return design <= X86_WESTMERE ? &nehalem : &bridge;
+	return &layouts[p->cpu->id->core->data_source];
 }
 
 static void gather_latency(struct pmu *p, struct record *r, const struct access *a)
@@ -29,7 +26,7 @@ static void gather_latency(struct pmu *p, struct record *r, const struct access 
 
 	if (code == 1 && layout->codes[LEVEL_FILL_BUFFER] != 2)
 		code += vary_below(p->core, 2);
-	if (p->model.design == X86_GOLDEN_COVE && a == &p->memory.load && !p->has_auxiliary)
+	if (pmu_has(p, TRAIT_AUX_EVENT) && a == &p->memory.load && !p->has_auxiliary)
 		code = 0;
 	if (p->habits.forgets_accesses && vary_one_in(p->core, 64))
 		code = 0;

@@ -111,7 +111,7 @@ static uint64_t room_needed(const struct pmu *p, const struct record *r, uint64_
 {
 	const struct event_row *event = r->cause->event;
 
-	if (p->model.design == X86_GOLDEN_COVE && event->code == 0xcd && event->umask == 2 &&
+	if (pmu_has(p, TRAIT_AUX_EVENT) && event->code == 0xcd && event->umask == 2 &&
 	    (p->pebs_enable & ~SIM_BIT(0)))
 		size *= 2;
 	return size + p->habits.spares_last_slot;
@@ -125,7 +125,7 @@ static bool write_to_debug_store(struct pmu *p, const struct record *r, struct l
 	if (!read_buffer(p, DS_PEBS, &b))
 		return false;
 	/* SDM 21.5.3.1.3. */
-	if (p->model.design >= X86_GOLDMONT && (b.index < b.base || b.index > b.maximum)) {
+	if (pmu_has(p, TRAIT_CHECKS_BOUNDS) && (b.index < b.base || b.index > b.maximum)) {
 		p->status |= FAULTY(p, AT_BOUNDS_STATUS, STATUS_BUFFER);
 		return false;
 	}

@@ -18,22 +18,22 @@
 	     rest_ &= rest_ - 1)
 
 enum erratum {
-	ERRATUM_MEROM = 1 << 0,		/* AJ67 to AJ69 */
-	ERRATUM_BIG_BUFFER = 1 << 1,	/* a buffer over a page hangs */
-	ERRATUM_FIRST_COUNTS = 1 << 2,	/* AAK100, AAP53, BD53 */
-	ERRATUM_PEBS_HANGS = 1 << 3,	/* Sandy Bridge with early microcode */
-	ERRATUM_PDIR_ALONE = 1 << 4,	/* SDM 21.3.4.4.4 */
-	ERRATUM_SIBLING_LEAK = 1 << 5,	/* BJ122, BV98, HSD29 */
-	ERRATUM_PERIOD_32 = 1 << 6,	/* any event needs a period of 32 */
-	ERRATUM_PERIOD_100 = 1 << 7,	/* HSW11, BDM11 */
-	ERRATUM_PERIOD_BY_64 = 1 << 8,	/* BDM55 */
-	ERRATUM_WRONG_ADDRESS = 1 << 9, /* one Broadwell server microcode */
-	ERRATUM_OVERCOUNT = 1 << 10,	/* HSD140, SKL044 and their kin */
+	ERRATUM_MEROM = 1 << 0,		   /* AJ67 to AJ69 */
+	ERRATUM_BIG_BUFFER = 1 << 1,	   /* a buffer over a page hangs */
+	ERRATUM_FIRST_COUNTS = 1 << 2,	   /* AAK100, AAP53, BD53 */
+	ERRATUM_PEBS_HANGS = 1 << 3,	   /* Sandy Bridge with early microcode */
+	ERRATUM_PDIR_ALONE = 1 << 4,	   /* SDM 21.3.4.4.4 */
+	ERRATUM_SIBLING_LEAK = 1 << 5,	   /* BJ122, BV98, HSD29 */
+	ERRATUM_PERIOD_32 = 1 << 6,	   /* any event needs a period of 32 */
+	ERRATUM_PERIOD_100 = 1 << 7,	   /* HSW11, BDM11 */
+	ERRATUM_PERIOD_BY_64 = 1 << 8,	   /* BDM55 */
+	ERRATUM_WRONG_ADDRESS = 1 << 9,	   /* one Broadwell server microcode */
+	ERRATUM_OVERCOUNT = 1 << 10,	   /* HSD140, SKL044 and their kin */
+	ERRATUM_PT_EXCLUDES_LBR = 1 << 11, /* BDM104 */
 };
 
 /* What this processor has. */
 struct pmu_model {
-	enum x86_design design;
 	unsigned int version, format, errata;
 	uint64_t capabilities;
 	uint64_t counters;
@@ -42,8 +42,7 @@ struct pmu_model {
 	uint64_t pdir, reduced_skid, pdist;
 	uint64_t top; /* the highest count */
 	bool debug_store, banked, adaptive, arch_pebs, snapshots, pt_output;
-	bool any_event;	   /* imprecise events can be sampled too */
-	bool latency_bits; /* PEBS_ENABLE[35:32] turn load latency on */
+	bool any_event; /* imprecise events can be sampled too */
 	bool split_latency;
 
 	/* Writable bits; none means that the register is absent. */
@@ -178,6 +177,11 @@ void pmu_choose_skid(struct pmu *p, struct counter *c);
 
 /* Says once why the unit does not work as the guest may expect. */
 void pmu_complain(struct pmu *p, const char *why);
+
+static inline bool pmu_has(const struct pmu *p, enum x86_trait trait)
+{
+	return x86_has(p->cpu->id, trait);
+}
 
 static inline uint64_t pmu_canonical(const struct pmu *p, uint64_t address)
 {

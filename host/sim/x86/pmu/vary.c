@@ -13,7 +13,7 @@ void pmu_choose_habits(struct pmu *p)
 {
 	static const unsigned int arming[] = { 0, 4, 12, 40 }, zero_status[] = { 0, 1, 4 };
 	const struct pmu_model *m = &p->model;
-	const bool may_lose_status = m->design >= X86_NEHALEM && m->design <= X86_HASWELL;
+	const bool may_lose_status = pmu_has(p, TRAIT_LOSES_STATUS);
 
 	p->habits = (struct pmu_habits){
 		.arming = arming[vary_habit(p->core, "pebs arming", SIM_COUNT(arming))],
@@ -22,8 +22,7 @@ void pmu_choose_habits(struct pmu *p)
 				       ? zero_status[vary_habit(p->core, "pebs zero status", 3)]
 				       : 0,
 		.locks_on = habit(p, "pebs locks on", 4),
-		.fuses = habit(p, "pebs fusion", 2) &&
-			 (m->design == X86_SANDY_BRIDGE || m->design == X86_IVY_BRIDGE),
+		.fuses = habit(p, "pebs fusion", 2) && pmu_has(p, TRAIT_FUSED_RIP),
 		.early_pdir = habit(p, "pebs early pdir", 3),
 		.late_pdist = habit(p, "pebs late pdist", 3),
 		.drifts = habit(p, "pebs drift", 2),
@@ -63,7 +62,7 @@ static bool is_disputed(const struct pmu *p, const struct counter *c)
 {
 	if (p->model.arch_pebs)
 		return false;
-	return c->number == FIXED || p->model.design >= X86_TREMONT;
+	return c->number == FIXED || pmu_has(p, TRAIT_DISPUTED_SKID);
 }
 
 void pmu_choose_skid(struct pmu *p, struct counter *c)
