@@ -6,6 +6,10 @@
 #include "lib/report.h"
 
 #define VENDOR_MAX 60
+#define NOTE_HEADER_SIZE 16
+
+/* The linker's hash of this build, by which `pmucheck explain` knows its symbols. */
+extern const u8 build_id_note[] __attribute__((visibility("hidden")));
 
 static struct smbios find_smbios(void)
 {
@@ -31,7 +35,27 @@ u32 board_fingerprint(void)
 	return report_crc(signature, line, text.length);
 }
 
-void board_describe(void)
+static void describe_identity(const char *key, void (*find)(struct smbios, struct text *))
+{
+	char line[REPORT_LINE_MAX];
+	struct text text = TEXT(line);
+
+	find(find_smbios(), &text);
+	if (text.length)
+		report_line("# %s: %s", key, line);
+}
+
+/* No zone is given: few clocks know theirs, and UEFI's revisions disagree on its sign. */
+static void describe_date(void)
+{
+	EFI_TIME now;
+
+	if (!system_table->RuntimeServices->GetTime(&now, NULL))
+		report_line("# date: %04u-%02u-%02uT%02u:%02u:%02u", now.Year, now.Month, now.Day,
+			    now.Hour, now.Minute, now.Second);
+}
+
+void board_describe(bool identity)
 {
 	struct smbios table = find_smbios();
 	char line[REPORT_LINE_MAX], hypervisor[13];
@@ -49,7 +73,14 @@ void board_describe(void)
 		text_add(&text, " 0x%x", system_table->FirmwareRevision);
 	}
 	report_line("# bios: %s", line);
+	if (identity) {
+		describe_identity("serial", smbios_serial);
+		describe_identity("uuid", smbios_uuid);
+		describe_identity("asset", smbios_asset_tag);
+	}
+	describe_date();
 	if (cpu_hypervisor(hypervisor))
 		report_line("# hypervisor: %s", hypervisor[0] ? hypervisor : "unknown");
-	report_line("# image: 0x%lx", (uintptr_t)image_start);
+	report_line("# image: 0x%lx id=%016llx", (uintptr_t)image_start,
+		    (u64)__builtin_bswap64(le64(build_id_note + NOTE_HEADER_SIZE)));
 }

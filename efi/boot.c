@@ -1,11 +1,17 @@
 #include "efi/boot.h"
 #include "lib/report.h"
 
+#define RSDP_REVISION 15
+#define RSDP_RSDT 16
+#define RSDP_XSDT 24
+#define ACPI_LENGTH 4
+#define ACPI_HEADER_SIZE 36
+
 EFI_HANDLE image;
 EFI_SYSTEM_TABLE *system_table;
 EFI_BOOT_SERVICES *boot;
 
-static char notes[512];
+static char notes[768];
 
 void *protocol_on(EFI_HANDLE handle, EFI_GUID guid)
 {
@@ -35,22 +41,60 @@ const u8 *system_entry(EFI_GUID guid)
 	return NULL;
 }
 
-EFI_HANDLE our_device(void)
+const u8 *acpi_table(const char signature[4], size_t *size)
 {
-	const EFI_LOADED_IMAGE *loaded = PROTOCOL_ON(image, EFI_LOADED_IMAGE_PROTOCOL_GUID);
+	const u8 *rsdp = system_entry((EFI_GUID)ACPI_20_TABLE_GUID);
 
-	return loaded ? loaded->DeviceHandle : NULL;
+	if (!rsdp)
+		rsdp = system_entry((EFI_GUID)ACPI_TABLE_GUID);
+	if (!rsdp)
+		return NULL;
+
+	bool wide = rsdp[RSDP_REVISION] >= 2 && le64(rsdp + RSDP_XSDT);
+	const u8 *list = (const u8 *)(uintptr_t)(wide ? le64(rsdp + RSDP_XSDT)
+						      : le32(rsdp + RSDP_RSDT));
+	size_t step = wide ? sizeof(u64) : sizeof(u32);
+
+	for (size_t at = ACPI_HEADER_SIZE; list && at + step <= le32(list + ACPI_LENGTH);
+	     at += step) {
+		const u8 *table = (const u8 *)(uintptr_t)(wide ? le64(list + at) : le32(list + at));
+
+		if (table && !memcmp(table, signature, 4)) {
+			*size = le32(table + ACPI_LENGTH);
+			return table;
+		}
+	}
+	return NULL;
 }
 
-bool is_behind(EFI_HANDLE handle, u8 bus)
+const EFI_LOADED_IMAGE *our_image(void)
+{
+	return PROTOCOL_ON(image, EFI_LOADED_IMAGE_PROTOCOL_GUID);
+}
+
+EFI_HANDLE our_device(void)
+{
+	return our_image() ? our_image()->DeviceHandle : NULL;
+}
+
+bool is_path_node(const EFI_DEVICE_PATH *node)
+{
+	return node && !IsDevicePathEndType(node) && le16(node->Length) >= sizeof(*node);
+}
+
+bool path_has(EFI_HANDLE handle, u8 type, u8 subtype)
 {
 	EFI_DEVICE_PATH *node = PROTOCOL_ON(handle, EFI_DEVICE_PATH_PROTOCOL_GUID);
 
-	for (; node && !IsDevicePathEndType(node) && le16(node->Length) >= sizeof(*node);
-	     node = NextDevicePathNode(node))
-		if (node->Type == MESSAGING_DEVICE_PATH && node->SubType == bus)
+	for (; is_path_node(node); node = NextDevicePathNode(node))
+		if (node->Type == type && node->SubType == subtype)
 			return true;
 	return false;
+}
+
+bool starts_with(const char *line, const char *start)
+{
+	return !strncmp(line, start, strlen(start));
 }
 
 CHAR16 *widen(CHAR16 *to, size_t count, const char *from)

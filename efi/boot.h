@@ -21,11 +21,20 @@ size_t handles_with(EFI_GUID guid, EFI_HANDLE *found, size_t most);
 /* An entry of the configuration table, or NULL. */
 const u8 *system_entry(EFI_GUID guid);
 
-/* Whether the handle's device path leads through that bus: MSG_UART_DP or MSG_USB_DP. */
-bool is_behind(EFI_HANDLE handle, u8 bus);
+/* The first ACPI table with this signature, or NULL. */
+const u8 *acpi_table(const char signature[4], size_t *size);
 
-/* The device that we were loaded from, or NULL. */
+/* False for NULL, and at the end of a device path. */
+bool is_path_node(const EFI_DEVICE_PATH *node);
+
+/* Whether the handle's device path has a node of that kind. */
+bool path_has(EFI_HANDLE handle, u8 type, u8 subtype);
+
+/* How we were loaded, and from which device. Either may be NULL. */
+const EFI_LOADED_IMAGE *our_image(void);
 EFI_HANDLE our_device(void);
+
+bool starts_with(const char *line, const char *start);
 
 /* ASCII to UCS-2, cut to fit. */
 CHAR16 *widen(CHAR16 *to, size_t count, const char *from);

@@ -2,17 +2,15 @@
 #include "arch/x86/apic.h"
 #include "arch/x86/cpu.h"
 #include "efi/boot.h"
+#include "efi/tables/madt.h"
 #include "lib/platform.h"
 
 /* The protocol of the Platform Initialization specification, volume 2, which GNU-EFI lacks. */
-#define MP_SERVICES_GUID                                                                           \
-	{                                                                                          \
-		0x3fdda605, 0xa76e, 0x4f46,                                                        \
-		{                                                                                  \
-			0xad, 0x29, 0x12, 0xf4, 0x53, 0x1b, 0x3d, 0x08                             \
-		}                                                                                  \
-	}
+static EFI_GUID mp_services_guid = {
+	0x3fdda605, 0xa76e, 0x4f46, { 0xad, 0x29, 0x12, 0xf4, 0x53, 0x1b, 0x3d, 0x08 }
+};
 #define PROCESSOR_ENABLED BIT(1)
+#define PROCESSOR_HEALTHY BIT(2)
 
 struct processor_info {
 	u64 id;
@@ -37,48 +35,77 @@ struct mp_services {
 };
 
 static struct mp_services *mp;
-static u32 count;
+static u32 count = 1;	 /* that are given work */
+static u32 startable = 1; /* that MP services have enabled */
+static u32 listed;	 /* that ACPI offers to an OS */
+static u32 failed;	 /* that are disabled, and failed their self-test */
 
 /* By our index. */
 static struct slot {
 	UINTN number;	       /* the firmware's */
 	const struct cpu *cpu; /* NULL if it is given no work */
-} * slots;
+} slots[MAX_CPUS];
 
 void cpus_find(void)
 {
-	static struct slot only_boot;
+	size_t madt_size = 0;
+	const u8 *madt = acpi_table("APIC", &madt_size);
+	u32 turned_off = 0;
 	UINTN all, enabled, self;
 
-	slots = &only_boot;
-	count = 1;
-	if (boot->LocateProtocol(&(EFI_GUID)MP_SERVICES_GUID, NULL, (void **)&mp) ||
+	listed = madt_cpu_count(madt, madt_size);
+	if (boot->LocateProtocol(&mp_services_guid, NULL, (void **)&mp) ||
 	    mp->count(mp, &all, &enabled) || mp->who_am_i(mp, &self)) {
-		note("the firmware has no MP services, so only the boot CPU is checked");
+		if (!listed)
+			note("the firmware has no MP services, so only the boot CPU is checked");
+		mp = NULL;
 		return;
 	}
-
-	struct slot *table = platform_alloc(MAX_CPUS * sizeof(*table));
-
-	if (!table)
-		return;
-	slots = table;
-	slots[0] = (struct slot){ self, NULL };
-	for (UINTN number = 0; number < all && count < MAX_CPUS; number++) {
+	slots[0].number = self;
+	for (UINTN number = 0; number < all; number++) {
 		struct processor_info info;
 
-		if (number != self && !mp->info(mp, number, &info) &&
-		    info.flags & PROCESSOR_ENABLED)
-			slots[count++] = (struct slot){ number, NULL };
+		if (number == self || mp->info(mp, number, &info))
+			continue;
+		if (info.flags & PROCESSOR_ENABLED) {
+			startable++;
+			if (count < MAX_CPUS)
+				slots[count++].number = number;
+		} else if (!madt_has_cpu(madt, madt_size, (u32)info.id)) {
+			failed += !(info.flags & PROCESSOR_HEALTHY);
+			turned_off += !!(info.flags & PROCESSOR_HEALTHY);
+		}
 	}
-	if (count < all)
-		note("%lu of %lu CPUs are left out: the firmware disabled them, or they are past %d",
-		     all - count, all, MAX_CPUS);
+	if (turned_off)
+		note("healthy CPUs that the firmware disabled, and an OS would not use: %u",
+		     turned_off);
 }
 
 u32 platform_cpu_count(void)
 {
 	return count;
+}
+
+u32 platform_cpus_unreached(struct text *why)
+{
+	const char *gap = "";
+
+	if (listed > startable) {
+		text_add(why, "ACPI lists %u CPUs, but ", listed);
+		if (mp)
+			text_add(why, "the firmware's MP services start only %u", startable);
+		else
+			text_add(why, "the firmware has no MP services to start any but the boot CPU");
+		gap = "; ";
+	}
+	if (startable > count) {
+		text_add(why, "%sat most %d of %u CPUs can be checked", gap, MAX_CPUS, startable);
+		gap = "; ";
+	}
+	if (failed)
+		text_add(why, "%s%u failed the self-test and the firmware disabled %s", gap, failed,
+			 failed > 1 ? "them" : "it");
+	return MAX(listed, startable) - count + failed;
 }
 
 bool platform_cpu_prepare(struct cpu *cpu)
@@ -134,10 +161,4 @@ void platform_cpu_retire(u32 index)
 {
 	slots[index].cpu = NULL;
 	mp->enable(mp, slots[index].number, FALSE, NULL);
-}
-
-u32 platform_cpus_unreached(struct text *why)
-{
-	(void)why;
-	return 0;
 }

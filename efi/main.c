@@ -12,6 +12,9 @@
 #include "lib/report.h"
 
 #define CLOCK_SAMPLES 3
+#define CR4_SSE (BIT(9) | BIT(10)) /* OSFXSR and OSXMMEXCPT */
+
+static struct settings settings;
 
 void *platform_alloc(size_t size)
 {
@@ -24,9 +27,10 @@ void *platform_alloc(size_t size)
 
 void platform_describe(void)
 {
-	board_describe();
+	board_describe(!settings.anonymous);
 	serial_describe();
 	stick_describe();
+	options_describe();
 	notes_print();
 }
 
@@ -78,23 +82,31 @@ static void measure_clock(void)
 	tsc_khz = longer > brief ? longer - brief : MAX(longer, 1);
 }
 
-/* GNU-EFI's start-up code calls this the System V way. */
-EFI_STATUS efi_main(EFI_HANDLE handle, EFI_SYSTEM_TABLE *table)
+/* Not inlined, so that none of its SSE instructions can move into efi_main. */
+static __attribute__((noinline)) EFI_STATUS run(EFI_HANDLE handle, EFI_SYSTEM_TABLE *table)
 {
 	image = handle;
 	system_table = table;
 	boot = table->BootServices;
 	boot->SetWatchdogTimer(0, 0, 0, NULL);
-
-	struct settings *settings = platform_alloc(sizeof(*settings));
-
-	if (!settings)
-		return EFI_OUT_OF_RESOURCES;
 	measure_clock();
 	stick_open();
-	options_read(settings);
-	screen_open(serial_open(settings));
+	options_read(&settings);
+	screen_open(serial_open(&settings));
 	stick_start_log();
 	cpus_find();
-	return leave(settings, runner_main(settings));
+	return leave(&settings, runner_main(&settings));
+}
+
+/* GNU-EFI's start-up code calls this the System V way. */
+EFI_STATUS efi_main(EFI_HANDLE handle, EFI_SYSTEM_TABLE *table)
+{
+	u64 cr4 = read_cr4();
+
+	write_cr4(cr4 | CR4_SSE); /* UEFI promises SSE, but U-Boot leaves it off */
+
+	EFI_STATUS status = run(handle, table);
+
+	write_cr4(cr4);
+	return status;
 }

@@ -6,6 +6,9 @@
 
 void options_read(struct settings *settings);
 
+/* The report's line on where they came from. */
+void options_describe(void);
+
 bool options_from_shell(void);
 
 #endif

@@ -62,18 +62,29 @@ static void clear(UINTN attribute)
 	put_row(0, "pmucheck " PMUCHECK_BUILD);
 }
 
+/*
+ * Other text outputs may lead to the serial port without saying so: EDK II's fan-out to every
+ * console, and U-Boot's only console.
+ */
+static bool is_display(EFI_HANDLE handle)
+{
+	if (!PROTOCOL_ON(handle, EFI_DEVICE_PATH_PROTOCOL_GUID) ||
+	    path_has(handle, MESSAGING_DEVICE_PATH, MSG_UART_DP))
+		return false;
+	return PROTOCOL_ON(handle, EFI_GRAPHICS_OUTPUT_PROTOCOL_GUID) ||
+	       path_has(handle, HARDWARE_DEVICE_PATH, HW_PCI_DP);
+}
+
 void screen_open(bool has_serial)
 {
 	EFI_GUID guid = EFI_SIMPLE_TEXT_OUTPUT_PROTOCOL_GUID;
 	EFI_HANDLE handles[DISPLAYS_MAX];
 	size_t found = handles_with(guid, handles, DISPLAYS_MAX);
 
-	/* A handle with no device path is the firmware's fan-out to all of them. */
 	for (size_t i = 0; i < found; i++) {
 		SIMPLE_TEXT_OUTPUT_INTERFACE *out = protocol_on(handles[i], guid);
 
-		if (out && PROTOCOL_ON(handles[i], EFI_DEVICE_PATH_PROTOCOL_GUID) &&
-		    !is_behind(handles[i], MSG_UART_DP))
+		if (out && is_display(handles[i]))
 			displays[count++] = (struct display){ out, out->Mode->Attribute,
 							      out->Mode->CursorVisible };
 	}
@@ -94,24 +105,19 @@ void screen_put_line(const char *line)
 	out->OutputString(out, WIDEN(wide, "\r\n"));
 }
 
-static bool starts(const char *line, const char *start)
-{
-	return !strncmp(line, start, strlen(start));
-}
-
 void screen_watch_line(const char *line)
 {
-	if (starts(line, REPORT_LAST_LINE)) {
+	if (starts_with(line, REPORT_LAST_LINE)) {
 		struct text text = TEXT(summary);
 		const char *counts = line + strlen(REPORT_LAST_LINE);
 
 		text_add(&text, "%.*s", (int)(strlen(counts) - strlen(REPORT_CRC_KEY "12345678")),
 			 counts);
 	}
-	if (!starts(line, "not ok") && !starts(line, "Bail out!") && !starts(line, "# log:") &&
-	    !starts(line, "# note:"))
+	if (!starts_with(line, "not ok") && !starts_with(line, "Bail out!") && !starts_with(line, "# log:") &&
+	    !starts_with(line, "# note:"))
 		return;
-	line += starts(line, "# ") ? 2 : 0;
+	line += starts_with(line, "# ") ? 2 : 0;
 	for (size_t at = 0; at < strlen(line) && remark_count < REMARKS_MAX; at += WIDTH - 1) {
 		struct text text = TEXT(remarks[remark_count]);
 

@@ -10,11 +10,6 @@
 #define COM1 0x3f8
 #define COM2 0x2f8
 
-#define RSDP_REVISION 15
-#define RSDP_XSDT 24
-#define ACPI_LENGTH 4
-#define ACPI_HEADER_SIZE 36
-
 static struct port {
 	SERIAL_IO_INTERFACE *protocol; /* or else: */
 	struct uart uart;
@@ -109,20 +104,13 @@ static void add_redirected(void)
 
 static void find_by_spcr(const struct settings *s)
 {
-	const u8 *rsdp = system_entry((EFI_GUID)ACPI_20_TABLE_GUID);
-	const u8 *xsdt = rsdp && rsdp[RSDP_REVISION] >= 2
-				 ? (const u8 *)(uintptr_t)le64(rsdp + RSDP_XSDT)
-				 : NULL;
+	size_t size;
+	const u8 *table = acpi_table("SPCR", &size);
 	struct uart_place place;
 
 	(void)s;
-	for (size_t at = ACPI_HEADER_SIZE; xsdt && !count && at + 8 <= le32(xsdt + ACPI_LENGTH);
-	     at += 8) {
-		const u8 *table = (const u8 *)(uintptr_t)le64(xsdt + at);
-
-		if (table && spcr_parse(table, le32(table + ACPI_LENGTH), &place))
-			add_uart(place);
-	}
+	if (table && spcr_parse(table, size, &place))
+		add_uart(place);
 	/* Servers may describe an OS management port there, with serial-over-LAN on another. */
 	if (count)
 		add_redirected();
@@ -184,33 +172,42 @@ void serial_describe(void)
 		    line);
 }
 
-static bool has_drained(SERIAL_IO_INTERFACE *protocol)
+/* A driver that cannot tell is taken to be idle. */
+static bool is_idle(SERIAL_IO_INTERFACE *protocol)
 {
 	u32 control = 0;
 
-	for (u64 end = deadline_in(UART_PATIENCE_MICROSECONDS); !deadline_passed(end);)
-		if (protocol->GetControl(protocol, &control) ||
-		    control & EFI_SERIAL_OUTPUT_BUFFER_EMPTY)
-			return true;
-	return false;
+	return protocol->GetControl(protocol, &control) || control & EFI_SERIAL_OUTPUT_BUFFER_EMPTY;
 }
 
 /*
- * A write gives up after a few character times, which flow control easily exceeds. EDK II's driver
- * has by then queued one byte more than it counts, so sending that byte again would double it.
+ * A write gives up after a few character times, which flow control easily exceeds. Some drivers
+ * have by then queued a byte that they do not count, and others have not. Given one byte while it
+ * is idle, a driver shows which: it is busy afterwards only if it has kept the byte.
  */
-static bool write_protocol(SERIAL_IO_INTERFACE *protocol, char *data, size_t size)
+static bool write_byte(SERIAL_IO_INTERFACE *protocol, char *byte)
 {
-	for (size_t at = 0; at < size;) {
-		UINTN written = size - at;
-		EFI_STATUS status = protocol->Write(protocol, &written, data + at);
+	for (u64 end = deadline_in(UART_PATIENCE_MICROSECONDS); !deadline_passed(end);) {
+		UINTN written = 1;
+
+		if (!is_idle(protocol))
+			continue;
+
+		EFI_STATUS status = protocol->Write(protocol, &written, byte);
 
 		if (status != EFI_TIMEOUT)
 			return status == EFI_SUCCESS;
-		if (!has_drained(protocol))
-			return false;
-		at += written + 1;
+		if (written || !is_idle(protocol))
+			return true;
 	}
+	return false;
+}
+
+static bool write_protocol(SERIAL_IO_INTERFACE *protocol, char *data, size_t size)
+{
+	for (size_t at = 0; at < size; at++)
+		if (!write_byte(protocol, data + at))
+			return false;
 	return true;
 }
 

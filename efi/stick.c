@@ -5,20 +5,34 @@
 
 #define READ EFI_FILE_MODE_READ
 #define CREATE (EFI_FILE_MODE_READ | EFI_FILE_MODE_WRITE | EFI_FILE_MODE_CREATE)
-#define NAME_MAX 112
 
 /* Raw buffers leave this much free, so that they never cost a log. */
 #define LOG_RESERVE KIB(512)
+/* A log that would leave less is ended early, with its failures and its verdict. */
+#define ENDING_RESERVE KIB(16)
+#define ENDING_FAILURES_MAX 32
+
+enum loss {
+	LOSS_LOG,
+	LOSS_END_OF_LOG,
+	LOSS_BUFFERS,
+	LOSS_STATE,
+	LOSS_COUNT
+};
 
 static EFI_FILE *root, *folder, *log, *state;
 static char run[16]; /* "run0001" */
+
 static char pending[KIB(2)];
 static size_t pending_size;
-static bool complained;
+static bool in_check;	      /* the log has "# start", and no result since */
+static bool short_of_room;    /* so the log is ended at the first chance */
+static bool ended;	      /* it has "Bail out!" */
+static unsigned late_failures; /* logged after that */
 
 static EFI_STATUS open_in(EFI_FILE *parent, const char *name, u64 mode, u64 kind, EFI_FILE **file)
 {
-	CHAR16 wide[NAME_MAX];
+	CHAR16 wide[STICK_PATH_MAX];
 	EFI_STATUS status = parent->Open(parent, file, WIDEN(wide, name), mode, kind);
 
 	if (status)
@@ -34,11 +48,20 @@ static EFI_STATUS write_all(EFI_FILE *file, const void *data, size_t size)
 	return status || written == size ? status : EFI_VOLUME_FULL;
 }
 
-static void complain(const char *loss, EFI_STATUS status)
+static void complain(enum loss kind, EFI_STATUS status)
 {
-	if (complained)
+	static const char *const losses[LOSS_COUNT] = {
+		[LOSS_LOG] = "no log is kept",
+		[LOSS_END_OF_LOG] = "the log is cut short",
+		[LOSS_BUFFERS] = "some raw buffers are not kept",
+		[LOSS_STATE] = "a hang will not be remembered",
+	};
+	static bool said[LOSS_COUNT];
+	const char *loss = losses[kind];
+
+	if (said[kind] || said[LOSS_LOG])
 		return;
-	complained = true;
+	said[kind] = true;
 	if (status == EFI_NO_MEDIA)
 		note("%s: there is no volume of ours to write to", loss);
 	else if (status == EFI_WRITE_PROTECTED || status == EFI_ACCESS_DENIED)
@@ -129,12 +152,13 @@ static bool is_our_stick(void)
 {
 	size_t none = 0;
 
-	return is_behind(our_device(), MSG_USB_DP) || !stick_read(STICK_CONFIG, pending, &none);
+	return path_has(our_device(), MESSAGING_DEVICE_PATH, MSG_USB_DP) ||
+!stick_read(STICK_CONFIG, pending, &none);
 }
 
 void stick_start_log(void)
 {
-	char name[NAME_MAX];
+	char name[STICK_PATH_MAX];
 	struct text text = TEXT(name);
 	EFI_STATUS status = root && is_our_stick()
 				    ? open_in(root, "logs", CREATE, EFI_FILE_DIRECTORY, &folder)
@@ -145,13 +169,15 @@ void stick_start_log(void)
 	if (!status)
 		status = open_in(folder, name, CREATE, 0, &state);
 	text = TEXT(name);
+	if (!status && free_bytes() < 2 * ENDING_RESERVE)
+		status = EFI_VOLUME_FULL;
 	if (!status)
 		status = name_run();
 	text_add(&text, "%s.tap", run);
 	if (!status)
 		status = open_in(folder, name, CREATE, 0, &log);
 	if (status)
-		complain("no log is kept", status);
+		complain(LOSS_LOG, status);
 }
 
 void stick_describe(void)
@@ -167,24 +193,43 @@ static void write_pending(bool flush)
 	pending_size = 0;
 	if (!status && flush)
 		status = log->Flush(log);
+	short_of_room |= free_bytes() < ENDING_RESERVE;
 	if (!status)
 		return;
-	complain("the log is cut short", status);
+	complain(LOSS_END_OF_LOG, status);
 	log->Close(log);
 	log = NULL;
 }
 
-void stick_put_line(const char *line)
+static void add_line(const char *line)
 {
 	size_t length = strlen(line);
 
-	if (log && pending_size + length + 1 > sizeof(pending))
+	if (pending_size + length + 1 > sizeof(pending))
 		write_pending(false);
-	if (!log)
-		return;
 	memcpy(pending + pending_size, line, length + 1);
 	pending_size += length;
 	pending[pending_size++] = '\n';
+}
+
+/* A log never stops between "# start" and the result, for that reads as a hang in the check. */
+void stick_put_line(const char *line)
+{
+	bool is_failure = starts_with(line, "not ok "), is_last = starts_with(line, REPORT_LAST_LINE);
+	bool is_result = is_failure || starts_with(line, "ok ");
+
+	if (log && short_of_room && !ended && !in_check) {
+		add_line("Bail out! the stick is full, so only failures and the verdict follow");
+		complain(LOSS_END_OF_LOG, EFI_VOLUME_FULL);
+		ended = true;
+	}
+	if (!log)
+		return;
+	if (ended ? is_last || (is_failure && late_failures++ < ENDING_FAILURES_MAX)
+		  : !short_of_room || is_result) {
+		add_line(line);
+		in_check = !is_result && (in_check || starts_with(line, "# start "));
+	}
 }
 
 void platform_flush(void)
@@ -195,7 +240,7 @@ void platform_flush(void)
 
 const char *platform_store(const char *name, const void *data, size_t size)
 {
-	static char path[NAME_MAX + 32];
+	static char path[STICK_PATH_MAX + 32];
 	struct text text = TEXT(path);
 	EFI_FILE *dumps = NULL, *file = NULL;
 
@@ -216,8 +261,10 @@ const char *platform_store(const char *name, const void *data, size_t size)
 		(status ? file->Delete : file->Close)(file);
 	if (dumps)
 		dumps->Close(dumps);
-	if (status)
-		complain("raw buffers are not kept", status);
+	if (status) {
+		complain(LOSS_BUFFERS, status);
+		notes_print(); /* this may be the last check */
+	}
 	text_add(&text, "/logs/%s/%s", run, name);
 	return status ? NULL : path;
 }
@@ -244,8 +291,8 @@ void platform_state_save(const char text[PLATFORM_STATE_SIZE])
 		status = state->Flush(state);
 	if (!status)
 		return;
-	complain("no log is kept", status);
-	state->Close(state);
+	complain(LOSS_STATE, status);
+	state->Delete(state); /* or the next boot would blame the check that it still names */
 	state = NULL;
 }
 

@@ -21,6 +21,8 @@ SECTIONS
 
 	. = ALIGN(4096);
 	.rodata : {
+		HIDDEN(build_id_note = .);
+		KEEP(*(.note.gnu.build-id))
 		HIDDEN(fixups_start = .);
 		KEEP(*(.fixups))
 		HIDDEN(fixups_end = .);

@@ -21,7 +21,7 @@ $B/x86/%.asm.o: %.asm $(call sources,arch/x86,%.inc) | $(DEPS)
 
 # Keeps its symbols: `addr2line -fe build/x86/pmucheck.so OFFSET` explains a fault.
 $B/x86/pmucheck.so: $(X86_OBJECTS) linker/efi.ld
-	$(LD) -pie --no-dynamic-linker --no-undefined --gc-sections --orphan-handling=error \
+	$(LD) -pie --no-dynamic-linker --no-undefined --gc-sections --orphan-handling=error --build-id=sha1 \
 		-z noexecstack -z text -z norelro -z pack-relative-relocs -T linker/efi.ld -o $@ \
 		/usr/lib/crt0-efi-x86_64.o $(X86_OBJECTS)
 

@@ -1,6 +1,8 @@
-/* The firmware's tables that we parse: SPCR and SMBIOS. */
+/* The firmware's tables that we parse: SPCR, MADT and SMBIOS; and load options. */
 #include <assert.h>
 
+#include "efi/load_options.h"
+#include "efi/tables/madt.h"
 #include "efi/tables/smbios.h"
 #include "efi/tables/spcr.h"
 
@@ -16,6 +18,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	smbios_board((struct smbios){ data, size }, &text);
 	smbios_bios((struct smbios){ data, size }, &text);
 	smbios_serial_numbers((struct smbios){ data, size }, &text);
+	smbios_serial((struct smbios){ data, size }, &text);
+	smbios_uuid((struct smbios){ data, size }, &text);
+	smbios_asset_tag((struct smbios){ data, size }, &text);
+	assert(madt_cpu_count(data, size) <= size / 8);
+	load_options_words(data, size, &text);
 	assert(strlen(line) == text.length);
 	return 0;
 }

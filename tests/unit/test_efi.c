@@ -1,4 +1,4 @@
-/* What real firmware hands over and OVMF does not: SPCR, odd SMBIOS, junk in load options. */
+/* What real firmware hands over and OVMF does not: SPCR, odd tables, junk in load options. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "efi/load_options.h"
+#include "efi/tables/madt.h"
 #include "efi/tables/smbios.h"
 #include "efi/tables/spcr.h"
 
@@ -65,6 +66,55 @@ static void smbios_names(void **state)
 	assert_string_equal(line, "");
 }
 
+static const char *found(void (*find)(struct smbios, struct text *), const u8 *table, size_t size)
+{
+	struct text text = TEXT(line);
+
+	find((struct smbios){ table, size }, &text);
+	return line;
+}
+
+static void smbios_identity(void **state)
+{
+	u8 table[] = "\1\x18\0\0\0\0\0\1\x44\x45\x4c\x4c\x42\0\x10\x35\x80\x52\xb4\xc0\x4f\x4e\x37\x32"
+		     "To Be Filled By O.E.M.\0\0"
+		     "\2\x09\1\0\0\0\0\1\2 CN7475 \0Default string\0\0"
+		     "\3\x09\2\0\0\0\0\0\1........\0\0"
+		     "\x7f\4\3\0\0";
+
+	(void)state;
+	assert_string_equal(found(smbios_uuid, table, sizeof(table)),
+			    "4c4c4544-0042-3510-8052-b4c04f4e3732");
+	assert_string_equal(found(smbios_serial, table, sizeof(table)), "CN7475");
+	assert_string_equal(found(smbios_asset_tag, table, sizeof(table)), "");
+	memset(table + 8, 0xff, 16);
+	assert_string_equal(found(smbios_uuid, table, sizeof(table)), "");
+}
+
+#define XAPIC(id, flags) 0, 8, 0, id, flags, 0, 0, 0
+#define X2APIC(id, flags) 9, 16, 0, 0, (id) % 256, (id) / 256, 0, 0, flags, 0, 0, 0, 0, 0, 0, 0
+#define IO_APIC 1, 12, 1, 0, 1, 0, 0xc0, 0xfe, 0, 0, 0, 0
+#define ONLINE_CAPABLE 2
+
+static void madt_cpus(void **state)
+{
+	static const u8 mixed[] = {
+		[44] = XAPIC(0, 1), IO_APIC,	  XAPIC(2, 1),	XAPIC(2, 1),	XAPIC(4, 0),
+		XAPIC(6, ONLINE_CAPABLE), XAPIC(0xff, 1), X2APIC(1, 1), X2APIC(300, 1), X2APIC(301, 0),
+	};
+	static const u8 x2apic_only[] = { [44] = XAPIC(0xff, 0), X2APIC(0, 1), X2APIC(1, 1) };
+	static const u8 damaged[] = { [44] = XAPIC(0, 1), 0, 0, XAPIC(1, 1) };
+
+	(void)state;
+	assert_int_equal(madt_cpu_count(mixed, sizeof(mixed)), 3);
+	assert_true(madt_has_cpu(mixed, sizeof(mixed), 300));
+	assert_false(madt_has_cpu(mixed, sizeof(mixed), 4));
+	assert_int_equal(madt_cpu_count(x2apic_only, sizeof(x2apic_only)), 2);
+	assert_int_equal(madt_cpu_count(x2apic_only, sizeof(x2apic_only) - 1), 1);
+	assert_int_equal(madt_cpu_count(damaged, sizeof(damaged)), 1);
+	assert_int_equal(madt_cpu_count(NULL, 0), 0);
+}
+
 /* The words, or NULL for junk. */
 static const char *words_of(const char *ascii, size_t padding)
 {
@@ -92,13 +142,35 @@ static void load_options(void **state)
 	assert_false(load_options_words(guid, sizeof(guid), &text));
 }
 
+static void load_options_beyond_ascii(void **state)
+{
+	static const u16 typed[] = u"label=“café”";
+	static const u16 from_grub[] = { 'a', '=', 0xffc3, 0xffa9 };
+	static const char from_efibootmgr[] = "label=café";
+	struct text text = TEXT(line);
+
+	(void)state;
+	assert_true(load_options_words((const u8 *)typed, sizeof(typed), &text));
+	assert_string_equal(line, "label=“café”");
+	text = TEXT(line);
+	assert_true(load_options_words((const u8 *)from_grub, sizeof(from_grub), &text));
+	assert_string_equal(line, "a=é");
+	text = TEXT(line);
+	assert_true(load_options_words((const u8 *)from_efibootmgr, sizeof(from_efibootmgr), &text));
+	assert_string_equal(line, "label=café");
+	assert_string_equal(words_of("label=“café”", 2), "label=“café”");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(spcr_places),
 		cmocka_unit_test(spcr_refusals),
 		cmocka_unit_test(smbios_names),
+		cmocka_unit_test(smbios_identity),
+		cmocka_unit_test(madt_cpus),
 		cmocka_unit_test(load_options),
+		cmocka_unit_test(load_options_beyond_ascii),
 	};
 
 	return cmocka_run_group_tests_name("efi", tests, NULL, NULL);
