@@ -1,9 +1,9 @@
 /*
  * Where the blind defect strikes.
  *
- * A burst is the sites that one CPU offers between turning tracing or counting on and off. The
- * defect picks a burst, then a site in it, so that a short trace is as likely to be hit as a long
- * one. To know the bursts it needs a census: an earlier, harmless run of the same guest.
+ * A span is the sites that one CPU offers between turning tracing or counting on and off. The
+ * defect picks a span, then a site in it, so that a short trace is as likely to be hit as a long
+ * one. To know the spans it needs a census: an earlier, harmless run of the same guest.
  */
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,7 +14,7 @@
 /* Without a census, the site is one of the first 2^n, with n drawn below this. */
 #define UNCOUNTED_BITS 16
 
-struct burst {
+struct span {
 	unsigned int cpu;
 	uint64_t first, count;
 };
@@ -26,7 +26,7 @@ static struct {
 	bool aimed, any_cpu, struck;
 	unsigned int cpu;
 	uint64_t site;
-	uint64_t sites[SIM_MAX_CPUS], burst_start[SIM_MAX_CPUS];
+	uint64_t sites[SIM_MAX_CPUS], span_start[SIM_MAX_CPUS];
 } blind;
 
 uint64_t blind_below(uint64_t limit)
@@ -34,7 +34,7 @@ uint64_t blind_below(uint64_t limit)
 	return sim_next(&blind.random) % limit;
 }
 
-static bool parse_burst(const char *line, struct burst *burst)
+static bool parse_span(const char *line, struct span *span)
 {
 	g_auto(GStrv) words = g_strsplit(line, " ", 0);
 	uint64_t numbers[3];
@@ -44,25 +44,25 @@ static bool parse_burst(const char *line, struct burst *burst)
 	for (size_t i = 0; i < SIM_COUNT(numbers); i++)
 		if (!g_ascii_string_to_unsigned(words[i], 10, 0, INT64_MAX, &numbers[i], NULL))
 			return false;
-	*burst = (struct burst){ (unsigned int)numbers[0], numbers[1], numbers[2] };
-	return burst->count > 0;
+	*span = (struct span){ (unsigned int)numbers[0], numbers[1], numbers[2] };
+	return span->count > 0;
 }
 
 static void aim(const char *census)
 {
 	g_auto(GStrv) lines = g_strsplit(census, "\n", 0);
-	g_autoptr(GArray) bursts = g_array_new(false, false, sizeof(struct burst));
-	struct burst burst;
+	g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct span));
+	struct span span;
 
 	for (char **line = lines; *line; line++)
-		if (parse_burst(*line, &burst))
-			g_array_append_val(bursts, burst);
-	if (!bursts->len)
+		if (parse_span(*line, &span))
+			g_array_append_val(spans, span);
+	if (!spans->len)
 		return;
-	burst = g_array_index(bursts, struct burst, blind_below(bursts->len));
+	span = g_array_index(spans, struct span, blind_below(spans->len));
 	blind.aimed = true;
-	blind.cpu = burst.cpu;
-	blind.site = burst.first + blind_below(burst.count);
+	blind.cpu = span.cpu;
+	blind.site = span.first + blind_below(span.count);
 }
 
 void blind_start(uint64_t seed, const char *census)
@@ -113,20 +113,20 @@ void blind_report(const struct sim_core *core, const char *format, ...)
 	sim_say(core, "random defect: %s", text);
 }
 
-static void end_burst(unsigned int cpu)
+static void end_span(unsigned int cpu)
 {
-	uint64_t first = blind.burst_start[cpu];
+	uint64_t first = blind.span_start[cpu];
 
 	if (blind.census && blind.sites[cpu] > first)
 		g_string_append_printf(blind.census,
 				       "%u %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT "\n", cpu,
 				       first, blind.sites[cpu] - first);
-	blind.burst_start[cpu] = blind.sites[cpu];
+	blind.span_start[cpu] = blind.sites[cpu];
 }
 
 void blind_burst_ends(struct sim_core *core)
 {
-	end_burst(core->index);
+	end_span(core->index);
 }
 
 void blind_finish(void)
@@ -139,7 +139,7 @@ void blind_finish(void)
 		return;
 	}
 	for (unsigned int cpu = 0; cpu < SIM_MAX_CPUS; cpu++)
-		end_burst(cpu);
+		end_span(cpu);
 	if (!g_file_set_contents(blind.census_to_write, blind.census->str, -1, &error))
 		sim_say(NULL, "error: %s", error->message);
 	g_string_free(g_steal_pointer(&blind.census), true);

@@ -1,10 +1,10 @@
 #include "host/sim/qemu/clock.h"
 
-/* A free CPU's turn. QEMU's own lasts until the next timer, too long for CPUs that cooperate. */
-#define TURN_NS 200000
+/* A free CPU's slice. QEMU's own lasts until the next timer, too long for CPUs that cooperate. */
+#define SLICE_NS 200000
 /* An observed CPU keeps the thread for this long, so that few measurements are interrupted. */
-#define OBSERVED_TURN_NS 5000000
-/* A shorter turn that ends at PAUSE is a spin. A wait ends late by at most this fraction. */
+#define OBSERVED_SLICE_NS 5000000
+/* A shorter slice that ends at PAUSE is a spin. A wait ends late by at most this fraction. */
 #define SPIN_NS 10000
 #define SKIP_FRACTION 128
 #define MAX_SKIP_NS 1000000
@@ -58,9 +58,9 @@ void clock_settle(struct machine_cpu *m)
 	set_remaining(m, MAX(remaining(m) - counts, 0), counts);
 }
 
-void clock_begin_turn(struct machine_cpu *m)
+void clock_begin_slice(struct machine_cpu *m)
 {
-	int64_t turn = (int64_t)(TURN_NS / sim_clock.unit);
+	int64_t slice = (int64_t)(SLICE_NS / sim_clock.unit);
 
 	clock_read(m);
 	m->entered_at = qemu.icount_raw();
@@ -72,24 +72,24 @@ void clock_begin_turn(struct machine_cpu *m)
 	if (holder && holder != m) {
 		set_remaining(m, 0, 0);
 	} else if (vcpu_count > 1 && m->mode == VCPU_OBSERVED) {
-		clock_extend_turn(m);
-	} else if (vcpu_count > 1 && remaining(m) > turn) {
-		m->withheld = remaining(m) - turn;
-		set_remaining(m, turn, 0);
+		clock_extend_slice(m);
+	} else if (vcpu_count > 1 && remaining(m) > slice) {
+		m->withheld = remaining(m) - slice;
+		set_remaining(m, slice, 0);
 	}
 }
 
-void clock_extend_turn(struct machine_cpu *m)
+void clock_extend_slice(struct machine_cpu *m)
 {
 	int64_t counts = remaining(m) + m->withheld;
 
 	if (vcpu_count == 1 || !counts)
 		return;
 	if (holder != m)
-		held_until = sim_clock.now + OBSERVED_TURN_NS;
+		held_until = sim_clock.now + OBSERVED_SLICE_NS;
 	holder = m;
 	m->withheld = 0;
-	set_remaining(m, MIN(counts, (int64_t)(OBSERVED_TURN_NS / sim_clock.unit)), 0);
+	set_remaining(m, MIN(counts, (int64_t)(OBSERVED_SLICE_NS / sim_clock.unit)), 0);
 }
 
 void clock_skip_spinning(struct machine_cpu *m, bool spinning)
@@ -106,7 +106,7 @@ void clock_skip_spinning(struct machine_cpu *m, bool spinning)
 	clock_advance(m, MIN(skip, (uint64_t)(remaining(m) + m->withheld) * sim_clock.unit));
 }
 
-void clock_end_turn(struct machine_cpu *m, bool was_reset)
+void clock_end_slice(struct machine_cpu *m, bool was_reset)
 {
 	clock_read(m);
 	if (!was_reset)

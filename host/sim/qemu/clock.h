@@ -1,5 +1,5 @@
 /*
- * Virtual time, and the turns that CPUs take on QEMU's one thread.
+ * Virtual time, and the time slices in which CPUs share QEMU's one thread.
  *
  * Under -icount an instruction lasts 2^shift nanoseconds, and a boot is quick only if that is
  * long. An observed instruction has its charge refunded, and pays for the time that it really
@@ -37,13 +37,13 @@ static inline void clock_advance(struct machine_cpu *m, uint64_t ns)
 		clock_settle(m);
 }
 
-void clock_begin_turn(struct machine_cpu *m);
-void clock_extend_turn(struct machine_cpu *m);
+void clock_begin_slice(struct machine_cpu *m);
+void clock_extend_slice(struct machine_cpu *m);
 
-/* Call as each turn ends. While every CPU only spins, time passes ever faster. */
+/* Call as each slice ends. While every CPU only spins, time passes ever faster. */
 void clock_skip_spinning(struct machine_cpu *m, bool spinning);
 
-/* `was_reset` says that QEMU has reset the CPU, which forfeits the rest of its turn. */
-void clock_end_turn(struct machine_cpu *m, bool was_reset);
+/* `was_reset` says that QEMU has reset the CPU, which forfeits the rest of its slice. */
+void clock_end_slice(struct machine_cpu *m, bool was_reset);
 
 #endif

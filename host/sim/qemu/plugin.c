@@ -50,7 +50,7 @@ static void reach_start(QEMU_UNRELIABLE_INDEX, void *data)
 		qemu.stop(RUN_STATE_PAUSED);
 		qemu_release(acquired);
 	} else {
-		clock_begin_turn(m);
+		clock_begin_slice(m);
 		start();
 	}
 	vcpu_leave(m);
@@ -85,7 +85,7 @@ static void enter(void *state)
 	if (!started && !sim_options.start_size)
 		start();
 	if (started) {
-		clock_begin_turn(vcpu_running);
+		clock_begin_slice(vcpu_running);
 		target->enter(vcpu_running);
 	}
 }

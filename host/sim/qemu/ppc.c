@@ -104,7 +104,7 @@ static void enter(struct machine_cpu *m)
 
 static void leave(struct machine_cpu *m)
 {
-	clock_end_turn(m, false);
+	clock_end_slice(m, false);
 }
 
 static void exception(struct machine_cpu *m)

@@ -121,7 +121,7 @@ void machine_observe(struct sim_core *core, bool on)
 {
 	vcpu_set_mode(core->host, on ? VCPU_OBSERVED : VCPU_FREE);
 	if (on)
-		clock_extend_turn(core->host);
+		clock_extend_slice(core->host);
 }
 
 void vcpu_leave(struct machine_cpu *m)

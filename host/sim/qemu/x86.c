@@ -282,7 +282,7 @@ static void enter(struct machine_cpu *m)
 		if (!(*m->interrupt_request & REQUEST_INIT))
 			vcpu_halt(m);
 	}
-	x86_turn_begins(cpu_of(m), env->ip);
+	x86_slice_begins(cpu_of(m), env->ip);
 }
 
 static bool follows_pause(struct machine_cpu *m)
@@ -301,10 +301,10 @@ static void leave(struct machine_cpu *m)
 	bool paused = m->mode == VCPU_FREE && !*m->halted && follows_pause(m);
 
 	clock_skip_spinning(m, paused || m->yielded);
-	clock_end_turn(m, init);
+	clock_end_slice(m, init);
 	if (init)
 		x86_init(cpu_of(m));
-	x86_turn_ends(cpu_of(m), env->ip, *m->halted, paused);
+	x86_slice_ends(cpu_of(m), env->ip, *m->halted, paused);
 }
 
 static void exception(struct machine_cpu *m)

@@ -156,9 +156,8 @@ struct x86_unit {
 	bool (*xrstors)(struct x86_cpu *cpu, const uint8_t *area);
 
 	/*
-	 * The rest are called only while the unit watches. What counts is its wish after the
-	 * instruction: it sees the WRMSR that turns it on retire, but not the one that turns it
-	 * off.
+	 * The rest are called only while the unit watches. So it sees the retirement of the WRMSR
+	 * that enables it, but not of the one that disables it.
 	 */
 	void (*issue)(struct x86_cpu *cpu, const struct x86_step *step); /* may yet fault */
 	void (*retire)(struct x86_cpu *cpu, const struct x86_step *step);
@@ -195,7 +194,7 @@ struct x86_cpu {
 	uint64_t step_ns;     /* what an observed instruction takes: at least one TSC tick */
 	uint64_t misc_enable;
 	unsigned int core_ratio; /* the core clock over 100 MHz */
-	int64_t cycle_gain; /* cycles more than one to a TSC tick, times 2^32 */
+	int64_t cycle_gain;	 /* cycles more than one to a TSC tick, times 2^32 */
 	uint64_t cycle_offset;
 	unsigned int physical_bits, linear_bits; /* as the guest's CPUID shows them */
 	bool in_smm;

@@ -4,7 +4,7 @@
 #define STEPS_BEFORE_FAULT 12
 
 /* Each strikes once in the life of the emulator, so that the next boot finds a sound machine. */
-void x86_defect_at_burst(struct x86_thread *t)
+void x86_defect_at_span(struct x86_thread *t)
 {
 	static bool struck;
 

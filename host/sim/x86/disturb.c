@@ -132,7 +132,7 @@ void x86_alarm(struct x86_thread *t, uint64_t ip)
 	}
 }
 
-void x86_burst_begins(struct x86_thread *t)
+void x86_span_begins(struct x86_thread *t)
 {
 	struct sim_core *core = &t->cpu.core;
 
@@ -144,10 +144,10 @@ void x86_burst_begins(struct x86_thread *t)
 	else if (core->vary && !t->disturbance_in)
 		x86_plan(t, &t->disturbance_in, steps_to_next(core));
 	if (t->cpu.step.insn)
-		x86_defect_at_burst(t);
+		x86_defect_at_span(t);
 }
 
-void x86_burst_ends(struct x86_thread *t)
+void x86_span_ends(struct x86_thread *t)
 {
 	x86_end_skid(t);
 	if (t->cpu.core.blind)

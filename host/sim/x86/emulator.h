@@ -41,9 +41,9 @@ bool x86_event_begins(struct x86_cpu *cpu, struct x86_event *event, uint64_t ip)
 void x86_event_ends(struct x86_cpu *cpu, struct x86_event *event, uint64_t ip);
 void x86_init(struct x86_cpu *cpu);
 
-/* CPUs take turns. A halted one gets its next turn when something wakes it. */
-void x86_turn_begins(struct x86_cpu *cpu, uint64_t ip);
-void x86_turn_ends(struct x86_cpu *cpu, uint64_t ip, bool halted, bool spinning);
+/* CPUs run in time slices. A halted one gets its next slice when something wakes it. */
+void x86_slice_begins(struct x86_cpu *cpu, uint64_t ip);
+void x86_slice_ends(struct x86_cpu *cpu, uint64_t ip, bool halted, bool spinning);
 bool x86_is_hung(const struct x86_cpu *cpu);
 
 /* The running CPU reads or writes its APIC's page; `reg` is the offset over 16. */

@@ -1,7 +1,7 @@
 /*
- * CPUs take turns on one thread, but on silicon they run side by side. So a CPU's TSC leaves out
- * the turns of the others, and catches up with theirs only while it idles or spins unobserved.
- * With shared-tsc=on all TSCs agree instead, and another's turn is a stop of this core's clocks.
+ * CPUs share one thread in time slices, but on silicon they run side by side. So a CPU's TSC leaves
+ * out the slices of the others, and catches up with theirs only while it idles or spins unobserved.
+ * With shared-tsc=on all TSCs agree instead, and another's slice is a stop of this core's clocks.
  */
 #include "host/sim/options.h"
 #include "host/sim/x86/thread.h"
@@ -27,7 +27,7 @@ static void resume(struct x86_thread *t, uint64_t now, uint64_t ip)
 	}
 }
 
-void x86_turn_begins(struct x86_cpu *cpu, uint64_t ip)
+void x86_slice_begins(struct x86_cpu *cpu, uint64_t ip)
 {
 	struct x86_thread *t = x86_thread(cpu);
 	uint64_t now = machine_ns(&cpu->core);
@@ -45,7 +45,7 @@ void x86_turn_begins(struct x86_cpu *cpu, uint64_t ip)
 	x86_wake(t);
 }
 
-void x86_turn_ends(struct x86_cpu *cpu, uint64_t ip, bool halted, bool spinning)
+void x86_slice_ends(struct x86_cpu *cpu, uint64_t ip, bool halted, bool spinning)
 {
 	struct x86_thread *t = x86_thread(cpu);
 

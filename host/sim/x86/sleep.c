@@ -65,7 +65,7 @@ static enum x86_wake find_cause(struct x86_thread *t)
 	return machine_x86_event_pending(&t->cpu, false) ? X86_WAKE_INTERRUPT : X86_WAKE_OTHER;
 }
 
-/* Notes when and why each sleeper wakes, which may be long before its next turn. */
+/* Notes when and why each sleeper wakes, which may be long before its next slice. */
 void x86_attend_sleepers(void)
 {
 	for (unsigned int i = 0; x86_package.attended && i < x86_package.count; i++) {

@@ -16,10 +16,10 @@ void x86_watch(struct x86_cpu *cpu, enum x86_unit_id unit, unsigned int flags)
 		return;
 	machine_observe(&cpu->core, cpu->watch_any);
 	if (cpu->watch_any) {
-		x86_burst_begins(t);
+		x86_span_begins(t);
 	} else {
 		t->issued = t->context_known = false;
-		x86_burst_ends(t);
+		x86_span_ends(t);
 	}
 }
 

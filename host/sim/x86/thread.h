@@ -33,8 +33,8 @@ struct x86_thread {
 	uint64_t tsc_offset;
 	uint64_t stall_rest; /* tenths of a cycle that x86_stall() has not charged yet */
 	uint64_t lag;	  /* nanoseconds that other CPUs ran for, which this one's TSC leaves out */
-	uint64_t left_at; /* virtual time at the end of the last turn */
-	bool spinning, idle; /* that turn ended at an unobserved PAUSE; in a halt */
+	uint64_t left_at; /* virtual time at the end of the last slice */
+	bool spinning, idle; /* that slice ended at an unobserved PAUSE; in a halt */
 	bool hung, must_fault, waits_for_sipi;
 
 	struct x86_features has;
@@ -77,7 +77,7 @@ extern struct x86_package x86_package;
 /* Calls a member of every unit that has it and whose watch has one of `flags`. */
 #define X86_TELL(cpu, flags, member, ...)                                                          \
 	for (unsigned int unit_ = 0; unit_ < X86_UNITS; unit_++)                                   \
-		if ((cpu)->watch[unit_] & (flags) && (cpu)->units[unit_]->member)                     \
+		if ((cpu)->watch[unit_] & (flags) && (cpu)->units[unit_]->member)                  \
 	(cpu)->units[unit_]->member(cpu, __VA_ARGS__)
 #define X86_WATCHING (~0U)
 
@@ -137,8 +137,8 @@ void x86_xsaves(struct x86_thread *t);
 void x86_xrstors(struct x86_thread *t);
 
 /* disturb.c: what happens a number of steps from now. */
-void x86_burst_begins(struct x86_thread *t);
-void x86_burst_ends(struct x86_thread *t);
+void x86_span_begins(struct x86_thread *t);
+void x86_span_ends(struct x86_thread *t);
 void x86_plan(struct x86_thread *t, uint64_t *what, uint64_t steps);
 void x86_end_skid(struct x86_thread *t);
 void x86_alarm(struct x86_thread *t, uint64_t ip);
@@ -149,6 +149,6 @@ void x86_audit_start(struct x86_thread *t);
 void x86_audit_finish(struct x86_thread *t);
 
 /* defects.c: the guest has turned tracing or counting on. */
-void x86_defect_at_burst(struct x86_thread *t);
+void x86_defect_at_span(struct x86_thread *t);
 
 #endif

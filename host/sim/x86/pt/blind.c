@@ -60,7 +60,7 @@ static unsigned int possible_damage(const struct pt *t, const struct packet *p)
 	if (p->kind == PK_FUP && p->cause == BY_PSB && !t->flow.announced)
 		return damage & ~(unsigned int)DROP;
 	/* Nor need a mode be sent again when tracing resumes. */
-	if (p->kind == PK_MODE_EXEC && p->value + 1 == t->quirks.known_mode)
+	if (p->kind == PK_MODE_EXEC && p->value + 1 == t->faults.known_mode)
 		return damage & ~(unsigned int)DROP;
 	return damage;
 }
@@ -125,15 +125,15 @@ unsigned int blind_on_packet(struct pt *t, struct packet *p)
 	uint64_t damage;
 
 	if (p->kind == PK_MODE_EXEC || p->kind == PK_PSB)
-		t->quirks.known_mode = p->kind == PK_PSB ? 0 : (unsigned int)p->value + 1;
+		t->faults.known_mode = p->kind == PK_PSB ? 0 : (unsigned int)p->value + 1;
 	if (!possible || !blind_strikes(t->core))
 		return 1;
 	damage = one_of(possible);
 	if (damage == ALTER)
 		alter(p);
-	t->quirks.struck = true;
-	t->quirks.struck_at = t->output.total;
-	t->quirks.struck_address = t->output.region.base + t->output.offset;
+	t->faults.struck = true;
+	t->faults.struck_at = t->output.total;
+	t->faults.struck_address = t->output.region.base + t->output.offset;
 	report(t, damage == ALTER ? "altered" : (damage == DROP ? "dropped" : "repeated"), &was, p);
 	return damage == ALTER ? 1 : (damage == DROP ? 0 : 2);
 }
@@ -141,20 +141,20 @@ unsigned int blind_on_packet(struct pt *t, struct packet *p)
 /* Once the output comes round again, the damage is lost, or the PSB that leads up to it. */
 void blind_on_region(struct pt *t, const struct region *region)
 {
-	if (t->quirks.struck && t->output.total > t->quirks.struck_at &&
-	    t->quirks.struck_address - region->base < region->size)
-		t->quirks.lapped = true;
+	if (t->faults.struck && t->output.total > t->faults.struck_at &&
+	    t->faults.struck_address - region->base < region->size)
+		t->faults.lapped = true;
 }
 
 void blind_on_end(struct pt *t)
 {
-	const struct quirks *q = &t->quirks;
+	const struct faults *q = &t->faults;
 	const struct output *out = &t->output;
 	const bool behind = q->struck_address - out->region.base < out->region.size &&
 			    q->struck_address >= out->region.base + out->offset;
 
 	if (q->struck && q->lapped && (!behind || out->total - q->struck_at > out->region.size))
 		blind_report(t->core, "overwritten by later output");
-	t->quirks.struck = t->quirks.lapped = false;
+	t->faults.struck = t->faults.lapped = false;
 	blind_burst_ends(t->core);
 }

@@ -77,7 +77,7 @@ void defects_on_write(struct pt *t, struct msr_write *w)
 		w->value &= UINT32_MAX;
 }
 
-uint64_t quirks_on_read(struct pt *t, uint32_t msr, uint64_t value)
+uint64_t faults_on_read(struct pt *t, uint32_t msr, uint64_t value)
 {
 	static const struct {
 		enum defect defect;
@@ -95,7 +95,7 @@ uint64_t quirks_on_read(struct pt *t, uint32_t msr, uint64_t value)
 	return value;
 }
 
-void quirks_on_xsaves(struct pt *t, uint64_t *state)
+void faults_on_xsaves(struct pt *t, uint64_t *state)
 {
 	if (is(t, DEFECT_PT_XSAVES_STALE_OFFSET) && (state[0] & CTL_TRACE_EN))
 		state[2] = t->config.ptrs;
@@ -137,7 +137,7 @@ void defects_on_start(struct pt *t)
 	case DEFECT_PT_BRANCH_LOST_10M:
 	case DEFECT_PT_RETC_PAST_64:
 	case DEFECT_PT_RETC_ACROSS_PSB:
-		t->quirks.memory = t->quirks.flag = 0;
+		t->faults.memory = t->faults.flag = 0;
 		break;
 	default:
 		break;
@@ -181,7 +181,7 @@ bool defects_read_absent(const struct pt *t, uint32_t msr)
 	return is(t, DEFECT_PT_ABSENT_RANGE_READABLE) && msr >= RTIT_ADDR0_A;
 }
 
-uint64_t quirks_on_entry(struct pt *t, uint64_t entry)
+uint64_t faults_on_entry(struct pt *t, uint64_t entry)
 {
 	switch (t->core->defect) {
 	case DEFECT_PT_TOPA_SIZE_IGNORED:
@@ -234,10 +234,10 @@ void defects_on_store(struct pt *t, struct store *store)
 						 store->size - 1 };
 		break;
 	case DEFECT_PT_BYTE_FLIP_10M:
-		t->quirks.memory += store->size;
-		if (t->quirks.memory > RARE_BYTES) {
-			t->quirks.memory -= RARE_BYTES;
-			store->bytes[store->size - t->quirks.memory] ^= 0x04;
+		t->faults.memory += store->size;
+		if (t->faults.memory > RARE_BYTES) {
+			t->faults.memory -= RARE_BYTES;
+			store->bytes[store->size - t->faults.memory] ^= 0x04;
 		}
 		break;
 	default:
@@ -245,11 +245,11 @@ void defects_on_store(struct pt *t, struct store *store)
 	}
 }
 
-bool quirks_on_pmi(struct pt *t)
+bool faults_on_pmi(struct pt *t)
 {
 	if (is(t, DEFECT_PT_PEND_PMI_LOST))
 		t->msr.status &= ~STATUS_PEND_PMI;
 	if (is(t, DEFECT_PT_TOPA_PMI_LOST_ONCE))
-		return ++t->quirks.memory != 2;
+		return ++t->faults.memory != 2;
 	return !is(t, DEFECT_PT_TOPA_PMI_NEVER);
 }

@@ -20,7 +20,7 @@ unsigned int errata_of(const struct x86_identity *id)
 
 static bool has(const struct pt *t, enum pt_erratum erratum)
 {
-	return t->quirks.errata & erratum;
+	return t->faults.errata & erratum;
 }
 
 void errata_on_write(struct pt *t, struct msr_write *w)
@@ -36,8 +36,8 @@ void errata_on_write(struct pt *t, struct msr_write *w)
 
 void errata_on_start(struct pt *t)
 {
-	t->quirks.spoiled = false;
-	t->quirks.untimed_until = 0;
+	t->faults.spoiled = false;
+	t->faults.untimed_until = 0;
 	if (has(t, SKL069) && ctl_field(t->config.ctl, CTL_CYC_THRESH) == 13)
 		t->config.ctl &= ~CTL_FIELD_MASK(CTL_CYC_THRESH);
 }
@@ -45,7 +45,7 @@ void errata_on_start(struct pt *t)
 void errata_on_wake(struct pt *t, const struct x86_sleep *sleep)
 {
 	if (has(t, SKL070) && sleep->state == C3)
-		t->quirks.untimed_until = t->output.total + UNTIMED_BYTES;
+		t->faults.untimed_until = t->output.total + UNTIMED_BYTES;
 }
 
 /* The first byte of a CYC that promises more. */
@@ -62,7 +62,7 @@ static unsigned int around_overflow(struct pt *t, struct packet *p)
 		queue_put(t, &cyc);
 	if (t->packet_en || !configured(t, CTL_BRANCH_EN))
 		return 1;
-	if (has(t, APL11) && t->cpu->step.insn && t->style.late_overflow &&
+	if (has(t, APL11) && t->cpu->step.insn && t->choices.late_overflow &&
 	    t->cpu->step.insn->mnemonic == ZYDIS_MNEMONIC_WRMSR && t->context_en && t->filter_en) {
 		queue_put(t, p);
 		*p = (struct packet){ .kind = PK_PGD, .flag = true };
@@ -84,9 +84,9 @@ static unsigned int on_timing_packet(struct pt *t, struct packet *p)
 		return 1;
 	}
 	if (p->kind == PK_CYC && has(t, SKL181) && p->value >= 32 && p->value < 4096 &&
-	    incident_take(t, INCIDENT_RARE_ERRATUM))
+	    disturb_take(t, DISTURBANCE_RARE_ERRATUM))
 		*p = cut_cyc(p->value);
-	return p->kind == PK_TMA || t->output.total >= t->quirks.untimed_until;
+	return p->kind == PK_TMA || t->output.total >= t->faults.untimed_until;
 }
 
 static unsigned int on_fup(struct pt *t, struct packet *p)
@@ -97,7 +97,7 @@ static unsigned int on_fup(struct pt *t, struct packet *p)
 	    (step->insn->branch == X86_JUMP_INDIRECT || step->insn->branch == X86_CALL_INDIRECT) &&
 	    chance(t, 2))
 		p->value += step->insn->length;
-	return !(has(t, SKD010) && t->quirks.previous == PK_OVF && chance(t, 4));
+	return !(has(t, SKD010) && t->faults.previous == PK_OVF && chance(t, 4));
 }
 
 unsigned int errata_on_packet(struct pt *t, struct packet *p)
@@ -141,10 +141,10 @@ void errata_on_region(struct pt *t, struct region *r)
 
 void errata_on_store(struct pt *t, struct store *store)
 {
-	if (!has(t, TGL052) || configured(t, CTL_TOPA) || t->quirks.spoiled ||
+	if (!has(t, TGL052) || configured(t, CTL_TOPA) || t->faults.spoiled ||
 	    store->address - t->output.region.base < TOPA_PAGE)
 		return;
-	t->quirks.spoiled = true;
+	t->faults.spoiled = true;
 	for (size_t i = 0; i < MIN(store->size, SPOILED_BYTES); i++)
 		store->bytes[i] ^= 0x10;
 }

@@ -1,32 +1,32 @@
 /* The hooks that more than one source of faults shares. defects.c has the others. */
 #include "host/sim/x86/pt/unit.h"
 
-void quirks_select(struct pt *t)
+void faults_select(struct pt *t)
 {
-	t->quirks.errata = errata_of(t->cpu->id);
-	t->quirks.any = t->quirks.errata || t->core->defect || t->core->blind;
+	t->faults.errata = errata_of(t->cpu->id);
+	t->faults.any = t->faults.errata || t->core->defect || t->core->blind;
 }
 
-void quirks_on_write(struct pt *t, struct msr_write *write)
+void faults_on_write(struct pt *t, struct msr_write *write)
 {
 	errata_on_write(t, write);
 	defects_on_write(t, write);
 }
 
-void quirks_on_start(struct pt *t)
+void faults_on_start(struct pt *t)
 {
 	errata_on_start(t);
 	defects_on_start(t);
 }
 
-void quirks_on_end(struct pt *t)
+void faults_on_end(struct pt *t)
 {
 	defects_on_end(t);
 	if (t->core->blind)
 		blind_on_end(t);
 }
 
-unsigned int quirks_on_packet(struct pt *t, struct packet *p)
+unsigned int faults_on_packet(struct pt *t, struct packet *p)
 {
 	const enum packet_kind kind = p->kind;
 	unsigned int copies = errata_on_packet(t, p);
@@ -35,11 +35,11 @@ unsigned int quirks_on_packet(struct pt *t, struct packet *p)
 		copies = defects_on_packet(t, p);
 	if (copies && t->core->blind)
 		copies = blind_on_packet(t, p);
-	t->quirks.previous = kind;
+	t->faults.previous = kind;
 	return copies;
 }
 
-void quirks_on_region(struct pt *t, struct region *region)
+void faults_on_region(struct pt *t, struct region *region)
 {
 	errata_on_region(t, region);
 	defects_on_region(t, region);
@@ -47,7 +47,7 @@ void quirks_on_region(struct pt *t, struct region *region)
 		blind_on_region(t, region);
 }
 
-void quirks_on_store(struct pt *t, struct store *store)
+void faults_on_store(struct pt *t, struct store *store)
 {
 	errata_on_store(t, store);
 	defects_on_store(t, store);

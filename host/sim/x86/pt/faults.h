@@ -11,7 +11,7 @@
 
 struct region;
 
-struct quirks {
+struct faults {
 	bool any;
 	unsigned int errata;
 	enum packet_kind previous; /* the packet before the one in hand */
@@ -48,20 +48,20 @@ struct store {
 	size_t size;
 };
 
-void quirks_select(struct pt *t);
-void quirks_on_write(struct pt *t, struct msr_write *write);
-uint64_t quirks_on_read(struct pt *t, uint32_t msr, uint64_t value);
-void quirks_on_xsaves(struct pt *t, uint64_t *state);
-/* May change t->config and t->style. */
-void quirks_on_start(struct pt *t);
-void quirks_on_end(struct pt *t);
+void faults_select(struct pt *t);
+void faults_on_write(struct pt *t, struct msr_write *write);
+uint64_t faults_on_read(struct pt *t, uint32_t msr, uint64_t value);
+void faults_on_xsaves(struct pt *t, uint64_t *state);
+/* May change t->config and t->choices. */
+void faults_on_start(struct pt *t);
+void faults_on_end(struct pt *t);
 /* Returns how many times to send the packet. */
-unsigned int quirks_on_packet(struct pt *t, struct packet *p);
-uint64_t quirks_on_entry(struct pt *t, uint64_t entry);
-void quirks_on_region(struct pt *t, struct region *region);
-void quirks_on_store(struct pt *t, struct store *store);
+unsigned int faults_on_packet(struct pt *t, struct packet *p);
+uint64_t faults_on_entry(struct pt *t, uint64_t entry);
+void faults_on_region(struct pt *t, struct region *region);
+void faults_on_store(struct pt *t, struct store *store);
 /* False if the ToPA PMI is lost. */
-bool quirks_on_pmi(struct pt *t);
+bool faults_on_pmi(struct pt *t);
 
 void errata_on_wake(struct pt *t, const struct x86_sleep *sleep);
 void defects_on_branch(struct pt *t, struct branch *b);
@@ -71,7 +71,7 @@ bool defects_read_absent(const struct pt *t, uint32_t msr);
 uint64_t defects_on_halt(const struct pt *t, uint64_t status_bit);
 bool defects_on_ptwrite(const struct pt *t, bool in_scope);
 
-/* For quirk.c alone. */
+/* For faults.c alone. */
 unsigned int errata_of(const struct x86_identity *id);
 void errata_on_write(struct pt *t, struct msr_write *write);
 void errata_on_start(struct pt *t);

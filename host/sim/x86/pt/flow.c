@@ -58,7 +58,7 @@ void flow_halt(struct pt *t, uint64_t status_bit)
 static void trace_stop(struct pt *t, uint64_t target)
 {
 	if (t->packet_en)
-		send_pgd(t, target, t->cause == BY_CONDITIONAL || t->style.bare_stop_pgd);
+		send_pgd(t, target, t->cause == BY_CONDITIONAL || t->choices.bare_stop_pgd);
 	sync_end_overflow(t, target);
 	SEND(t, PK_STOP);
 	flow_halt(t, STATUS_STOPPED);
@@ -80,7 +80,7 @@ static bool arrive(struct pt *t, uint64_t target)
 		return false;
 	}
 	filter_follow_ip(t, target);
-	if (mode_is_due(t) || (t->style.redundant_modes && !was_enabled && packets_are_due(t)))
+	if (mode_is_due(t) || (t->choices.redundant_modes && !was_enabled && packets_are_due(t)))
 		flow_send_mode(t);
 	t->packet_en = packets_are_due(t);
 	if (t->packet_en && !was_enabled)
@@ -88,14 +88,14 @@ static bool arrive(struct pt *t, uint64_t target)
 	else if (!t->packet_en && was_enabled)
 		send_pgd(t, target,
 			 !t->context_en ||
-				 (t->cause == BY_CONDITIONAL && !t->style.conditional_pgd_ip));
+				 (t->cause == BY_CONDITIONAL && !t->choices.conditional_pgd_ip));
 	return was_enabled && t->packet_en;
 }
 
 static void send_first_psb(struct pt *t, uint64_t ip)
 {
 	/* BDM070 and its heirs: the PSB+ is made as if PacketEn were set already. */
-	t->packet_en = t->style.eager_psb && packets_are_due(t);
+	t->packet_en = t->choices.eager_psb && packets_are_due(t);
 	t->flow.announced = false;
 	sync_send_psb(t, ip);
 	t->flow.announced = true;
@@ -110,19 +110,19 @@ static void announce_enable(struct pt *t, uint64_t ip, uint64_t next, bool with_
 {
 	t->has_ranges = filter_has_range(t, ADDR_CFG_FILTER) || filter_has_range(t, ADDR_CFG_STOP);
 	t->flow.return_depth = 0;
-	if (with_psb || !t->style.terse_modes)
+	if (with_psb || !t->choices.terse_modes)
 		t->flow.sent_mode = MODE_UNKNOWN;
 	filter_follow_ip(t, next);
 	timing_start(t);
 	if (!with_psb) {
 		SIM_MET(t->core, "pt-no-psb");
 		/* Seen on real parts: the MTC logic catches up before the TSC is sent. */
-		if (t->style.mtc_on_reenable)
+		if (t->choices.mtc_on_reenable)
 			timing_send_missed_mtc(t);
 		timing_send_status(t);
-		if (t->style.redundant_modes && !t->context_en && configured(t, CTL_BRANCH_EN))
+		if (t->choices.redundant_modes && !t->context_en && configured(t, CTL_BRANCH_EN))
 			flow_send_mode(t);
-	} else if (t->style.pge_before_psb && packets_are_due(t) &&
+	} else if (t->choices.pge_before_psb && packets_are_due(t) &&
 		   !filter_covers(t, ADDR_CFG_STOP, next)) {
 		arrive(t, next);
 		sync_send_psb(t, next);
@@ -138,7 +138,7 @@ void flow_enable(struct pt *t, const struct x86_step *step, bool with_psb)
 	t->cause = BY_ENABLE;
 	filter_follow_context(t, &step->before);
 	announce_enable(t, traced_ip(t, &step->before, step->ip), next,
-			with_psb || t->style.psb_on_reenable);
+			with_psb || t->choices.psb_on_reenable);
 	arrive(t, next);
 	t->flow.block_start = next;
 }
@@ -161,14 +161,14 @@ static void switch_off(struct pt *t, enum packet_cause cause, unsigned int cfe_t
 {
 	timing_approach(t);
 	t->cause = cause;
-	if (!t->style.late_overflow)
+	if (!t->choices.late_overflow)
 		sync_end_overflow(t, ip);
 	send_event_source(t, cfe_type, 0, ip);
 	if (t->packet_en)
 		send_pgd(t, 0, true);
 	timing_advance(t, t->cpu->tsc);
 	sync_end_overflow(t, ip);
-	if (t->style.padding)
+	if (t->choices.padding)
 		SEND(t, PK_PAD);
 }
 
@@ -195,8 +195,8 @@ void flow_resume(struct pt *t, bool smi, const struct x86_context *context, uint
 	t->trigger_en = true;
 	t->cause = BY_PLATFORM;
 	filter_follow_context(t, context);
-	t->style.pge_before_psb = false;
-	announce_enable(t, ip, ip, !(t->caps.features & HAS_CYC) || t->style.psb_on_reenable);
+	t->choices.pge_before_psb = false;
+	announce_enable(t, ip, ip, !(t->caps.features & HAS_CYC) || t->choices.psb_on_reenable);
 	if (smi && configured(t, CTL_EVENT_EN) && t->context_en)
 		SEND(t, PK_CFE, .value = CFE_RSM);
 	arrive(t, ip);
@@ -246,7 +246,7 @@ void flow_event(struct pt *t, const struct x86_event *e)
 		SEND(t, PK_EVD, .value = e->cr2, .extra = EVD_PAGE_FAULT_ADDRESS);
 	send_event_source(t, CFE_INTR, e->vector, from);
 	/* Table 35-59 gives nothing for a page fault out of context; Table 35-49 gives a CFE. */
-	transfer_far(t, &e->after, e->to, page_fault && !t->style.entry_fault_cfe ? NULL : &cfe);
+	transfer_far(t, &e->after, e->to, page_fault && !t->choices.entry_fault_cfe ? NULL : &cfe);
 }
 
 static void push_return(struct flow *flow, uint64_t address)
@@ -283,7 +283,7 @@ static void send_near_branch(struct pt *t, const struct branch *b)
 		break;
 	case X86_RETURN:
 		if (pop_return(&t->flow, b->target) && !configured(t, CTL_DIS_RETC) &&
-		    !chance(t, t->style.plain_returns))
+		    !chance(t, t->choices.plain_returns))
 			queue_tnt(t, true);
 		else
 			SEND(t, PK_TIP, .value = b->target);

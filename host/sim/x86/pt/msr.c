@@ -94,8 +94,8 @@ void rtit_start(struct pt *t, uint64_t ctl)
 
 	t->msr.ctl = ctl;
 	t->config = t->msr;
-	style_choose(t);
-	quirks_on_start(t);
+	choices_make(t);
+	faults_on_start(t);
 	pended = configured(t, CTL_INJECT_ON_ENABLE) ? t->config.status : 0;
 	if (pended & STATUS_PEND_PMI)
 		output_raise_pmi(t);
@@ -112,7 +112,7 @@ void rtit_start(struct pt *t, uint64_t ctl)
 	/* Nobody can read the platform's own trace, so it is not worth slowing the CPU for. */
 	if (!platform_owns(t, t->config.base))
 		x86_watch(t->cpu, X86_UNIT_PT,
-			  configured(t, CTL_PWR_EVT_EN) && t->style.light_sleep
+			  configured(t, CTL_PWR_EVT_EN) && t->choices.light_sleep
 				  ? X86_WATCH_ALL
 				  : X86_WATCH_BRANCHES);
 }
@@ -130,12 +130,12 @@ static void end_trace(struct pt *t)
 	if (configured(t, CTL_INJECT_ON_ENABLE) && s->since_psb >= s->psb_period)
 		t->msr.status |= STATUS_PEND_PSB;
 	if (t->caps.features & HAS_CYC) {
-		const uint64_t count = s->since_psb + t->style.uncounted_bytes;
+		const uint64_t count = s->since_psb + t->choices.uncounted_bytes;
 
 		t->msr.status &= ~STATUS_BYTE_COUNT;
 		t->msr.status |= MIN(count << STATUS_BYTE_COUNT_SHIFT, STATUS_BYTE_COUNT);
 	}
-	quirks_on_end(t);
+	faults_on_end(t);
 }
 
 static void write_ctl(struct pt *t, uint64_t value)
@@ -158,7 +158,7 @@ enum x86_msr_result rtit_write(struct x86_cpu *cpu, uint32_t msr, uint64_t value
 	reg = find_register(t, msr);
 	write.legal = reg && value_is_legal(t, msr, value);
 	write.timely = write_is_timely(t, msr, value);
-	quirks_on_write(t, &write);
+	faults_on_write(t, &write);
 	if (!write.legal || !write.timely)
 		return X86_MSR_FAULT;
 	if (msr == RTIT_CTL)
@@ -195,8 +195,8 @@ enum x86_msr_result rtit_read(struct x86_cpu *cpu, uint32_t msr, uint64_t *value
 		output_update_registers(t);
 	*value = *reg | (msr == RTIT_STATUS ? enable_bits(t) : 0);
 	if (t->msr.ctl & CTL_TRACE_EN)
-		*value = style_stale_read(t, msr, *value);
-	*value = quirks_on_read(t, msr, *value);
+		*value = choices_stale_read(t, msr, *value);
+	*value = faults_on_read(t, msr, *value);
 	return X86_MSR_OK;
 }
 
@@ -209,7 +209,7 @@ bool rtit_xsaves(struct x86_cpu *cpu, uint8_t area[X86_PT_XSAVE_BYTES])
 	write_ctl(t, t->msr.ctl & ~CTL_TRACE_EN);
 	for (size_t i = 1; i < XSAVE_WORDS; i++)
 		rtit_read(cpu, xsave_layout[i], &state[i]);
-	quirks_on_xsaves(t, state);
+	faults_on_xsaves(t, state);
 	memset(area, 0, X86_PT_XSAVE_BYTES);
 	memcpy(area, state, sizeof(state));
 	for (size_t i = 0; i < XSAVE_WORDS; i++)

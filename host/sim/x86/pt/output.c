@@ -16,7 +16,7 @@ void output_drain(struct pt *t)
 	out->buffered = 0;
 	if (!store.size || configured(t, CTL_FABRIC_EN) || platform_owns(t, store.address))
 		return;
-	quirks_on_store(t, &store);
+	faults_on_store(t, &store);
 	if (store.size && machine_is_ram(store.address))
 		machine_write(store.address, store.bytes, store.size);
 }
@@ -30,7 +30,7 @@ static uint64_t read_entry(struct pt *t, uint32_t index)
 		return platform_entry(t, index);
 	if (machine_is_ram(address))
 		machine_read(address, &entry, sizeof(entry));
-	return quirks_on_entry(t, entry);
+	return faults_on_entry(t, entry);
 }
 
 static bool entry_is_well_formed(const struct pt *t, uint64_t entry)
@@ -109,14 +109,14 @@ void output_open(struct pt *t)
 		return;
 	}
 	out->open = true;
-	quirks_on_region(t, &out->region);
+	faults_on_region(t, &out->region);
 }
 
 void output_raise_pmi(struct pt *t)
 {
 	if (configured(t, CTL_INJECT_ON_ENABLE))
 		t->msr.status |= STATUS_PEND_PMI;
-	if (quirks_on_pmi(t))
+	if (faults_on_pmi(t))
 		pmu_topa_pmi(t->cpu);
 }
 
@@ -127,7 +127,7 @@ static void leave_region(struct pt *t)
 	output_drain(t);
 	if (out->region.stop) {
 		/* 35.2.7.2 calls the offset both the size less one and past the end. */
-		if (t->style.stop_on_last_byte)
+		if (t->choices.stop_on_last_byte)
 			out->offset--;
 		flow_halt(t, STATUS_STOPPED);
 		return;
@@ -140,7 +140,7 @@ static void leave_region(struct pt *t)
 			return;
 		}
 	}
-	quirks_on_region(t, &out->region);
+	faults_on_region(t, &out->region);
 }
 
 void output_write(struct pt *t, const uint8_t bytes[PACKET_MAX_BYTES], size_t size)

@@ -39,7 +39,7 @@ enum packet_kind {
 	PK_BEP,	   /* -; -; a FUP follows */
 	PK_CFE,	   /* CFE_*; vector; its own FUP follows */
 	PK_EVD,	   /* payload; type */
-	PK_RAW,	   /* bytes, lowest first; their number. Only a quirk sends these. */
+	PK_RAW,	   /* bytes, lowest first; their number. Only a fault sends these. */
 	PK_KINDS
 };
 
@@ -59,7 +59,7 @@ enum packet_kind {
 #define CFE_SIPI 5U
 #define CFE_INIT 6U
 
-/* What a packet reports. The wire does not carry this; quirks select packets by it. */
+/* What a packet reports. The wire does not carry this; faults select packets by it. */
 enum packet_cause {
 	BY_CONDITIONAL = 1 << 0,
 	BY_DIRECT = 1 << 1,

@@ -185,8 +185,8 @@ static void alter(struct pt *t, const struct rule *rule, struct packet *p)
 		p->value *= 2;
 		break;
 	case STALE:
-		p->value = t->quirks.memory ? t->quirks.memory : value;
-		t->quirks.memory = value;
+		p->value = t->faults.memory ? t->faults.memory : value;
+		t->faults.memory = value;
 		break;
 	case NEXT_IP:
 		p->value = step->ip + step->insn->length;
@@ -243,16 +243,16 @@ unsigned int defects_on_packet(struct pt *t, struct packet *p)
 static void remember_all_calls(struct pt *t, const struct branch *b, bool only_deep)
 {
 	struct flow *flow = &t->flow;
-	uint64_t *depth = &t->quirks.memory;
+	uint64_t *depth = &t->faults.memory;
 
 	if ((b->kind == X86_CALL && b->target != b->next) || b->kind == X86_CALL_INDIRECT) {
 		/* A shallower stack than ours means that a PSB or a disable has emptied it. */
 		if (only_deep && flow->return_depth < MIN(*depth, RETURN_STACK_DEPTH))
 			*depth = flow->return_depth;
-		t->quirks.flag = ++*depth > RETURN_STACK_DEPTH || t->quirks.flag;
+		t->faults.flag = ++*depth > RETURN_STACK_DEPTH || t->faults.flag;
 	} else if (b->kind == X86_RETURN && *depth) {
 		--*depth;
-		if (!flow->return_depth && (t->quirks.flag || !only_deep)) {
+		if (!flow->return_depth && (t->faults.flag || !only_deep)) {
 			flow->return_depth = 1;
 			flow->returns[flow->return_top % RETURN_STACK_DEPTH] = b->target;
 		}
@@ -274,17 +274,17 @@ static bool rare_pattern(struct pt *t, const struct branch *b, uint64_t odds)
 {
 	if (!t->packet_en)
 		return false;
-	t->quirks.memory = sim_mix(t->quirks.memory + 2 * (uint64_t)b->kind + b->taken);
-	return t->quirks.memory < UINT64_MAX / odds;
+	t->faults.memory = sim_mix(t->faults.memory + 2 * (uint64_t)b->kind + b->taken);
+	return t->faults.memory < UINT64_MAX / odds;
 }
 
 /* The pattern arms the fault, and the next branch of this kind suffers it. */
 static bool rarely(struct pt *t, const struct branch *b, enum x86_branch kind, uint64_t odds)
 {
-	t->quirks.flag |= rare_pattern(t, b, odds);
-	if (!t->quirks.flag || b->kind != kind || !t->packet_en)
+	t->faults.flag |= rare_pattern(t, b, odds);
+	if (!t->faults.flag || b->kind != kind || !t->packet_en)
 		return false;
-	t->quirks.flag = false;
+	t->faults.flag = false;
 	return true;
 }
 

@@ -44,14 +44,14 @@ void power_sleep(struct x86_cpu *cpu, const struct x86_sleep *sleep)
 		return;
 	sync_begin_event(t, cause_of(sleep), ip);
 	t->sleep.slept = sleep->kind >= X86_SLEEP_TPAUSE;
-	t->sleep.aborted = mwait && incident_aborts_sleep(t);
-	incident_before_sleep(t);
+	t->sleep.aborted = mwait && disturb_aborts_sleep(t);
+	disturb_before_sleep(t);
 	if (!configured(t, CTL_PWR_EVT_EN))
 		return;
 	if (sleep->kind != X86_SLEEP_HLT && t->context_en && !t->sleep.aborted)
 		SEND(t, PK_MWAIT, .value = mwait ? sleep->hints : 0, .extra = sleep->extensions);
 	/* A busy sibling thread holds this one in C1 until it sleeps too. */
-	if (mwait && sleep->state && t->style.busy_sibling) {
+	if (mwait && sleep->state && t->choices.busy_sibling) {
 		SEND(t, PK_PWRE, .value = STATE_C1);
 		send_exstop(t, ip);
 		SEND(t, PK_PWRE, .value = state);
@@ -70,7 +70,7 @@ static unsigned int wake_reason(struct pt *t, enum x86_wake wake)
 		[X86_WAKE_OTHER] = 0,
 	};
 
-	if (t->sleep.aborted || (wake == X86_WAKE_INTERRUPT && t->style.reasonless_wakes))
+	if (t->sleep.aborted || (wake == X86_WAKE_INTERRUPT && t->choices.reasonless_wakes))
 		return 0;
 	return reasons[wake];
 }
@@ -84,7 +84,7 @@ void power_wake(struct x86_cpu *cpu, const struct x86_sleep *sleep)
 	t->cause = cause_of(sleep);
 	timing_resume(t);
 	if (configured(t, CTL_PWR_EVT_EN))
-		send_pwrx(t, resolved(t->style.core_stays_awake ? X86_C0 : sleep->core_state, 0),
+		send_pwrx(t, resolved(t->choices.core_stays_awake ? X86_C0 : sleep->core_state, 0),
 			  wake_reason(t, sleep->wake));
 	errata_on_wake(t, sleep);
 }
@@ -97,9 +97,9 @@ void power_wait_retires(struct pt *t, const struct x86_step *step)
 	if (step->insn->mnemonic != ZYDIS_MNEMONIC_TPAUSE &&
 	    step->insn->mnemonic != ZYDIS_MNEMONIC_UMWAIT)
 		return;
-	if (!t->sleep.slept && t->style.light_sleep && configured(t, CTL_PWR_EVT_EN)) {
+	if (!t->sleep.slept && t->choices.light_sleep && configured(t, CTL_PWR_EVT_EN)) {
 		sync_begin_event(t, BY_UMWAIT, ip);
-		if (t->style.light_sleep == PK_EXSTOP)
+		if (t->choices.light_sleep == PK_EXSTOP)
 			send_exstop(t, ip);
 		else
 			SEND(t, PK_PWRE, .value = STATE_C01);
@@ -121,7 +121,7 @@ void power_change_frequency(struct pt *t, uint8_t ratio, uint64_t ip)
 	t->cause = BY_PLATFORM;
 	t->timing.ratio = ratio;
 	x86_set_core_ratio(t->cpu, ratio);
-	if (t->style.runs_through_changes)
+	if (t->choices.runs_through_changes)
 		SEND(t, PK_CBR, .value = ratio);
 	else
 		power_stop_clocks(t, ip);

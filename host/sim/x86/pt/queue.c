@@ -30,7 +30,7 @@ static enum ip_form compress(struct pt *t, uint64_t ip)
 {
 	static const enum ip_form forms[] = { IP_LOW_16, IP_LOW_32, IP_SIGNED_48, IP_LOW_48,
 					      IP_FULL };
-	uint64_t i = chance(t, t->style.wide_ips) ? draw(t, SIM_COUNT(forms)) : 0;
+	uint64_t i = chance(t, t->choices.wide_ips) ? draw(t, SIM_COUNT(forms)) : 0;
 
 	while (!form_fits(forms[i], ip, t->stream.last_ip) ||
 	       (!t->stream.last_ip_known && forms[i] != IP_SIGNED_48 && forms[i] != IP_FULL))
@@ -46,7 +46,7 @@ void queue_put(struct pt *t, const struct packet *p)
 	const enum ip_form form = packet_has_address(p) ? compress(t, p->value) : IP_FULL;
 	const size_t size = wire_encode(&s->encoder, p, form);
 
-	if (t->style.reserved_bits)
+	if (t->choices.reserved_bits)
 		wire_set_reserved(&s->encoder, p->kind, vary_bits(t->core));
 	if (p->kind == PK_PSB) {
 		s->last_ip = 0;
@@ -60,9 +60,9 @@ void queue_put(struct pt *t, const struct packet *p)
 static void pad(struct pt *t)
 {
 	/* Only padding comes between a TNT and its deferred TIPs. */
-	if (!t->stream.deferred_count && chance(t, t->style.maintenance))
+	if (!t->stream.deferred_count && chance(t, t->choices.maintenance))
 		queue_put(t, &(struct packet){ .kind = PK_MNT, .value = draw(t, UINT32_MAX) });
-	if (chance(t, t->style.padding))
+	if (chance(t, t->choices.padding))
 		for (uint64_t n = 1 + draw(t, 7); n; n--)
 			queue_put(t, &(struct packet){ .kind = PK_PAD });
 }
@@ -70,11 +70,11 @@ static void pad(struct pt *t)
 /* Every packet leaves through here. */
 static void emit(struct pt *t, struct packet p)
 {
-	if (t->incidents.packets_to_overflow)
-		incident_before_packet(t, p.kind);
+	if (t->disturbances.packets_to_overflow)
+		disturb_before_packet(t, p.kind);
 	if (!t->trigger_en || t->stream.overflowing)
 		return;
-	for (unsigned int n = t->quirks.any ? quirks_on_packet(t, &p) : 1; n; n--)
+	for (unsigned int n = t->faults.any ? faults_on_packet(t, &p) : 1; n; n--)
 		queue_put(t, &p);
 	if (t->core->vary)
 		pad(t);
@@ -85,8 +85,8 @@ static void empty_tnt(struct pt *t)
 	struct stream *s = &t->stream;
 
 	s->tnt = s->tnt_count = s->deferred_count = 0;
-	s->tnt_room = t->style.long_tnts ? LONG_TNT_BITS : SHORT_TNT_BITS;
-	if (chance(t, t->style.partial_tnts))
+	s->tnt_room = t->choices.long_tnts ? LONG_TNT_BITS : SHORT_TNT_BITS;
+	if (chance(t, t->choices.partial_tnts))
 		s->tnt_room = 1 + (unsigned int)draw(t, s->tnt_room);
 }
 
@@ -108,7 +108,7 @@ void queue_flush(struct pt *t)
 		return;
 	emit(t, (struct packet){ PK_TNT, BY_CONDITIONAL, s->tnt, s->tnt_count,
 				 s->tnt_count > SHORT_TNT_BITS ||
-					 chance(t, t->style.needless_long_tnts) });
+					 chance(t, t->choices.needless_long_tnts) });
 	for (unsigned int i = 0; i < s->deferred_count; i++)
 		emit(t, s->deferred[i]);
 	empty_tnt(t);
@@ -146,7 +146,7 @@ void queue_deferrable_tip(struct pt *t, uint64_t target)
 	const struct packet tip = { PK_TIP, t->cause, target, 0, false };
 
 	/* Its CYC would be another packet, and so force the TNT out. */
-	if (t->style.defer_tips && s->tnt_count && s->deferred_count < MAX_DEFERRED &&
+	if (t->choices.defer_tips && s->tnt_count && s->deferred_count < MAX_DEFERRED &&
 	    !cyc_is_due(t))
 		s->deferred[s->deferred_count++] = tip;
 	else

@@ -28,7 +28,7 @@ static void send_status_part(struct pt *t, enum status_part part, uint64_t ip)
 		flow_send_pip(t);
 		break;
 	case PART_TSX:
-		if (t->style.tsx_in_psb && t->context_en && configured(t, CTL_BRANCH_EN))
+		if (t->choices.tsx_in_psb && t->context_en && configured(t, CTL_BRANCH_EN))
 			SEND(t, PK_MODE_TSX);
 		break;
 	case PART_MODE:
@@ -44,7 +44,7 @@ static void send_status_part(struct pt *t, enum status_part part, uint64_t ip)
 void sync_send_psb(struct pt *t, uint64_t ip)
 {
 	const enum packet_cause cause = t->cause;
-	const uint64_t first = t->style.shuffle_psb ? draw(t, PARTS) : 0;
+	const uint64_t first = t->choices.shuffle_psb ? draw(t, PARTS) : 0;
 
 	queue_flush(t);
 	t->cause = BY_PSB;
@@ -60,7 +60,7 @@ void sync_send_psb(struct pt *t, uint64_t ip)
 	SEND(t, PK_PSBEND);
 	t->cause = cause;
 	t->stream.psb_period =
-		style_psb_period(t, UINT64_C(2048) << ctl_field(t->config.ctl, CTL_PSB_FREQ));
+		choices_psb_period(t, UINT64_C(2048) << ctl_field(t->config.ctl, CTL_PSB_FREQ));
 }
 
 void sync_end_overflow(struct pt *t, uint64_t ip)
@@ -83,7 +83,8 @@ void sync_catch_up(struct pt *t, enum packet_cause cause, uint64_t ip)
 {
 	const struct stream *s = &t->stream;
 
-	if (!s->overflowing && (s->since_psb >= s->psb_period || chance(t, t->style.extra_psbs))) {
+	if (!s->overflowing &&
+	    (s->since_psb >= s->psb_period || chance(t, t->choices.extra_psbs))) {
 		timing_approach(t);
 		sync_send_psb(t, t->flow.block_start && !chance(t, 2) ? t->flow.block_start : ip);
 	}
@@ -92,5 +93,5 @@ void sync_catch_up(struct pt *t, enum packet_cause cause, uint64_t ip)
 	else
 		timing_advance(t, t->cpu->tsc);
 	if (t->core->vary)
-		incident_between_instructions(t, ip);
+		disturb_between_instructions(t, ip);
 }

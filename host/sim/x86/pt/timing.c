@@ -54,8 +54,8 @@ static void send_mtc(struct pt *t, uint64_t mtc)
 static void pass_mtc(struct pt *t)
 {
 	struct timing *time = &t->timing;
-	const bool skipped = time->after_tma ? chance(t, t->style.late_first_mtcs)
-					     : chance(t, t->style.skipped_mtcs);
+	const bool skipped = time->after_tma ? chance(t, t->choices.late_first_mtcs)
+					     : chance(t, t->choices.skipped_mtcs);
 
 	run_until(t, time->next_mtc);
 	if (!skipped)
@@ -107,7 +107,7 @@ void timing_approach(struct pt *t)
 {
 	uint64_t tsc = t->cpu->tsc;
 
-	if (tsc >= t->timing.next_mtc && chance(t, t->style.held_mtcs))
+	if (tsc >= t->timing.next_mtc && chance(t, t->choices.held_mtcs))
 		tsc = tsc_at(t, mtc_at(t, tsc) << ctl_field(t->config.ctl, CTL_MTC_FREQ)) - 1;
 	timing_advance(t, tsc);
 }
@@ -115,7 +115,7 @@ void timing_approach(struct pt *t)
 void timing_intrude(struct pt *t)
 {
 	timing_advance(t, t->cpu->tsc);
-	if (!chance(t, t->style.intrusions))
+	if (!chance(t, t->choices.intrusions))
 		return;
 	if (chance(t, 2))
 		timing_send_status(t);

@@ -74,7 +74,7 @@ static void reset(struct x86_cpu *cpu)
 	t->flow.sent_mode = MODE_UNKNOWN;
 	wire_encoder_open(&t->stream.encoder);
 	read_caps(&t->caps, cpu->id);
-	quirks_select(t);
+	faults_select(t);
 	x86_watch(cpu, X86_UNIT_PT, 0);
 	if (t->caps.present)
 		platform_begin(t, warm);

@@ -9,17 +9,17 @@
  *   queue.c               gathers TNT bits, defers TIPs and compresses addresses
  *   wire.c, output.c      encode and store
  *
- * These follow the manual. Where it leaves a choice they ask `style` (style.h), and everything
- * that breaks it comes in through the hooks of quirk.h.
+ * These follow the manual. Where it leaves a choice they ask `choices` (choices.h), and everything
+ * that breaks it comes in through the hooks of faults.h.
  */
 #ifndef SIM_X86_PT_UNIT_H
 #define SIM_X86_PT_UNIT_H
 
+#include "host/sim/x86/pt/choices.h"
 #include "host/sim/x86/pt/faults.h"
 #include "host/sim/x86/pt/packet.h"
 #include "host/sim/x86/pt/pt.h"
 #include "host/sim/x86/pt/registers.h"
-#include "host/sim/x86/pt/style.h"
 
 #define RETURN_STACK_DEPTH 64U
 #define MAX_DEFERRED 32U
@@ -95,10 +95,10 @@ struct pt {
 	struct flow flow;
 	struct timing timing;
 	struct sleep sleep;
-	struct style style;
-	struct incidents incidents;
+	struct choices choices;
+	struct disturbances disturbances;
 	struct platform platform;
-	struct quirks quirks;
+	struct faults faults;
 	struct stream stream;
 	struct output output;
 
@@ -199,7 +199,7 @@ void power_duty_cycle(struct pt *t, uint64_t ip);
 
 /* queue.c */
 void queue_start(struct pt *t);
-void queue_put(struct pt *t, const struct packet *p); /* as it is: for quirks */
+void queue_put(struct pt *t, const struct packet *p); /* as it is: for faults */
 void queue_flush(struct pt *t);
 void queue_tnt(struct pt *t, bool taken);
 void queue_deferrable_tip(struct pt *t, uint64_t target);

@@ -1,16 +1,16 @@
 /* The choices that the manual leaves to a part, and what a platform may do to a trace unasked. */
-#ifndef SIM_X86_PT_STYLE_H
-#define SIM_X86_PT_STYLE_H
+#ifndef SIM_X86_PT_CHOICES_H
+#define SIM_X86_PT_CHOICES_H
 
 #include "host/sim/x86/pt/packet.h"
 
 struct pt;
 
 /*
- * The choices for one trace. Without --vary they are those of the CPU's family. A number means
- * "once in so many chances", and 0 never.
+ * The choices for one trace. Without --vary they are those of the CPU's family. Unless it is marked
+ * as a count, a number N means that the thing happens once in N chances, and 0 that it never does.
  */
-struct style {
+struct choices {
 	bool long_tnts, defer_tips;
 	unsigned int partial_tnts, needless_long_tnts, plain_returns, wide_ips;
 	unsigned int padding, maintenance;
@@ -36,22 +36,22 @@ struct style {
 	unsigned int stale_reads; /* a count: so many reads show the state at the enable */
 };
 
-enum incident {
-	INCIDENT_NONE,
+enum disturbance {
+	DISTURBANCE_NONE,
 	/* These lose nothing. */
-	INCIDENT_CLOCK_STOP,
-	INCIDENT_NEW_FREQUENCY,
-	INCIDENT_DUTY_CYCLE,
+	DISTURBANCE_CLOCK_STOP,
+	DISTURBANCE_NEW_FREQUENCY,
+	DISTURBANCE_DUTY_CYCLE,
 	/* These disturb a check, which has to notice and try again. */
-	INCIDENT_VM_EXIT,
-	INCIDENT_OVERFLOW,
-	INCIDENT_SLEEP_OVERFLOW,
-	INCIDENT_ABORTED_SLEEP,
-	INCIDENT_RARE_ERRATUM,
+	DISTURBANCE_VM_EXIT,
+	DISTURBANCE_OVERFLOW,
+	DISTURBANCE_SLEEP_OVERFLOW,
+	DISTURBANCE_ABORTED_SLEEP,
+	DISTURBANCE_RARE_ERRATUM,
 };
 
-struct incidents {
-	enum incident planned; /* for this trace */
+struct disturbances {
+	enum disturbance planned; /* for this trace */
 	uint64_t events_to_go;
 	unsigned int packets_to_overflow;
 	unsigned int overflow_events; /* left until it resolves */
@@ -65,19 +65,19 @@ struct platform {
 	uint64_t memory; /* where the platform's own trace goes, or 0 */
 };
 
-/* style.c */
-void style_choose(struct pt *t);
-uint64_t style_psb_period(struct pt *t, uint64_t nominal);
-uint64_t style_stale_read(struct pt *t, uint32_t msr, uint64_t value);
+/* choices.c */
+void choices_make(struct pt *t);
+uint64_t choices_psb_period(struct pt *t, uint64_t nominal);
+uint64_t choices_stale_read(struct pt *t, uint32_t msr, uint64_t value);
 
-/* incident.c */
-void incident_plan(struct pt *t);
-/* Whether `incident` is the one planned; if so, it has now happened. */
-bool incident_take(struct pt *t, enum incident incident);
-void incident_between_instructions(struct pt *t, uint64_t ip);
-void incident_before_packet(struct pt *t, enum packet_kind kind);
-void incident_before_sleep(struct pt *t);
-bool incident_aborts_sleep(struct pt *t);
+/* disturb.c */
+void disturb_plan(struct pt *t);
+/* Whether `disturbance` is the one planned; if so, it has now happened. */
+bool disturb_take(struct pt *t, enum disturbance disturbance);
+void disturb_between_instructions(struct pt *t, uint64_t ip);
+void disturb_before_packet(struct pt *t, enum packet_kind kind);
+void disturb_before_sleep(struct pt *t);
+bool disturb_aborts_sleep(struct pt *t);
 
 /* platform.c */
 void platform_begin(struct pt *t, bool warm);

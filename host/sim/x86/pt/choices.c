@@ -1,4 +1,4 @@
-/* Draws the style of each trace. */
+/* Draws the choices of each trace. */
 #include "host/sim/x86/pt/unit.h"
 
 static bool coin(struct pt *t)
@@ -12,7 +12,7 @@ static unsigned int rate(struct pt *t, unsigned int least)
 	return coin(t) ? least << draw(t, 4) : 0;
 }
 
-static void draw_style(struct pt *t, struct style *s)
+static void draw_choices(struct pt *t, struct choices *s)
 {
 	s->long_tnts = coin(t);
 	s->defer_tips = coin(t);
@@ -57,34 +57,35 @@ static void draw_style(struct pt *t, struct style *s)
 	s->stale_reads = (unsigned int)draw(t, 4);
 }
 
-void style_choose(struct pt *t)
+void choices_make(struct pt *t)
 {
 	const bool atom = x86_is_atom(t->cpu->id);
 
-	t->style = (struct style){
+	t->choices = (struct choices){
 		.long_tnts = atom,
 		.defer_tips = atom,
 		.tsx_in_psb = !atom,
-		.eager_psb = t->quirks.errata & BDM070,
+		.eager_psb = t->faults.errata & BDM070,
 	};
 	t->sleep = (struct sleep){ 0 };
 	if (!t->core->vary)
 		return;
-	draw_style(t, &t->style);
-	incident_plan(t);
+	draw_choices(t, &t->choices);
+	disturb_plan(t);
 }
 
 /* Real parts stray by a few per cent. */
-uint64_t style_psb_period(struct pt *t, uint64_t nominal)
+uint64_t choices_psb_period(struct pt *t, uint64_t nominal)
 {
-	return t->style.loose_psb_period ? nominal - nominal / 32 + draw(t, nominal / 12) : nominal;
+	return t->choices.loose_psb_period ? nominal - nominal / 32 + draw(t, nominal / 12)
+					   : nominal;
 }
 
-uint64_t style_stale_read(struct pt *t, uint32_t msr, uint64_t value)
+uint64_t choices_stale_read(struct pt *t, uint32_t msr, uint64_t value)
 {
 	const uint64_t halts = STATUS_ERROR | STATUS_STOPPED;
 
-	if (!t->style.stale_reads)
+	if (!t->choices.stale_reads)
 		return value;
 	if (msr == RTIT_OUTPUT_BASE)
 		value = t->config.base;
@@ -94,6 +95,6 @@ uint64_t style_stale_read(struct pt *t, uint32_t msr, uint64_t value)
 		value = (value & ~halts) | STATUS_TRIGGER_EN;
 	else
 		return value;
-	t->style.stale_reads--;
+	t->choices.stale_reads--;
 	return value;
 }

@@ -14,42 +14,42 @@ static unsigned int draw_quiet_traces(struct pt *t)
 	return MIN_QUIET_TRACES + (unsigned int)draw(t, MAX_QUIET_TRACES - MIN_QUIET_TRACES);
 }
 
-static enum incident draw_incident(struct pt *t)
+static enum disturbance draw_disturbance(struct pt *t)
 {
-	struct incidents *in = &t->incidents;
+	struct disturbances *in = &t->disturbances;
 
 	if (!in->started)
 		in->quiet_traces = (unsigned int)draw(t, draw_quiet_traces(t) + 1);
 	in->started = true;
 	if (in->quiet_traces) {
 		in->quiet_traces--;
-		return chance(t, 8) ? (enum incident)(INCIDENT_CLOCK_STOP + draw(t, 3))
-				    : INCIDENT_NONE;
+		return chance(t, 8) ? (enum disturbance)(DISTURBANCE_CLOCK_STOP + draw(t, 3))
+				    : DISTURBANCE_NONE;
 	}
 	if (configured(t, CTL_PWR_EVT_EN) && chance(t, 2))
-		return chance(t, 2) ? INCIDENT_SLEEP_OVERFLOW : INCIDENT_ABORTED_SLEEP;
+		return chance(t, 2) ? DISTURBANCE_SLEEP_OVERFLOW : DISTURBANCE_ABORTED_SLEEP;
 	if (chance(t, 8))
-		return INCIDENT_RARE_ERRATUM;
-	return t->platform.guest && chance(t, 2) ? INCIDENT_VM_EXIT : INCIDENT_OVERFLOW;
+		return DISTURBANCE_RARE_ERRATUM;
+	return t->platform.guest && chance(t, 2) ? DISTURBANCE_VM_EXIT : DISTURBANCE_OVERFLOW;
 }
 
-void incident_plan(struct pt *t)
+void disturb_plan(struct pt *t)
 {
-	struct incidents *in = &t->incidents;
+	struct disturbances *in = &t->disturbances;
 
-	in->planned = platform_owns(t, t->config.base) ? INCIDENT_NONE : draw_incident(t);
+	in->planned = platform_owns(t, t->config.base) ? DISTURBANCE_NONE : draw_disturbance(t);
 	in->events_to_go = draw(t, SIM_BIT(draw(t, 14)));
 	in->packets_to_overflow = in->overflow_events = 0;
 }
 
-bool incident_take(struct pt *t, enum incident incident)
+bool disturb_take(struct pt *t, enum disturbance disturbance)
 {
-	struct incidents *in = &t->incidents;
+	struct disturbances *in = &t->disturbances;
 
-	if (in->planned != incident)
+	if (in->planned != disturbance)
 		return false;
-	in->planned = INCIDENT_NONE;
-	if (incident >= INCIDENT_VM_EXIT)
+	in->planned = DISTURBANCE_NONE;
+	if (disturbance >= DISTURBANCE_VM_EXIT)
 		in->quiet_traces = draw_quiet_traces(t);
 	return true;
 }
@@ -59,30 +59,30 @@ static void strike(struct pt *t, uint64_t ip)
 	const struct x86_context context = t->context;
 
 	timing_advance(t, t->cpu->tsc);
-	if (incident_take(t, INCIDENT_CLOCK_STOP)) {
+	if (disturb_take(t, DISTURBANCE_CLOCK_STOP)) {
 		power_stop_clocks(t, ip);
-	} else if (incident_take(t, INCIDENT_NEW_FREQUENCY)) {
+	} else if (disturb_take(t, DISTURBANCE_NEW_FREQUENCY)) {
 		power_change_frequency(t, t->timing.ratio ^ 1, ip);
-	} else if (incident_take(t, INCIDENT_DUTY_CYCLE)) {
+	} else if (disturb_take(t, DISTURBANCE_DUTY_CYCLE)) {
 		power_duty_cycle(t, ip);
-	} else if (incident_take(t, INCIDENT_VM_EXIT)) {
+	} else if (disturb_take(t, DISTURBANCE_VM_EXIT)) {
 		flow_suspend(t, false, ip);
 		flow_resume(t, false, &context, ip);
-	} else if (incident_take(t, INCIDENT_OVERFLOW)) {
-		t->incidents.packets_to_overflow = 1 + (unsigned int)draw(t, 4);
+	} else if (disturb_take(t, DISTURBANCE_OVERFLOW)) {
+		t->disturbances.packets_to_overflow = 1 + (unsigned int)draw(t, 4);
 	}
 }
 
-void incident_between_instructions(struct pt *t, uint64_t ip)
+void disturb_between_instructions(struct pt *t, uint64_t ip)
 {
-	struct incidents *in = &t->incidents;
+	struct disturbances *in = &t->disturbances;
 
 	if (t->stream.overflowing) {
 		if (!--in->overflow_events)
 			sync_end_overflow(t, ip);
 		return;
 	}
-	if (configured(t, CTL_CYC_EN) && chance(t, t->style.lone_cycs)) {
+	if (configured(t, CTL_CYC_EN) && chance(t, t->choices.lone_cycs)) {
 		const uint64_t cycles = timing_take_cycles(t);
 
 		if (cycles)
@@ -93,9 +93,9 @@ void incident_between_instructions(struct pt *t, uint64_t ip)
 }
 
 /* An overflow can begin in the middle of an event, of PSB+ or of a block. */
-void incident_before_packet(struct pt *t, enum packet_kind kind)
+void disturb_before_packet(struct pt *t, enum packet_kind kind)
 {
-	struct incidents *in = &t->incidents;
+	struct disturbances *in = &t->disturbances;
 
 	/* These two can be a trace's last, and would leave no time for the OVF. */
 	if (kind == PK_STOP || kind == PK_PAD || --in->packets_to_overflow)
@@ -104,13 +104,13 @@ void incident_before_packet(struct pt *t, enum packet_kind kind)
 	in->overflow_events = 1 + (unsigned int)draw(t, MAX_OVERFLOW_EVENTS);
 }
 
-void incident_before_sleep(struct pt *t)
+void disturb_before_sleep(struct pt *t)
 {
-	if (incident_take(t, INCIDENT_SLEEP_OVERFLOW))
-		t->incidents.packets_to_overflow = 1 + (unsigned int)draw(t, 4);
+	if (disturb_take(t, DISTURBANCE_SLEEP_OVERFLOW))
+		t->disturbances.packets_to_overflow = 1 + (unsigned int)draw(t, 4);
 }
 
-bool incident_aborts_sleep(struct pt *t)
+bool disturb_aborts_sleep(struct pt *t)
 {
-	return incident_take(t, INCIDENT_ABORTED_SLEEP);
+	return disturb_take(t, DISTURBANCE_ABORTED_SLEEP);
 }
