@@ -28,7 +28,7 @@ update = if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 DEPS := $(filter deps,$(MAKECMDGOALS))
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wvla -Werror
-COMMON_FLAGS := -std=c11 -O2 -I. -I$B/generated $(WARNINGS)
+COMMON_FLAGS := -std=c11 -O2 -I. -I$B/generated -ffile-prefix-map=$(CURDIR)=. $(WARNINGS)
 FREESTANDING := -ffreestanding -nostdinc -idirafter /usr/include/stb -fno-stack-protector \
 	-fno-asynchronous-unwind-tables -ffunction-sections -fdata-sections -Wframe-larger-than=1024
 LIB_SOURCES := $(call sources,lib,%.c)

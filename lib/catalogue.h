@@ -4,6 +4,10 @@
 
 #include "lib/text.h"
 
+/* The points that every report has beside its checks. Only `waive` can name them. */
+#define POINT_CPUS "machine.cpus"
+#define POINT_UNITS "machine.units"
+
 extern const char *const catalogue_ids[]; /* ends with NULL */
 #if __STDC_HOSTED__
 extern const char *const catalogue_summaries[];

@@ -47,6 +47,7 @@ struct cpu {
 	/* For the report. CPUs that agree in both and in caps are one core type. */
 	char name[128];
 	char features[176];
+	char registers[1280]; /* CPUID leaves and MSRs, as words between blanks; may be empty */
 
 	void *arch; /* the architecture's own state for this CPU */
 };

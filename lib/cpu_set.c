@@ -8,20 +8,20 @@ static struct cpu_slot *by_index[MAX_CPUS]; /* NULL where a CPU was not chosen *
 
 static void work(u32 index)
 {
-	struct cpu_slot *m = by_index[index];
+	struct cpu_slot *slot = by_index[index];
 
-	if (!m || m->status != SLOT_CALLED)
+	if (!slot || slot->status != SLOT_CALLED)
 		return;
-	m->status = SLOT_WORKING;
+	slot->status = SLOT_WORKING;
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	if (m->check.desc)
-		check_play(&m->check, m->role);
+	if (slot->check.desc)
+		check_play(&slot->check, slot->role);
 	else
-		platform_cpu_identify(&m->cpu);
-	if (m->role == ROLE_RUN && m->check.link)
-		m->check.link->finished = true;
+		platform_cpu_identify(&slot->cpu);
+	if (slot->role == ROLE_RUN && slot->check.link)
+		slot->check.link->finished = true;
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	m->status = SLOT_IDLE;
+	slot->status = SLOT_IDLE;
 }
 
 static u32 timeout(const struct cpu_set *cpus)
@@ -30,24 +30,25 @@ static u32 timeout(const struct cpu_set *cpus)
 				       : TIMEOUT_SECONDS(cpus->count);
 }
 
-static bool is_other(const struct cpu_slot *m)
+static bool is_other(const struct cpu_slot *slot)
 {
-	return m->cpu.index != 0;
+	return slot->cpu.index != 0;
 }
 
-static void call(struct cpu_slot *m, const struct check_desc *desc, enum role role, u64 round)
+static void call(struct cpu_slot *slot, const struct check_desc *desc, enum role role, u64 round)
 {
-	u64 seed = m->check.settings->seed;
+	u64 seed = slot->check.settings->seed;
 
-	seed = random_next(&seed) + m->cpu.index;
+	seed = random_next(&seed) + slot->cpu.index;
 	seed = random_next(&seed) + round;
-	m->check.seed = random_next(&seed);
-	m->check.round = round;
-	m->check.desc = desc;
-	m->check.link = NULL;
-	m->check.state = role == ROLE_PARTNER || role == ROLE_PROBE ? &m->spare : &m->state;
-	m->role = role;
-	m->status = SLOT_CALLED;
+	slot->check.seed = random_next(&seed);
+	slot->check.round = round;
+	slot->check.desc = desc;
+	slot->check.link = NULL;
+	slot->check.state =
+		role == ROLE_PARTNER || role == ROLE_PROBE ? &slot->spare : &slot->state;
+	slot->role = role;
+	slot->status = SLOT_CALLED;
 }
 
 /* Starts the other CPUs that were called, if any. Returns whether all came back. */
@@ -70,13 +71,13 @@ static bool dispatch(const struct cpu_set *cpus)
 static void retire_silent(const struct cpu_set *cpus)
 {
 	for (u32 i = 0; i < cpus->count; i++) {
-		struct cpu_slot *m = cpus->slots[i];
+		struct cpu_slot *slot = cpus->slots[i];
 
-		if (m->lost || m->status == SLOT_IDLE)
+		if (slot->lost || slot->status == SLOT_IDLE)
 			continue;
-		m->lost = true;
-		m->status = SLOT_IDLE;
-		platform_cpu_retire(m->cpu.index);
+		slot->lost = true;
+		slot->status = SLOT_IDLE;
+		platform_cpu_retire(slot->cpu.index);
 	}
 }
 
@@ -84,21 +85,22 @@ static void retire_silent(const struct cpu_set *cpus)
 static void recover(const struct cpu_set *cpus)
 {
 	for (u32 i = 0; i < cpus->count; i++) {
-		struct cpu_slot *m = cpus->slots[i];
-		struct result *result = &m->state.result;
+		struct cpu_slot *slot = cpus->slots[i];
+		struct result *result = &slot->state.result;
 
-		if (m->lost || m->status == SLOT_IDLE)
+		if (slot->lost || slot->status == SLOT_IDLE)
 			continue;
 		result_clear(result);
 		result->verdict = VERDICT_FAIL;
+		result->hung = true;
 		text_add(&result->details, "what: the CPU hung: it %s within %u s\n",
-			 m->status == SLOT_CALLED ? "did not start" : "did not finish",
+			 slot->status == SLOT_CALLED ? "did not start" : "did not finish",
 			 timeout(cpus));
-		if (m->status == SLOT_WORKING && m->state.case_name[0])
+		if (slot->status == SLOT_WORKING && slot->state.case_name[0])
 			text_add(&result->details, "context: it was at: %.95s\n",
-				 m->state.case_name);
-		m->judged = true;
-		call(m, m->check.desc, ROLE_PROBE, 0);
+				 slot->state.case_name);
+		slot->judged = true;
+		call(slot, slot->check.desc, ROLE_PROBE, 0);
 	}
 	dispatch(cpus);
 	retire_silent(cpus);
@@ -106,41 +108,36 @@ static void recover(const struct cpu_set *cpus)
 
 static struct cpu_slot *new_slot(const struct settings *settings, u32 index)
 {
-	struct cpu_slot *m = platform_alloc(sizeof(*m));
-	u8 *arena = m ? platform_alloc(CHECK_ARENA_SIZE) : NULL;
+	struct cpu_slot *slot = platform_alloc(sizeof(*slot));
+	u8 *arena = slot ? platform_alloc(CHECK_ARENA_SIZE) : NULL;
 
 	if (!arena)
 		return NULL;
-	memset(m, 0, sizeof(*m));
-	m->cpu.index = index;
-	m->check.cpu = &m->cpu;
-	m->check.settings = settings;
-	m->state.arena = m->spare.arena = arena;
-	m->result = &m->state.result;
-	return platform_cpu_prepare(&m->cpu) ? m : NULL;
+	memset(slot, 0, sizeof(*slot));
+	slot->cpu.index = index;
+	slot->check.cpu = &slot->cpu;
+	slot->check.settings = settings;
+	slot->state.arena = slot->spare.arena = arena;
+	slot->result = &slot->state.result;
+	return platform_cpu_prepare(&slot->cpu) ? slot : NULL;
 }
 
 static void find_types(const struct cpu_set *cpus)
 {
 	for (u32 i = 0; i < cpus->count; i++) {
-		struct cpu_slot *m = cpus->slots[i];
+		struct cpu_slot *slot = cpus->slots[i];
 
-		for (u32 j = 0; !m->lost && !m->type; j++) {
+		for (u32 j = 0; !slot->lost && !slot->type; j++) {
 			const struct cpu_slot *other = cpus->slots[j];
 
-			if ((other == m || other->type == other) &&
-			    other->cpu.caps == m->cpu.caps &&
-			    !strcmp(other->cpu.name, m->cpu.name) &&
-			    !strcmp(other->cpu.features, m->cpu.features))
-				m->type = other;
+			if ((other == slot || other->type == other) &&
+			    other->cpu.caps == slot->cpu.caps &&
+			    other->cpu.core_type == slot->cpu.core_type &&
+			    !strcmp(other->cpu.name, slot->cpu.name) &&
+			    !strcmp(other->cpu.features, slot->cpu.features))
+				slot->type = other;
 		}
 	}
-}
-
-static bool is_lost(const struct cpu_slot *m, const void *unused)
-{
-	(void)unused;
-	return m->lost;
 }
 
 static void run_boot(const struct cpu_set *cpus)
@@ -149,22 +146,25 @@ static void run_boot(const struct cpu_set *cpus)
 		platform_run_boot(work);
 }
 
-void cpu_set_start(struct cpu_set *cpus, const struct settings *settings, bool boot_only)
+void cpu_set_start(struct cpu_set *cpus, struct settings *settings, bool boot_only)
 {
-	struct text trouble = TEXT(cpus->trouble);
-	u32 next = 0;
-
 	cpus->settings = settings;
+	cpus->others_left_alone = boot_only;
 	cpus->count = 0;
+	memset(by_index, 0, sizeof(by_index));
 	for (u32 index = 0; index < platform_cpu_count(); index++) {
-		by_index[index] = NULL;
-		if (!settings_has_cpu(settings, index) || (boot_only && index) || trouble.length)
+		if (!settings_has_cpu(settings, index) || (boot_only && index))
 			continue;
 		by_index[index] = new_slot(settings, index);
-		if (by_index[index])
-			cpus->slots[cpus->count++] = by_index[index];
-		else
-			text_add(&trouble, "no memory for CPU %u and those after it", index);
+		if (!by_index[index]) {
+			settings_refuse(settings, NULL,
+					"too little memory for CPU %u: each CPU needs %zu MiB. Add "
+					"memory, or choose fewer with cpus=",
+					index, CHECK_ARENA_SIZE / MIB(1) + 1);
+			cpus->count = 0;
+			return;
+		}
+		cpus->slots[cpus->count++] = by_index[index];
 	}
 	if (cpus->count && !is_other(cpus->slots[0]))
 		call(cpus->slots[0], NULL, ROLE_RUN, 0);
@@ -172,17 +172,14 @@ void cpu_set_start(struct cpu_set *cpus, const struct settings *settings, bool b
 	for (u32 i = 0; i < cpus->count; i++)
 		if (is_other(cpus->slots[i]))
 			call(cpus->slots[i], NULL, ROLE_RUN, 0);
-	if (!dispatch(cpus)) {
+	if (!dispatch(cpus))
 		retire_silent(cpus);
-		text_add(&trouble, "%sthese CPUs did not start: ", trouble.length ? "; " : "");
-		cpu_set_list(cpus, &next, is_lost, NULL, &trouble);
-	}
 	find_types(cpus);
 }
 
-static cap_set missing(const struct cpu_slot *m, const struct check_desc *desc)
+static cap_set missing(const struct cpu_slot *slot, const struct check_desc *desc)
 {
-	cap_set caps = desc->needs & ~m->cpu.caps;
+	cap_set caps = desc->needs & ~slot->cpu.caps;
 
 	return caps & -caps;
 }
@@ -195,30 +192,30 @@ bool cpu_set_can_run(const struct cpu_set *cpus, const struct check_desc *desc)
 	return false;
 }
 
-static void skip(struct cpu_slot *m, const char *why)
+static void skip(struct cpu_slot *slot, const char *why)
 {
-	result_clear(m->result);
+	result_clear(slot->result);
 
-	struct text reason = TEXT(m->result->reason);
+	struct text reason = TEXT(slot->result->reason);
 
 	text_add(&reason, "%s", why);
-	m->result->verdict = VERDICT_SKIP;
-	m->judged = true;
+	slot->result->verdict = VERDICT_SKIP;
+	slot->judged = true;
 }
 
-static bool is_waiting(const struct cpu_slot *m)
+static bool is_waiting(const struct cpu_slot *slot)
 {
-	return !m->lost && !m->judged;
+	return !slot->lost && !slot->judged;
 }
 
 /* The first CPU after this one that is free to be its partner, or NULL. */
 static struct cpu_slot *free_partner(const struct cpu_set *cpus, u32 of)
 {
 	for (u32 step = 1; step < cpus->count; step++) {
-		struct cpu_slot *m = cpus->slots[(of + step) % cpus->count];
+		struct cpu_slot *slot = cpus->slots[(of + step) % cpus->count];
 
-		if (is_other(m) && !m->lost && m->status == SLOT_IDLE)
-			return m;
+		if (is_other(slot) && !slot->lost && slot->status == SLOT_IDLE)
+			return slot;
 	}
 	return NULL;
 }
@@ -231,25 +228,25 @@ static bool call_batch(const struct cpu_set *cpus, const struct check_desc *desc
 	u32 thread = 0; /* of each core, the only one that runs in this batch */
 
 	for (u32 i = 0; i < cpus->count; i++) {
-		struct cpu_slot *m = cpus->slots[i], *partner;
+		struct cpu_slot *slot = cpus->slots[i], *partner;
 
-		if (!is_other(m) || !is_waiting(m) || m->status != SLOT_IDLE)
+		if (!is_other(slot) || !is_waiting(slot) || slot->status != SLOT_IDLE)
 			continue;
-		if (desc->core_alone && desc->core_alone(&m->cpu)) {
-			if (thread_chosen && m->cpu.thread != thread)
+		if (desc->core_alone && desc->core_alone(&slot->cpu)) {
+			if (thread_chosen && slot->cpu.thread != thread)
 				continue;
-			thread = m->cpu.thread;
+			thread = slot->cpu.thread;
 			thread_chosen = true;
 		}
 		partner = paired ? free_partner(cpus, i) : NULL;
 		if (paired && !partner)
 			continue;
-		call(m, desc, role, round);
-		m->judged = any = true;
+		call(slot, desc, role, round);
+		slot->judged = any = true;
 		if (partner) {
 			call(partner, desc, ROLE_PARTNER, round);
-			memset(&m->link, 0, sizeof(m->link));
-			m->check.link = partner->check.link = &m->link;
+			memset(&slot->link, 0, sizeof(slot->link));
+			slot->check.link = partner->check.link = &slot->link;
 		}
 	}
 	return any;
@@ -258,28 +255,63 @@ static bool call_batch(const struct cpu_set *cpus, const struct check_desc *desc
 void cpu_set_run(struct cpu_set *cpus, const struct check_desc *desc, enum role role, u64 round)
 {
 	for (u32 i = 0; i < cpus->count; i++) {
-		struct cpu_slot *m = cpus->slots[i];
+		struct cpu_slot *slot = cpus->slots[i];
 
-		m->judged = false;
-		memset(m->check.verified, 0, sizeof(m->check.verified));
-		if (!m->lost && missing(m, desc))
-			skip(m, platform_missing(&m->cpu, missing(m, desc)));
+		slot->judged = false;
+		memset(slot->check.verified, 0, sizeof(slot->check.verified));
+		if (!slot->lost && missing(slot, desc))
+			skip(slot, platform_missing(&slot->cpu, missing(slot, desc)));
 	}
 	while (call_batch(cpus, desc, role, round))
 		if (!dispatch(cpus))
 			recover(cpus);
 	for (u32 i = 0; i < cpus->count; i++) {
-		struct cpu_slot *m = cpus->slots[i];
+		struct cpu_slot *slot = cpus->slots[i];
 
-		if (!is_waiting(m))
+		if (!is_waiting(slot))
 			continue;
 		if (desc->partner && role == ROLE_RUN) {
-			skip(m, "needs a pair of CPUs other than the boot CPU");
+			skip(slot, "needs a pair of CPUs other than the boot CPU");
 			continue;
 		}
-		call(m, desc, role, round);
-		m->judged = true;
+		call(slot, desc, role, round);
+		slot->judged = true;
 		run_boot(cpus);
+	}
+}
+
+void cpu_set_begin_series(const struct cpu_set *cpus)
+{
+	for (u32 i = 0; i < cpus->count; i++) {
+		cpus->slots[i]->passed_once = false;
+		cpus->slots[i]->known[0] = '\0';
+	}
+}
+
+void cpu_set_add_to_series(const struct cpu_set *cpus)
+{
+	for (u32 i = 0; i < cpus->count; i++) {
+		struct cpu_slot *slot = cpus->slots[i];
+
+		slot->passed_once |= slot->judged && slot->result->verdict == VERDICT_PASS;
+		if (slot->judged && slot->result->verdict == VERDICT_KNOWN)
+			memcpy(slot->known, slot->result->reason, sizeof(slot->known));
+	}
+}
+
+void cpu_set_end_series(const struct cpu_set *cpus)
+{
+	for (u32 i = 0; i < cpus->count; i++) {
+		struct cpu_slot *slot = cpus->slots[i];
+
+		if (!slot->judged || slot->result->verdict == VERDICT_FAIL)
+			continue;
+		if (slot->known[0]) {
+			slot->result->verdict = VERDICT_KNOWN;
+			memcpy(slot->result->reason, slot->known, sizeof(slot->known));
+		} else if (slot->passed_once) {
+			slot->result->verdict = VERDICT_PASS;
+		}
 	}
 }
 

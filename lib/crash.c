@@ -14,14 +14,14 @@ void crash_load(void)
 		earlier--;
 }
 
-bool crash_happened(const char *id)
+unsigned crash_count(const char *id)
 {
 	struct span rest = { state, earlier };
+	unsigned count = 0;
 
 	while (rest.length)
-		if (span_is(span_cut(&rest, '\n'), id))
-			return true;
-	return false;
+		count += span_is(span_cut(&rest, '\n'), id);
+	return count;
 }
 
 void crash_expect(const char *id)

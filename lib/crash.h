@@ -8,10 +8,11 @@
 #include "lib/base.h"
 
 void crash_load(void);
-bool crash_happened(const char *id);
 
-/* Call before anything that might take the machine down. It replaces the one before; NULL is none.
- */
+/* How many earlier boots ended during it. */
+unsigned crash_count(const char *id);
+
+/* Call before anything that might take the machine down. Replaces the last; NULL is none. */
 void crash_expect(const char *id);
 
 void crash_forget(void);

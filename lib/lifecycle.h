@@ -10,6 +10,7 @@ struct result {
 	enum verdict verdict;
 	char reason[160]; /* of a skip, inconclusive or known verdict */
 	bool unsafe;	  /* see UNSAFE */
+	bool hung;	  /* which no waiver covers */
 	u64 failures;
 	u32 retries;
 	char evidence[80]; /* of the last retry */

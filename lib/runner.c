@@ -1,68 +1,38 @@
 #include "lib/runner.h"
-#include "lib/catalogue.h"
 #include "lib/crash.h"
+#include "lib/machine.h"
 #include "lib/platform.h"
+#include "lib/repeat.h"
 #include "lib/report.h"
-#include "lib/results.h"
 #include "lib/soak.h"
-#include "lib/waiver.h"
 #include "version.h"
 
-#define CHECKS_MAX 512
-#define STARTING_CPUS "cpus" /* its name in the crash note, and its point if it goes wrong */
-
-extern const struct check_desc checks_start[], checks_end[];
-
-#define for_each_check(desc)                                                                       \
-	for (const struct check_desc *(desc) = checks_start; (desc) < checks_end; (desc)++)
+#define STARTING_CPUS "cpus" /* its name in the crash note */
 
 struct run {
 	struct settings *settings;
 	struct cpu_set cpus;
-	u32 points, planned;
-	u32 verdicts[VERDICT_FAIL + 1];
-	u32 exercised;
-	bool was_exercised[CHECKS_MAX];
+	u32 planned;
+	struct counts counts;
 };
 
-const char *outcome_name(enum outcome outcome)
+static u32 count_points(const struct settings *s)
 {
-	static const char *const names[] = { "PASS", "FAIL", "SKIP", "ERROR" };
-
-	return names[outcome];
-}
-
-static bool is_planned(const struct settings *s, const struct check_desc *desc)
-{
-	if (globs_match(s->value[KEY_SKIP], desc->id))
-		return false;
-	if (desc->setting == KEY_SOAK)
-		return s->soak || s->soak_round;
-	if (desc->setting != KEY_NONE)
-		return s->value[desc->setting][0];
-	return !s->value[KEY_RUN][0] || globs_match(s->value[KEY_RUN], desc->id);
-}
-
-/* The next `require` glob that concerns this architecture. */
-static bool next_requirement(struct span *list, struct span *glob)
-{
-	while (span_next(list, glob))
-		for_each_check(desc)
-			if (glob_matches(*glob, desc->id))
-				return true;
-	return false;
-}
-
-static u32 count_points(const struct run *run)
-{
-	struct span list = span_of(run->settings->value[KEY_REQUIRE]), glob;
-	u32 points = run->cpus.trouble[0] != '\0';
+	u32 points = machine_count_points(s);
 
 	for_each_check(desc)
-		points += is_planned(run->settings, desc);
-	while (next_requirement(&list, &glob))
-		points++;
+		points += is_planned(s, desc);
 	return points;
+}
+
+static void vet_soak(struct settings *s)
+{
+	bool has_soak = false;
+
+	for_each_check(desc)
+		has_soak |= desc->setting == KEY_SOAK && is_planned(s, desc);
+	if ((s->soak || s->soak_round) && !has_soak && !globs_match(s->value[KEY_SKIP], "soak"))
+		settings_refuse(s, NULL, "soak: the %s firmware has no soak", platform_arch);
 }
 
 static void start_cpus(struct run *run)
@@ -78,19 +48,13 @@ static void start_cpus(struct run *run)
 	for (u32 index = 1; index < count; index++)
 		others |= settings_has_cpu(run->settings, index);
 
-	bool crashed = others && crash_happened(STARTING_CPUS);
+	bool crashed = others && crash_count(STARTING_CPUS);
 
 	if (others && !crashed) {
 		platform_progress(0, 0, "starting the other CPUs; if this hangs, set cpus=boot");
 		crash_expect(STARTING_CPUS);
 	}
 	cpu_set_start(&run->cpus, run->settings, crashed);
-	if (crashed) {
-		struct text trouble = TEXT(run->cpus.trouble);
-
-		text_add(&trouble, "an earlier boot hung or reset while starting the other CPUs, "
-				   "so they were left alone");
-	}
 }
 
 /* Refuses a configuration of the user's that no CPU with the feature accepts. */
@@ -100,13 +64,13 @@ static void vet_setting(struct run *run, const struct check_desc *desc)
 
 	cpu_set_run(&run->cpus, desc, ROLE_VET, 0);
 	for (u32 i = 0; i < run->cpus.count; i++) {
-		const struct cpu_slot *m = run->cpus.slots[i];
+		const struct cpu_slot *slot = run->cpus.slots[i];
 
-		if (!m->judged || desc->needs & ~m->cpu.caps)
+		if (!slot->judged || desc->needs & ~slot->cpu.caps)
 			continue;
-		if (m->result->verdict != VERDICT_SKIP)
+		if (slot->result->verdict != VERDICT_SKIP)
 			return;
-		refusal = m->result->reason;
+		refusal = slot->result->reason;
 	}
 	if (refusal)
 		settings_refuse(run->settings, settings_key_name(desc->setting), "%s", refusal);
@@ -115,7 +79,7 @@ static void vet_setting(struct run *run, const struct check_desc *desc)
 /* Long values go over several lines, so that none is cut. */
 static void print_settings(const struct settings *s)
 {
-	const size_t most = REPORT_LINE_MAX - sizeof("# settings: pebs.event= ");
+	const size_t most = REPORT_LINE_MAX - sizeof("# settings: count.event= ");
 	char line[REPORT_LINE_MAX];
 	struct text text = TEXT(line);
 
@@ -144,6 +108,8 @@ static void print_settings(const struct settings *s)
 static void print_header(const struct run *run)
 {
 	const struct settings *s = run->settings;
+	char why[8];
+	struct text unused = TEXT(why);
 	u32 working = 0;
 
 	report_open(run->planned);
@@ -153,33 +119,29 @@ static void print_header(const struct run *run)
 		report_line("# label: %s", s->value[KEY_LABEL]);
 	platform_describe();
 	print_settings(s);
+	if (s->passed_over[0])
+		report_line("# note: passed over the boot loader's words:%s", s->passed_over);
 	for (u32 i = 0; i < run->cpus.count; i++)
 		working += !run->cpus.slots[i]->lost;
-	report_line("# cpus: %u of %u", working, platform_cpu_count());
+	report_line("# cpus: %u of %u", working,
+		    platform_cpu_count() + platform_cpus_unreached(&unused));
 	results_describe_types(&run->cpus);
 }
 
-static void add_point(struct run *run, enum verdict verdict, const char *name, const char *why)
+/* A soak takes hours, so a power cut is the likelier cause, and it gets one more try. */
+static bool is_left_out_after_crash(const struct check_desc *desc)
 {
-	results_print_point(verdict, ++run->points, name, why);
-	if (verdict == VERDICT_FAIL)
-		report_line("#   what: %s", why);
-	run->verdicts[verdict]++;
+	return crash_count(desc->id) > (desc->setting == KEY_SOAK);
 }
 
-/* Which CPU took the machine down is not known, so a waiver has to cover them all. */
-static void report_crash(struct run *run, const struct check_desc *desc)
+static void run_soak(struct run *run, const struct check_desc *desc)
 {
-	bool waived = run->cpus.count > 0;
-
-	for (u32 i = 0; i < run->cpus.count; i++)
-		waived &= waiver_find(run->settings->value[KEY_WAIVE], desc->id,
-				      &run->cpus.slots[i]->cpu)
-				  .length > 0;
-	add_point(run, waived ? VERDICT_KNOWN : VERDICT_FAIL, desc->id,
-		  waived ? "waived: it hung or reset the machine on an earlier boot"
-			 : "the machine hung, reset or lost power during this check on an earlier "
-			   "boot; it was not run again");
+	soak_run(&run->cpus, desc);
+	results_report(&run->cpus, desc, &run->counts);
+	machine_record(&run->cpus, desc);
+	if (crash_count(desc->id))
+		report_line("#   note: the machine lost power, reset or hung during an earlier "
+			    "boot's soak, so it was run again");
 }
 
 static void run_check(struct run *run, const struct check_desc *desc)
@@ -187,61 +149,52 @@ static void run_check(struct run *run, const struct check_desc *desc)
 	struct cpu_set *cpus = &run->cpus;
 	bool runs = cpu_set_can_run(cpus, desc);
 
-	if (runs) {
-		report_line("# start %s", desc->id);
-		platform_flush();
-		crash_expect(desc->id);
-		platform_progress(run->points, run->planned, desc->id);
+	if (is_left_out_after_crash(desc)) {
+		results_point(&run->counts, VERDICT_FAIL, desc->id, NULL);
+		report_line("#   what: the machine hung, reset or lost power during this check on "
+			    "%s; it was not run again",
+			    crash_count(desc->id) > 1 ? "two earlier boots" : "an earlier boot");
+		return;
 	}
+	if (runs)
+		announce_check(desc, run->counts.points, run->planned);
 	if (runs && desc->setting == KEY_SOAK)
-		soak_run(cpus, desc);
+		run_soak(run, desc);
 	else
-		cpu_set_run(cpus, desc, ROLE_RUN, 0);
-
-	enum verdict verdict = results_report(cpus, desc, ++run->points);
-
-	run->verdicts[verdict]++;
-	if (verdict == VERDICT_PASS && !desc->absence) {
-		run->was_exercised[desc - checks_start] = true;
-		run->exercised++;
-	}
+		repeat_check(cpus, desc, &run->counts);
 	for (u32 i = 0; i < cpus->count; i++)
 		if (cpus->slots[i]->lost && cpus->slots[i]->judged)
 			report_line("# note: cpu %u no longer answers; the rest go on without it",
 				    cpus->slots[i]->cpu.index);
 }
 
-static void judge_requirements(struct run *run)
+static void run_checks(struct run *run)
 {
-	struct span list = span_of(run->settings->value[KEY_REQUIRE]), glob;
+	const struct check_desc *reported =
+		run->settings->repeat_until_failure
+			? repeat_until_failure(&run->cpus, &run->counts, run->planned)
+			: NULL;
 
-	while (next_requirement(&list, &glob)) {
-		char name[128];
-		struct text text = TEXT(name);
-		bool met = false;
-
-		for_each_check(desc)
-			met |= run->was_exercised[desc - checks_start] &&
-			       glob_matches(glob, desc->id);
-		text_add(&text, "require:%.*s", SPAN_ARGS(glob));
-		add_point(run, met ? VERDICT_PASS : VERDICT_FAIL, name,
-			  "no check that matches was exercised");
-	}
+	for_each_check(desc)
+		if (is_planned(run->settings, desc) && desc != reported)
+			run_check(run, desc);
 }
 
 static enum outcome conclude(const struct run *run)
 {
-	const u32 *n = run->verdicts;
+	const u32 *n = run->counts.verdicts;
 	enum outcome outcome = run->settings->error[0] ? OUTCOME_ERROR
 			       : n[VERDICT_FAIL]       ? OUTCOME_FAIL
-			       : run->exercised	       ? OUTCOME_PASS
+			       : run->counts.exercised ? OUTCOME_PASS
 						       : OUTCOME_SKIP;
 	char line[REPORT_LINE_MAX];
 	struct text text = TEXT(line);
 
 	text_add(&text, "%s pass=%u fail=%u skip=%u inconclusive=%u known=%u exercised=%u",
 		 outcome_name(outcome), n[VERDICT_PASS], n[VERDICT_FAIL], n[VERDICT_SKIP],
-		 n[VERDICT_INCONCLUSIVE], n[VERDICT_KNOWN], run->exercised);
+		 n[VERDICT_INCONCLUSIVE], n[VERDICT_KNOWN], run->counts.exercised);
+	if (run->counts.partial)
+		text_add(&text, " partial=%u", run->counts.partial);
 	report_close(line);
 	return outcome;
 }
@@ -255,6 +208,7 @@ enum outcome runner_main(struct settings *settings)
 	crash_load();
 	if (checks_end - checks_start > CHECKS_MAX)
 		settings_refuse(settings, NULL, "this build has more than %d checks", CHECKS_MAX);
+	vet_soak(settings);
 	if (!settings->error[0])
 		start_cpus(&run);
 	for_each_check(desc)
@@ -267,19 +221,10 @@ enum outcome runner_main(struct settings *settings)
 		return conclude(&run);
 	}
 
-	run.planned = count_points(&run);
+	run.planned = count_points(settings);
 	print_header(&run);
-	if (run.cpus.trouble[0])
-		add_point(&run, VERDICT_FAIL, STARTING_CPUS, run.cpus.trouble);
-	for_each_check(desc) {
-		if (!is_planned(settings, desc))
-			continue;
-		if (crash_happened(desc->id))
-			report_crash(&run, desc);
-		else
-			run_check(&run, desc);
-	}
-	judge_requirements(&run);
+	run_checks(&run);
+	machine_report(&run.cpus, &run.counts);
 
 	enum outcome outcome = conclude(&run);
 

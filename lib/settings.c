@@ -1,7 +1,8 @@
 /* The keys and their values. settings_file.c finds them in a file or a command line. */
 #include "lib/settings.h"
+#include "lib/ascii.h"
 #include "lib/catalogue.h"
-#include "lib/waiver.h"
+#include "lib/selector.h"
 
 #define DEFAULT_SEED 1
 #define DEFAULT_PAUSE 30
@@ -17,6 +18,7 @@ static const char *const key_names[KEY_COUNT] = {
 	[KEY_WAIVE] = "waive",
 	[KEY_CPUS] = "cpus",
 	[KEY_SEED] = "seed",
+	[KEY_REPEAT] = "repeat",
 	[KEY_SOAK] = "soak",
 	[KEY_SOAK_ROUND] = "soak.round",
 	[KEY_PT_CTL] = "pt.ctl",
@@ -41,6 +43,7 @@ void settings_init(struct settings *s)
 {
 	memset(s, 0, sizeof(*s));
 	s->seed = DEFAULT_SEED;
+	s->repeat = 1;
 	s->pause = DEFAULT_PAUSE;
 }
 
@@ -125,6 +128,17 @@ static const char *parse_serial(struct span value, struct settings *s)
 	return NULL;
 }
 
+static const char *parse_repeat(struct span value, struct settings *s)
+{
+	u64 times = 1;
+
+	s->repeat_until_failure = span_is(value, "fail");
+	if (!s->repeat_until_failure && (parse_number(value, 1, ~0ULL, &times) || !times))
+		return "fail, or a whole number from 1";
+	s->repeat = times;
+	return NULL;
+}
+
 static const char *parse_value(struct settings *s, enum setting_key key, struct span value)
 {
 	unsigned choice;
@@ -134,6 +148,8 @@ static const char *parse_value(struct settings *s, enum setting_key key, struct 
 		return parse_cpus(value);
 	case KEY_SEED:
 		return parse_number(value, DEFAULT_SEED, ~0ULL, &s->seed);
+	case KEY_REPEAT:
+		return parse_repeat(value, s);
 	case KEY_SOAK:
 		return parse_number(value, 0, SECONDS_MAX, &s->soak);
 	case KEY_SOAK_ROUND:
@@ -145,8 +161,8 @@ static const char *parse_value(struct settings *s, enum setting_key key, struct 
 	case KEY_SERIAL:
 		return parse_serial(value, s);
 	case KEY_DUMP:
-		if (!parse_choice(value, "fail,all,none", &choice))
-			return "fail, all or none";
+		if (!parse_choice(value, "fail,all,none,serial", &choice))
+			return "fail, all, none or serial";
 		s->dump = (enum dump_mode)choice;
 		return NULL;
 	case KEY_IDENTITY:
@@ -169,24 +185,31 @@ static bool is_list(enum setting_key key)
 	return key == KEY_RUN || key == KEY_SKIP || key == KEY_REQUIRE || key == KEY_WAIVE;
 }
 
+static bool is_known(enum setting_key key, struct span glob)
+{
+	return catalogue_has(glob) || (key == KEY_WAIVE && (glob_matches(glob, POINT_CPUS) ||
+							    glob_matches(glob, POINT_UNITS)));
+}
+
 static void vet_globs(struct settings *s, const char *where, enum setting_key key, struct span list)
 {
 	struct span item;
 	bool any = !list.length;
 
 	while (span_next(&list, &item)) {
-		struct waiver waiver = { .glob = item };
+		struct selector selector = { .glob = item };
 
 		any = true;
-		if (key == KEY_WAIVE && !waiver_parse(item, &waiver))
+		if ((key == KEY_WAIVE || key == KEY_REQUIRE) && !selector_parse(item, &selector))
 			settings_refuse(s, where,
-					"waive: '%.*s' is not GLOB[:model=06_4f][:stepping=A-B]"
-					"[:microcode=A-B]",
-					QUOTED(item));
-		else if (!catalogue_has(waiver.glob))
+					"%s: '%.*s' is not GLOB[:model=06_4f][:stepping=A-B]"
+					"[:microcode=A-B][:core=p|e|lpe]",
+					key_names[key], QUOTED(item));
+		else if (!is_known(key, selector.glob))
 			settings_refuse(s, where, "%s: '%.*s' matches no check%s", key_names[key],
-					QUOTED(waiver.glob),
-					span_has(item, ' ') ? "; put commas between globs" : "");
+					QUOTED(selector.glob),
+					span_has(selector.glob, ' ') ? "; put commas between globs"
+								     : "");
 	}
 	if (!any)
 		settings_refuse(s, where, "%s: the list has only commas", key_names[key]);
@@ -211,25 +234,69 @@ static enum setting_key find_key(struct span name)
 	return KEY_NONE;
 }
 
-/* A label is free text that fits one quoted value of a file, and one line of the report. */
+/* Free text must fit one quoted value of a file, and one line of the report. */
+static char free_text_char(char c)
+{
+	if (c == '"')
+		return '\'';
+	return c < ' ' || c == ASCII_NONE ? '?' : c;
+}
+
+static struct span trim_in_place(char *string)
+{
+	struct span trimmed = span_trim(span_of(string));
+
+	memmove(string, trimmed.at, trimmed.length);
+	string[trimmed.length] = '\0';
+	return span_of(string);
+}
+
 static void set_label(struct settings *s, const char *where, struct span value)
 {
-	char *label = s->value[KEY_LABEL];
+	struct text label = TEXT(s->value[KEY_LABEL]);
 
-	value = span_trim(value);
-	if (value.length > SETTINGS_LABEL_MAX) {
+	for (struct span rest = value; rest.length;)
+		text_add(&label, "%c", free_text_char(ascii_likeness(utf8_take(&rest))));
+	if (trim_in_place(label.data).length > SETTINGS_LABEL_MAX)
 		settings_refuse(s, where, "label: longer than %d characters", SETTINGS_LABEL_MAX);
-		return;
-	}
-	for (size_t i = 0; i < value.length; i++) {
-		char c = value.at[i];
+}
 
-		if (c < ' ' || c > '~')
-			settings_refuse(s, where, "label: '%.*s' is not plain ASCII",
-					QUOTED(value));
-		label[i] = (char)(c == '"' ? '\'' : c);
+static bool ends_with_reason_key(const struct text *stored)
+{
+	struct span rest = span_trim((struct span){ stored->data, stored->length });
+	size_t length = strlen(SELECTOR_REASON_KEY);
+
+	return rest.length > length &&
+	       !strncmp(rest.at + rest.length - length, SELECTOR_REASON_KEY, length);
+}
+
+/*
+ * Appends the value in lower case. A waiver's reason keeps its case; in quotes it may hold commas,
+ * which become semicolons. Returns false for a character that has no place in it.
+ */
+static bool store(struct text *stored, enum setting_key key, struct span value)
+{
+	bool in_reason = false, quoted = false;
+
+	while (value.length) {
+		u32 character = utf8_take(&value);
+		char c = ascii_likeness(character);
+
+		if (in_reason && (c == '"' || is_curly_double_quote(character))) {
+			quoted = !quoted;
+			continue;
+		}
+		in_reason &= c != ',' || quoted;
+		if (in_reason)
+			c = (char)(c == ',' ? ';' : free_text_char(c));
+		else if (c < ' ' || c == ASCII_NONE || c == '"')
+			return false;
+		else
+			c = lower(c);
+		in_reason |= key == KEY_WAIVE && c == '=' && ends_with_reason_key(stored);
+		text_add(stored, "%c", c);
 	}
-	label[value.length] = '\0';
+	return !quoted;
 }
 
 void settings_begin_source(struct settings *s)
@@ -240,39 +307,34 @@ void settings_begin_source(struct settings *s)
 void settings_set(struct settings *s, const char *where, struct span name, struct span value)
 {
 	enum setting_key key = find_key(name);
-	char *stored = s->value[key];
+	struct text stored = { s->value[key], SETTINGS_VALUE_MAX, 0 };
 
 	if (key == KEY_NONE) {
 		settings_refuse(s, where, "unknown key '%.*s'", QUOTED(name));
+		return;
+	}
+	if (is_list(key) && s->seen & BIT(key))
+		stored.length = strlen(stored.data);
+	s->seen |= (u32)BIT(key);
+	if (stored.length + 1 + value.length >= SETTINGS_VALUE_MAX) {
+		settings_refuse(s, where, "%s: longer than %d characters", key_names[key],
+				key == KEY_LABEL ? SETTINGS_LABEL_MAX : SETTINGS_VALUE_MAX - 2);
 		return;
 	}
 	if (key == KEY_LABEL) {
 		set_label(s, where, value);
 		return;
 	}
+	text_add(&stored, "%s", stored.length && value.length ? "," : "");
 
-	size_t at = is_list(key) && s->seen & BIT(key) && stored[0] ? strlen(stored) : 0;
+	size_t start = stored.length;
 
-	s->seen |= (u32)BIT(key);
-	if (at + 1 + value.length >= SETTINGS_VALUE_MAX) {
-		settings_refuse(s, where, "%s: longer than %d characters", key_names[key],
-				SETTINGS_VALUE_MAX - 2);
-		return;
-	}
-	if (at && value.length)
-		stored[at++] = ',';
-	for (size_t i = 0; i < value.length; i++) {
-		char c = (char)(value.at[i] == '\t' ? ' ' : lower(value.at[i]));
-
-		if (c < ' ' || c > '~' || c == '"')
-			settings_refuse(s, where,
-					"%s: '%.*s' has a stray quote, or a character "
-					"that is not plain ASCII",
-					key_names[key], QUOTED(value));
-		stored[at + i] = c;
-	}
-	stored[at + value.length] = '\0';
-	value.at = stored + at;
+	if (!store(&stored, key, value))
+		settings_refuse(
+			s, where,
+			"%s: '%.*s' has a stray quote, or a character that is not plain ASCII",
+			key_names[key], QUOTED(value));
+	value = trim_in_place(stored.data + start);
 
 	const char *expected = parse_value(s, key, value);
 
@@ -281,6 +343,17 @@ void settings_set(struct settings *s, const char *where, struct span name, struc
 				expected);
 	else if (is_list(key) && !s->error[0])
 		vet_globs(s, where, key, value);
+}
+
+bool settings_end_source(struct settings *s)
+{
+	if (s->soak && s->soak_round)
+		settings_refuse(
+			s, NULL,
+			"soak.round=%llu replays one round in place of soak=%llu: remove it, "
+			"or set soak=0",
+			s->soak_round, s->soak);
+	return !s->error[0];
 }
 
 void settings_write(const struct settings *s, struct text *file)
@@ -296,6 +369,11 @@ void settings_write(const struct settings *s, struct text *file)
 	}
 }
 
+bool settings_has_all_cpus(const struct settings *s)
+{
+	return !s->value[KEY_CPUS][0] || !strcmp(s->value[KEY_CPUS], "all");
+}
+
 bool settings_has_cpu(const struct settings *s, u32 index)
 {
 	struct span list = span_of(s->value[KEY_CPUS]), item;
@@ -303,7 +381,7 @@ bool settings_has_cpu(const struct settings *s, u32 index)
 
 	if (span_is(list, "boot"))
 		return index == 0;
-	if (!list.length || span_is(list, "all"))
+	if (settings_has_all_cpus(s))
 		return true;
 	while (span_next(&list, &item))
 		if (span_range(item, span_number, &range) && range_has(range, index))

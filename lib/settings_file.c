@@ -1,8 +1,8 @@
 /* Finds KEY=VALUE in a file as editors save it, and in a command line. */
+#include "lib/ascii.h"
 #include "lib/settings.h"
 
 #define END (-1)
-#define NO_BREAK_SPACE 0xa0
 #define DOS_END_OF_FILE 0x1a
 
 /* Static because it is larger than a firmware stack frame may be. */
@@ -31,35 +31,42 @@ static struct file open_file(const u8 *data, size_t size)
 	return f;
 }
 
-static int peek(const struct file *f)
+static u32 take(struct file *f)
+{
+	struct span rest = { (const char *)f->at, (size_t)(f->end - f->at) };
+	u32 character;
+
+	if (f->width == 2) {
+		character = f->big_endian ? (u32)(f->at[0] << 8 | f->at[1]) : le16(f->at);
+		f->at += 2;
+	} else {
+		character = utf8_take(&rest);
+		f->at = (const u8 *)rest.at;
+	}
+	return character;
+}
+
+/*
+ * The next character as ASCII. Every kind of line end is one '\n'. A curly double quote is a
+ * straight one where it closes a quotation, or opens a value.
+ */
+static int next(struct file *f, bool quoted, struct span so_far)
 {
 	if (f->at == f->end)
 		return END;
-	if (f->width == 1)
-		return f->at[0];
-	return f->big_endian ? f->at[0] << 8 | f->at[1] : le16(f->at);
-}
 
-/* Every kind of line end is one '\n', and what looks like a space is one. */
-static int next(struct file *f)
-{
-	int c = peek(f);
+	u32 c = take(f);
+	struct file after = *f;
 
-	if (c == END)
-		return END;
-	f->at += f->width;
-	if (c == '\r') {
-		if (peek(f) == '\n')
-			f->at += f->width;
+	so_far = span_trim(so_far);
+	if (c == '\r' && f->at != f->end && take(&after) == '\n')
+		*f = after;
+	if (c == '\r')
 		return '\n';
-	}
-	if (f->width == 1 && c == 0xc2 && peek(f) == NO_BREAK_SPACE) {
-		f->at++;
-		return ' ';
-	}
-	if (c == '\t' || c == DOS_END_OF_FILE || (f->width == 2 && c == NO_BREAK_SPACE))
-		return ' ';
-	return MIN(c, 0xff);
+	if (is_curly_double_quote(c) &&
+	    (quoted || (so_far.length && so_far.at[so_far.length - 1] == '=')))
+		return '"';
+	return c == DOS_END_OF_FILE ? ' ' : ascii_likeness(c);
 }
 
 /* Reads to the end of the line and leaves out its comment. Returns what is wrong, if anything. */
@@ -69,7 +76,7 @@ static const char *read_line(struct file *f, struct span *text)
 	bool comment = false, quoted = false;
 	size_t length = 0;
 
-	for (int c = next(f); c != END && c != '\n'; c = next(f)) {
+	for (int c; (c = next(f, quoted, (struct span){ line, length })) != END && c != '\n';) {
 		bool word_start = !length || line[length - 1] == ' ';
 
 		if (!c)
@@ -114,7 +121,7 @@ bool settings_read_file(struct settings *s, const char *source, const u8 *data, 
 	struct file f = open_file(size ? data : (const u8 *)"", size);
 
 	settings_begin_source(s);
-	for (unsigned number = 1; peek(&f) != END; number++) {
+	for (unsigned number = 1; f.at != f.end; number++) {
 		struct span text;
 		const char *wrong = read_line(&f, &text);
 		char place[80];
@@ -128,28 +135,44 @@ bool settings_read_file(struct settings *s, const char *source, const u8 *data, 
 		else
 			read_pair(s, place, text);
 	}
-	return !s->error[0];
+	return settings_end_source(s);
+}
+
+/* Notes and returns whether the word is one that boot loaders add for Linux. */
+static bool pass_over(struct settings *s, struct span word)
+{
+	static const char linux_keys[] =
+		"BOOT_IMAGE,BOOTIF,console,earlycon,init,initrd,ip,quiet,ro,"
+		"root,rootdelay,rootflags,rootfstype,rootwait,rw,splash,systemd";
+	struct span key = span_cut(&word, '='),
+		    family = span_cut(&(struct span){ key.at, key.length }, '.');
+	struct text noted = { s->passed_over, sizeof(s->passed_over), strlen(s->passed_over) };
+
+	if (!span_is_listed(family, linux_keys))
+		return false;
+	text_add(&noted, " %.*s", SPAN_ARGS(key));
+	return true;
 }
 
 bool settings_read_words(struct settings *s, const char *source, const char *words)
 {
+	struct file f = { (const u8 *)words, (const u8 *)words + strlen(words), 1, false };
+
 	settings_begin_source(s);
-	while (*words) {
-		size_t length = 0;
+	while (f.at != f.end) {
+		struct span word = { line, 0 };
 		bool quoted = false;
 
-		for (; *words && (quoted || (u8)*words > ' '); words++) {
-			if (*words == '"')
+		for (int c; (c = next(&f, quoted, word)) != END && (quoted || c > ' ');) {
+			if (c == '"')
 				quoted = !quoted;
-			else if (length < sizeof(line))
-				line[length++] = *words;
+			else if (word.length < sizeof(line))
+				line[word.length++] = (char)c;
 		}
 		if (quoted)
 			settings_refuse(s, source, "a quote is not closed");
-		else if (length)
-			read_pair(s, source, (struct span){ line, length });
-		if (*words)
-			words++;
+		else if (word.length && !pass_over(s, word))
+			read_pair(s, source, word);
 	}
-	return !s->error[0];
+	return settings_end_source(s);
 }

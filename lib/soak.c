@@ -28,36 +28,20 @@ static bool account(const struct cpu_set *cpus, struct totals *sum)
 
 	sum->rounds++;
 	for (u32 i = 0; i < cpus->count; i++) {
-		struct cpu_slot *m = cpus->slots[i];
-		enum verdict verdict = m->result->verdict;
+		struct cpu_slot *slot = cpus->slots[i];
+		enum verdict verdict = slot->result->verdict;
 
-		if (!m->judged)
+		if (!slot->judged)
 			continue;
 		failed |= verdict == VERDICT_FAIL;
 		ran |= verdict != VERDICT_SKIP;
-		m->rounds_passed += verdict == VERDICT_PASS;
 		sum->inconclusive += verdict == VERDICT_INCONCLUSIVE;
-		sum->retries += m->result->retries;
-		if (verdict == VERDICT_KNOWN)
-			memcpy(m->known, m->result->reason, sizeof(m->known));
+		sum->retries += slot->result->retries;
+		slot->result->retries = 0; /* the totals have them */
 		for (unsigned kind = 0; kind < VERIFIED_KINDS && verdict == VERDICT_PASS; kind++)
-			sum->verified[kind] += m->check.verified[kind];
+			sum->verified[kind] += slot->check.verified[kind];
 	}
 	return ran && !failed;
-}
-
-/* Unless the last round failed, the verdict is that of the whole soak. */
-static void sum_up(struct cpu_slot *m)
-{
-	if (!m->judged || m->result->verdict == VERDICT_FAIL)
-		return;
-	m->result->retries = 0;
-	if (m->known[0]) {
-		m->result->verdict = VERDICT_KNOWN;
-		memcpy(m->result->reason, m->known, sizeof(m->known));
-	} else if (m->rounds_passed) {
-		m->result->verdict = VERDICT_PASS;
-	}
 }
 
 void soak_run(struct cpu_set *cpus, const struct check_desc *desc)
@@ -68,8 +52,10 @@ void soak_run(struct cpu_set *cpus, const struct check_desc *desc)
 	struct totals sum = { 0 };
 	bool more;
 
+	cpu_set_begin_series(cpus);
 	do {
 		cpu_set_run(cpus, desc, ROLE_RUN, s->soak_round ? s->soak_round : sum.rounds + 1);
+		cpu_set_add_to_series(cpus);
 		elapsed = platform_microseconds() - start;
 		more = account(cpus, &sum) && !s->soak_round && elapsed < s->soak * SECOND;
 		if (more && elapsed >= heartbeat) {
@@ -78,6 +64,5 @@ void soak_run(struct cpu_set *cpus, const struct check_desc *desc)
 		}
 	} while (more);
 	print_totals("total ", elapsed, &sum);
-	for (u32 i = 0; i < cpus->count; i++)
-		sum_up(cpus->slots[i]);
+	cpu_set_end_series(cpus);
 }

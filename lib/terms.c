@@ -3,16 +3,6 @@
 #define QUOTED(span) (int)MIN((span).length, 40), (span).at
 #define REFUSE(...) (text_add(error, __VA_ARGS__), false)
 
-static bool is_listed(const char *list, struct span name)
-{
-	struct span rest = span_of(list), item;
-
-	while (span_next(&rest, &item))
-		if (span_equal(item, name))
-			return true;
-	return false;
-}
-
 static bool read_modifiers(const struct term_syntax *syntax, struct span letters,
 			   struct terms *terms, struct text *error)
 {
@@ -105,7 +95,7 @@ bool terms_read(const struct term_syntax *syntax, const void *arg, struct span t
 	if (wrapped) {
 		struct span pmu = span_cut(&text, '/');
 
-		if (!is_listed(syntax->pmus, pmu))
+		if (!span_is_listed(pmu, syntax->pmus))
 			return REFUSE(
 				"'%.*s' is not a PMU for this; write TERMS or PMU/TERMS/, with %s",
 				QUOTED(pmu), syntax->pmus);

@@ -94,6 +94,16 @@ bool span_next(struct span *list, struct span *item)
 	return false;
 }
 
+bool span_is_listed(struct span span, const char *list)
+{
+	struct span rest = span_of(list), item;
+
+	while (span_next(&rest, &item))
+		if (span_equal(item, span))
+			return true;
+	return false;
+}
+
 static unsigned digit_value(char c)
 {
 	if (c >= '0' && c <= '9')

@@ -38,6 +38,8 @@ struct span span_cut(struct span *rest, char separator);
 /* The next item of a comma-separated list, trimmed; false at the end. Skips empty items. */
 bool span_next(struct span *list, struct span *item);
 
+bool span_is_listed(struct span span, const char *list);
+
 /* Decimal, or hexadecimal after 0x. False for anything else, and on overflow. */
 bool span_number(struct span span, u64 *value);
 bool span_hex(struct span span, u64 *value); /* the 0x is optional */

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "lib/catalogue.h"
+#include "lib/selector.h"
 #include "lib/settings.h"
-#include "lib/waiver.h"
 
 static struct settings s;
 
@@ -94,10 +94,15 @@ static void mistakes_are_named(void **state)
 		{ "cpus=1024", "below 1024" },
 		{ "serial=0x60", "serial: '0x60'" },
 		{ "serial=0x3f8,4", "serial: '0x3f8,4'" },
-		{ "label=Zo\xc3\xab", "label: 'Zo?" },
+		{ "soak=28800\nsoak.round=7",
+		  "soak.round=7 replays one round in place of soak=28800" },
+		{ "repeat=0", "repeat: '0' is not fail, or a whole number from 1" },
+		{ "require=pt:core=big", "is not GLOB" },
+		{ "require=machine.units", "matches no check" },
+		{ "root=/dev/sda", "unknown key 'root'" },
 		{ "exit=off", "poweroff, reboot, halt or return" },
 		{ "waive=pt.*:colour=red", "is not GLOB" },
-		{ "run=\xe2\x80\x9cpt.*\xe2\x80\x9d", "not plain ASCII" },
+		{ "run=pt.fl\xe6\x97\xa5w", "not plain ASCII" },
 		{ "\x1b[2J=1", "unknown key '?[2J'" },
 	};
 
@@ -144,6 +149,56 @@ static void lists_add_up_within_a_source(void **state)
 	assert_false(settings_read_words(&s, "words", "label=\"open"));
 }
 
+static void any_label_is_taken(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "label=Zo\xc3\xab\xe2\x80\x99s", "Zoe's" },
+		{ "label=\xe2\x80\x9cRack #4 \xe2\x80\x93 left\xe2\x80\x9d", "Rack #4 - left" },
+		{ "label=\x93\xc9t\xe9 2\x94", "Ete 2" }, /* as Windows saves it */
+		{ "label=19\xe2\x80\x9d", "19'" },
+		{ "label=\xe6\x97\xa5\xf0\x9f\x98\x80", "??" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		assert_true(read_bytes(cases[i][0], strlen(cases[i][0])));
+		assert_string_equal(s.value[KEY_LABEL], cases[i][1]);
+		settings_init(&s);
+		assert_true(settings_read_words(&s, "words", cases[i][0]));
+		assert_string_equal(s.value[KEY_LABEL], cases[i][1]);
+	}
+}
+
+static void a_reason_is_free_text(void **state)
+{
+	(void)state;
+	assert_true(READ("waive = PT.Flow:Reason=\"Bug #12, fixed in BIOS 1.8\", PEBS\n"
+			 "waive = machine.units:reason=No PT\n"));
+	assert_string_equal(s.value[KEY_WAIVE], "pt.flow:reason=Bug #12; fixed in BIOS 1.8, pebs,"
+						"machine.units:reason=No PT");
+}
+
+static void a_replay_goes_with_a_soak_file(void **state)
+{
+	(void)state;
+	assert_true(READ("soak=28800"));
+	assert_true(settings_read_words(&s, "words", "run=soak soak=0 soak.round=7"));
+	assert_false(settings_read_words(&s, "words", "soak=60"));
+}
+
+static void loader_words_are_passed_over(void **state)
+{
+	(void)state;
+	settings_init(&s);
+	assert_true(settings_read_words(
+		&s, "words",
+		"BOOT_IMAGE=/a root=/dev/sda seed=4 ro systemd.machine_id=1 initrd=b"));
+	assert_int_equal(s.seed, 4);
+	assert_string_equal(s.passed_over, " BOOT_IMAGE root ro systemd.machine_id initrd");
+	assert_false(settings_read_words(&s, "words", "root=/dev/sda requier=pt"));
+	assert_string_equal(s.error, "words: unknown key 'requier'");
+}
+
 static void cpu_lists(void **state)
 {
 	(void)state;
@@ -168,7 +223,10 @@ static void globs(void **state)
 
 static void waivers_follow_the_part(void **state)
 {
-	const struct cpu cpu = { .model = 0x64f, .stepping = 1, .microcode = 0xb000040 };
+	const struct cpu cpu = {
+		.model = 0x64f, .stepping = 1, .microcode = 0xb000040, .core_type = CORE_LOW_POWER
+	};
+	struct selector found;
 	static const struct {
 		const char *list;
 		bool applies;
@@ -176,6 +234,9 @@ static void waivers_follow_the_part(void **state)
 		{ "pebs.*,pt.*", true },
 		{ "pt.*:model=06_4f:stepping=0-1:microcode=0xb000000-0xb000040", true },
 		{ "pt.*:model=4f", true },
+		{ "pt.*:core=e:reason=a:b=c", true },
+		{ "pt.*:core=lpe", true },
+		{ "pt.*:core=p", false },
 		{ "pt.*:model=13_4f", false },
 		{ "pt.*:stepping=2", false },
 		{ "pt.*:microcode=0-b00003f", false },
@@ -184,7 +245,7 @@ static void waivers_follow_the_part(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < COUNT(cases); i++)
-		assert_int_equal(waiver_find(cases[i].list, "pt.flow.maze", &cpu).length > 0,
+		assert_int_equal(selector_find(cases[i].list, "pt.flow.maze", &cpu, &found),
 				 cases[i].applies);
 }
 
@@ -198,6 +259,10 @@ int main(void)
 		cmocka_unit_test(a_mistake_keeps_the_console),
 		cmocka_unit_test(limits),
 		cmocka_unit_test(lists_add_up_within_a_source),
+		cmocka_unit_test(any_label_is_taken),
+		cmocka_unit_test(a_reason_is_free_text),
+		cmocka_unit_test(a_replay_goes_with_a_soak_file),
+		cmocka_unit_test(loader_words_are_passed_over),
 		cmocka_unit_test(cpu_lists),
 		cmocka_unit_test(globs),
 		cmocka_unit_test(waivers_follow_the_part),
