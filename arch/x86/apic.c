@@ -18,6 +18,7 @@
 #define ICR_ASSERT 0x4000U
 #define ICR_SELF 0x40000U
 #define APIC_LVT_TIMER 0x320
+#define LVT_NMI 0x400U
 #define LVT_MASKED 0x10000U
 #define LVT_PERIODIC 0x20000U
 #define LVT_TSC_DEADLINE 0x40000U
@@ -33,9 +34,10 @@
 #define PIC_EOI 0x20
 
 #define CALIBRATION_MICROSECONDS 100
+#define TIMER_READINGS 4
 #define PATIENCE_MICROSECONDS 10000
 
-static u32 apic_read(struct check *t, u32 offset)
+u32 apic_read(struct check *t, u32 offset)
 {
 	volatile u32 *mmio = x86_of(t)->apic.mmio;
 
@@ -43,7 +45,7 @@ static u32 apic_read(struct check *t, u32 offset)
 }
 
 /* A WRMSR to the x2APIC does not serialise, hence the fences. */
-static void apic_write(struct check *t, u32 offset, u32 value)
+void apic_write(struct check *t, u32 offset, u32 value)
 {
 	volatile u32 *mmio = x86_of(t)->apic.mmio;
 
@@ -79,9 +81,29 @@ void apic_acknowledge(struct check *t, u8 vector)
 	}
 }
 
+void apic_pmi_set_vector(struct check *t, u8 vector)
+{
+	x86_of(t)->apic.pmi_vector = vector;
+}
+
+u8 apic_pmi_vector(struct check *t)
+{
+	return x86_of(t)->apic.pmi_vector;
+}
+
+static u32 pmi_entry(struct check *t)
+{
+	return apic_pmi_vector(t) == VECTOR_NMI ? LVT_NMI : VECTOR_PMI;
+}
+
 void apic_pmi_unmask(struct check *t)
 {
-	apic_write(t, APIC_LVT_PMI, VECTOR_PMI);
+	apic_write(t, APIC_LVT_PMI, pmi_entry(t));
+}
+
+void apic_pmi_mask(struct check *t)
+{
+	apic_write(t, APIC_LVT_PMI, LVT_MASKED | pmi_entry(t));
 }
 
 bool apic_pmi_masked(struct check *t)
@@ -116,17 +138,43 @@ void apic_drain(struct check *t)
 		interrupts_on();
 }
 
+struct timer_reading {
+	u64 tsc;
+	u32 count;
+};
+
+/* Of a few readings, the one that took least time: an SMI or a host may stretch any one. */
+static struct timer_reading read_timer(struct check *t)
+{
+	struct timer_reading best = { 0 };
+	u64 shortest = ~0ULL;
+
+	for (unsigned i = 0; i < TIMER_READINGS; i++) {
+		u64 before = rdtsc();
+		u32 count = apic_read(t, APIC_CURRENT_COUNT);
+		u64 took = rdtsc() - before;
+
+		if (took < shortest) {
+			shortest = took;
+			best = (struct timer_reading){ before + took / 2, count };
+		}
+	}
+	return best;
+}
+
+/* Both ends are readings, since a hypervisor may take any time to start the timer. */
 static u64 measure_timer_khz(struct check *t)
 {
-	u64 start = rdtsc();
-
 	apic_write(t, APIC_INITIAL_COUNT, UINT32_MAX);
+
+	struct timer_reading first = read_timer(t);
+
 	for (u64 end = deadline_in(CALIBRATION_MICROSECONDS); !deadline_passed(end);)
 		;
 
-	u64 ticks = UINT32_MAX - apic_read(t, APIC_CURRENT_COUNT);
+	struct timer_reading last = read_timer(t);
 
-	return ticks * tsc_khz / (rdtsc() - start);
+	return (u64)(first.count - last.count) * tsc_khz / (last.tsc - first.tsc);
 }
 
 static void borrow_timer(struct check *t, struct apic_state *s)
@@ -141,12 +189,8 @@ static void borrow_timer(struct check *t, struct apic_state *s)
 	s->timer_borrowed = true;
 	apic_write(t, APIC_LVT_TIMER, LVT_MASKED | VECTOR_TIMER);
 	apic_write(t, APIC_DIVIDE, DIVIDE_BY_2);
-	/* An interruption can only lower the figure, so the highest is the best. */
-	for (unsigned tries = s->timer_khz ? 0 : 3; tries--;) {
-		u64 khz = measure_timer_khz(t);
-
-		s->timer_khz = MAX(s->timer_khz, khz);
-	}
+	if (!s->timer_khz)
+		s->timer_khz = measure_timer_khz(t);
 	apic_write(t, APIC_INITIAL_COUNT, 0);
 }
 
@@ -162,7 +206,7 @@ static void return_timer(struct check *t, struct apic_state *s)
 	}
 }
 
-void apic_timer_start(struct check *t, u32 microseconds)
+static void start_timer(struct check *t, u32 microseconds, u32 mode)
 {
 	struct apic_state *s = &x86_of(t)->apic;
 
@@ -170,9 +214,19 @@ void apic_timer_start(struct check *t, u32 microseconds)
 		borrow_timer(t, s);
 	if (!s->timer_khz)
 		INCONCLUSIVE(t, "the APIC timer does not count");
-	apic_write(t, APIC_LVT_TIMER, VECTOR_TIMER);
+	apic_write(t, APIC_LVT_TIMER, mode | VECTOR_TIMER);
 	apic_write(t, APIC_INITIAL_COUNT,
 		   (u32)MIN(microseconds * s->timer_khz / 1000 + 1, UINT32_MAX));
+}
+
+void apic_timer_start(struct check *t, u32 microseconds)
+{
+	start_timer(t, microseconds, 0);
+}
+
+void apic_timer_repeat(struct check *t, u32 microseconds)
+{
+	start_timer(t, microseconds, LVT_PERIODIC);
 }
 
 static void silence_timer(struct check *t)
@@ -195,6 +249,7 @@ void apic_enter(struct check *t)
 	struct apic_state *s = &x86_of(t)->apic;
 
 	s->entered = s->timer_borrowed = false;
+	s->pmi_vector = VECTOR_PMI;
 	if (!has(t, CAP_APIC))
 		return;
 

@@ -11,19 +11,32 @@
 
 #include "arch/x86/trap.h"
 
-/* Unmasks the performance LVT entry, as VECTOR_PMI. The CPU masks it again with every PMI. */
+/* The performance LVT entry starts masked, as VECTOR_PMI. Intel masks it again with every PMI. */
 void apic_pmi_unmask(struct check *t);
+void apic_pmi_mask(struct check *t);
 bool apic_pmi_masked(struct check *t);
 
+/* VECTOR_PMI or VECTOR_NMI, from the next write of the entry on. */
+void apic_pmi_set_vector(struct check *t, u8 vector);
+u8 apic_pmi_vector(struct check *t);
+
 /*
- * One VECTOR_TIMER after about that long, up to a second; without CAP_ARAT, only in C0 and C1.
- * Returns once the timer runs. Stopping it also takes an interrupt that is already pending.
+ * VECTOR_TIMER after about that long, up to a second; without CAP_ARAT, only in C0 and C1. Each
+ * returns once the timer runs. Stopping it also takes an interrupt that is already pending.
+ *
+ * A sleep needs the timer that repeats: an SMI between STI and HLT can let a single interrupt in
+ * before the sleep, which then never ends.
  */
 void apic_timer_start(struct check *t, u32 microseconds);
+void apic_timer_repeat(struct check *t, u32 microseconds);
 void apic_timer_stop(struct check *t);
 
 /* Sends this CPU an interrupt, and returns once it is pending, or has been taken. */
 void apic_send_self(struct check *t, u8 vector);
+
+/* Any register, by its xAPIC offset. What is written with this is not put back. */
+u32 apic_read(struct check *t, u32 offset);
+void apic_write(struct check *t, u32 offset, u32 value);
 
 bool apic_pending(struct check *t, u8 vector);
 void apic_eoi(struct check *t);

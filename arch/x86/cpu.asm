@@ -21,6 +21,17 @@ FUNCTION rdmsr_guarded
 .done:	ret
 	FIXUP .read, .done
 
+; fault_t rdpmc_guarded(u32 index, u64 *value)
+FUNCTION rdpmc_guarded
+	mov ecx, edi
+	mov qword [rsi], 0
+.read:	rdpmc
+	mov [rsi], eax
+	mov [rsi + 4], edx
+	xor eax, eax
+.done:	ret
+	FIXUP .read, .done
+
 ; fault_t wrmsr_guarded(u32 msr, u64 value)
 FUNCTION wrmsr_guarded
 	mov ecx, edi

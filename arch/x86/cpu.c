@@ -30,12 +30,6 @@ void cpu_call(const struct cpu *cpu, void (*work)(u32 index))
 	call_on_stack(cpu->index, work, x86->stack + STACK_SIZE);
 }
 
-void cpu_halt(void)
-{
-	for (;;)
-		__asm__ volatile("cli; hlt");
-}
-
 const char *platform_missing(const struct cpu *cpu, cap_set cap)
 {
 	return caps_missing(cpu_caps(cpu), cap);

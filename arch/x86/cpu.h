@@ -2,10 +2,8 @@
 #ifndef ARCH_X86_CPU_H
 #define ARCH_X86_CPU_H
 
-#include "lib/cpu.h"
-
-/* The loaded image, from the linker script. */
-extern const u8 image_start[], image_end[];
+#include "arch/x86/image.h"
+#include "arch/x86/insn.h"
 
 /* Allocates cpu->arch. False if memory is short. */
 bool cpu_prepare(struct cpu *cpu);
@@ -15,7 +13,5 @@ void cpu_call(const struct cpu *cpu, void (*work)(u32 index));
 
 /* The hypervisor's signature. False on bare metal. */
 bool cpu_hypervisor(char name[13]);
-
-_Noreturn void cpu_halt(void);
 
 #endif

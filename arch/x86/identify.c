@@ -1,18 +1,27 @@
 /* Reads what a CPU says about itself, and words it for the report. */
 #include "arch/x86/cpu.h"
-#include "arch/x86/msr.h"
+#include "arch/x86/models.h"
 #include "arch/x86/percpu.h"
+#include "arch/x86/pmu/enumerate.h"
+#include "arch/x86/pmu/takeover.h"
 #include "lib/platform.h"
 
 #define LEAF_HYPERVISOR 0x40000000
 #define LEAF_EXTENDED 0x80000000
 #define LEAF_BRAND 0x80000002
 #define LEAF_ADDRESS_SIZES 0x80000008
+#define LEAF_AMD_IBS 0x8000001b
+#define LEAF_AMD_TOPOLOGY 0x8000001e
+#define LEAF_AMD_FEATURES 0x80000021
+#define LEAF_AMD_PERFMON 0x80000022
 
 #define BASIC_ECX_HYPERVISOR BIT(31)
 #define BASIC_EDX_APIC BIT(9)
 #define BASIC_EDX_HTT BIT(28)
 #define EXTENDED1_EAX_PERFMON_EXT BIT(8)
+
+#define AMD_COUNT_INSTRUCTIONS (0xc0 | SELECT_RINGS | SELECT_ENABLE)
+#define AMD_PROBE_PAUSES 16
 
 #define CORE_TYPE_ATOM 0x20
 #define CORE_TYPE_CORE 0x40
@@ -59,7 +68,18 @@ static void read_leaves(struct x86_caps *c, u32 last)
 		c->family += c->basic.eax >> 20 & 0xff;
 }
 
-static void read_intel_msrs(struct x86_cpu *x86)
+static enum vendor vendor_of(const u32 signature[3])
+{
+	if (!memcmp(signature, "GenuineIntel", 12))
+		return VENDOR_INTEL;
+	if (!memcmp(signature, "AuthenticAMD", 12))
+		return VENDOR_AMD;
+	return memcmp(signature, "HygonGenuine", 12) ? VENDOR_OTHER : VENDOR_HYGON;
+}
+
+/* Both of these return what caps_derive cannot tell from the raw fields. */
+
+static cap_set probe_intel(struct x86_cpu *x86)
 {
 	struct x86_caps *c = &x86->caps;
 	u64 value;
@@ -72,6 +92,48 @@ static void read_intel_msrs(struct x86_cpu *x86)
 	if (c->basic.ecx & BASIC_ECX_PDCM)
 		rdmsr_guarded(MSR_PERF_CAPABILITIES, &c->perf_capabilities);
 	x86->trap.has_smi_count = !rdmsr_guarded(MSR_SMI_COUNT, &value);
+	c->bits = CAP_INTEL;
+	if (model_has(c, TRAIT_UNDERSTATES_VERSION) && !rdmsr_guarded(MSR_PMC_CTR(0), &value))
+		return CAP_INTEL | CAP_PMC_ALIASES;
+	return CAP_INTEL;
+}
+
+static bool amd_counter_counts(unsigned n)
+{
+	u64 select, value, counted;
+
+	if (rdmsr_guarded(MSR_AMD_OLD_SELECT(n), &select) ||
+	    rdmsr_guarded(MSR_AMD_OLD_COUNTER(n), &value))
+		return false;
+	wrmsr_guarded(MSR_AMD_OLD_SELECT(n), 0);
+	wrmsr_guarded(MSR_AMD_OLD_COUNTER(n), 0);
+	wrmsr_guarded(MSR_AMD_OLD_SELECT(n), AMD_COUNT_INSTRUCTIONS);
+	for (unsigned i = 0; i < AMD_PROBE_PAUSES; i++)
+		cpu_relax();
+	wrmsr_guarded(MSR_AMD_OLD_SELECT(n), 0);
+	rdmsr_guarded(MSR_AMD_OLD_COUNTER(n), &counted);
+	wrmsr_guarded(MSR_AMD_OLD_COUNTER(n), value);
+	wrmsr_guarded(MSR_AMD_OLD_SELECT(n), select);
+	return counted;
+}
+
+/* Nothing enumerates the four old counters, so a guest has to try them. */
+static cap_set probe_amd(struct x86_caps *c)
+{
+	u32 last = cpuid(LEAF_EXTENDED, 0).eax;
+	u64 patch_level;
+
+	c->amd_basic = leaf(last, LEAF_EXTENDED + 1, 0);
+	c->amd_sizes = leaf(last, LEAF_ADDRESS_SIZES, 0);
+	c->amd_ibs = leaf(last, LEAF_AMD_IBS, 0);
+	c->amd_features = leaf(last, LEAF_AMD_FEATURES, 0);
+	c->amd_perfmon = leaf(last, LEAF_AMD_PERFMON, 0);
+	rdmsr_guarded(MSR_BIOS_SIGN_ID, &patch_level);
+	c->microcode = (u32)patch_level;
+	for (unsigned n = 0; n < AMD_OLD_COUNTERS && c->hypervisor; n++)
+		if (amd_counter_counts(n))
+			return CAP_AMD | CAP_COUNTERS;
+	return CAP_AMD;
 }
 
 static u32 thread_in_core(const struct x86_caps *c, u32 last)
@@ -80,6 +142,12 @@ static u32 thread_in_core(const struct x86_caps *c, u32 last)
 
 	if (topology.ebx)
 		return topology.edx & ((1U << (topology.eax & 0x1f)) - 1);
+
+	if (c->bits & CAP_AMD) {
+		struct cpuid unit = leaf(cpuid(LEAF_EXTENDED, 0).eax, LEAF_AMD_TOPOLOGY, 0);
+
+		return unit.eax % ((unit.ebx >> 8 & 0xff) + 1);
+	}
 
 	u32 cores = (leaf(last, 4, 0).eax >> 26) + 1, threads = (c->basic.ebx >> 16 & 0xff) / cores;
 
@@ -107,6 +175,18 @@ static void name_cpu(struct cpu *cpu, const struct x86_caps *c, const char *vend
 			 c->core.eax & 0xffffff);
 }
 
+static void name_amd_features(struct text *features, const struct x86_caps *c)
+{
+	struct pmu_caps pmu = pmu_enumerate(c);
+
+	text_add(features, " perfmon=%u counters=%u+%u", pmu.version, counters_in_set(pmu.counters),
+		 !!(c->bits & CAP_AMD_IRPERF));
+	if (c->bits & CAP_IBS)
+		text_add(features, " ibs=%x", c->amd_ibs.eax);
+	else
+		text_add(features, " ibs=no");
+}
+
 static void name_features(struct cpu *cpu, const struct x86_caps *c, u64 apic_base)
 {
 	struct text features = TEXT(cpu->features);
@@ -120,9 +200,13 @@ static void name_features(struct cpu *cpu, const struct x86_caps *c, u64 apic_ba
 		text_add(&features, " pebs=%u", c->pebs_format);
 	else
 		text_add(&features, " pebs=%s", c->bits & CAP_PEBS_ARCH ? "arch" : "no");
-	text_add(&features, " perfmon=%u counters=%u+%u perf_capabilities=0x%llx apic=%s",
-		 c->perfmon.eax & 0xff, c->perfmon.eax >> 8 & 0xff, c->perfmon.edx & 0x1f,
-		 c->perf_capabilities,
+	if (c->bits & CAP_AMD)
+		name_amd_features(&features, c);
+	else
+		text_add(&features, " perfmon=%u counters=%u+%u perf_capabilities=0x%llx",
+			 c->perfmon.eax & 0xff, c->perfmon.eax >> 8 & 0xff, c->perfmon.edx & 0x1f,
+			 c->perf_capabilities);
+	text_add(&features, " apic=%s",
 		 !(c->bits & CAP_APIC)		? "off"
 		 : apic_base & APIC_BASE_X2APIC ? "x2apic"
 						: "xapic");
@@ -134,17 +218,19 @@ void platform_cpu_identify(struct cpu *cpu)
 	struct x86_caps *c = &x86->caps;
 	struct cpuid first = cpuid(0, 0);
 	const u32 vendor[3] = { first.ebx, first.edx, first.ecx };
-	bool intel = !memcmp(vendor, "GenuineIntel", sizeof(vendor));
+	cap_set probed = 0;
 	u64 apic_base = 0;
 
+	c->vendor = vendor_of(vendor);
 	read_leaves(c, first.eax);
 	trap_enter(x86, NULL);
-	if (intel)
-		read_intel_msrs(x86);
+	if (c->vendor != VENDOR_OTHER)
+		probed = c->vendor == VENDOR_INTEL ? probe_intel(x86) : probe_amd(c);
 	if (c->basic.edx & BASIC_EDX_APIC)
 		rdmsr_guarded(MSR_APIC_BASE, &apic_base);
 	trap_leave(x86);
-	caps_derive(c, (intel ? CAP_INTEL : 0) | (apic_base & APIC_BASE_ENABLED ? CAP_APIC : 0));
+	caps_derive(c, probed | (apic_base & APIC_BASE_ENABLED ? CAP_APIC : 0));
+	pmu_list_controls(c, &x86->msrs.controls);
 
 	cpu->caps = c->bits;
 	cpu->thread = thread_in_core(c, first.eax);

@@ -7,6 +7,7 @@
 #define RFLAGS_IF BIT(9)
 
 #define CR4_PGE BIT(7)
+#define CR4_PCE BIT(8)
 #define CR4_LA57 BIT(12)
 #define CR4_PCIDE BIT(17)
 #define CR4_OSXSAVE BIT(18)
@@ -37,6 +38,12 @@ static inline u64 rdtsc(void)
 static inline void cpu_relax(void)
 {
 	__asm__ volatile("pause" : : : "memory");
+}
+
+static inline _Noreturn void cpu_halt(void)
+{
+	for (;;)
+		__asm__ volatile("cli; hlt");
 }
 
 static inline void mfence(void)

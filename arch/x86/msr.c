@@ -1,34 +1,36 @@
 #include "arch/x86/msr.h"
 #include "arch/x86/percpu.h"
 
-/* In the order of stopping: PEBS may be writing into the PT stream. */
-static const struct starter {
-	u32 msr;
-	cap_set needs;
-} starters[] = {
-	{ MSR_PERF_GLOBAL_CTRL, CAP_PERFMON },
-	{ MSR_PEBS_ENABLE, CAP_PEBS_DS },
-	{ MSR_RTIT_CTL, CAP_PT },
-	{ MSR_DEBUGCTL, CAP_INTEL },
-	{ MSR_LBR_CTL, CAP_ARCH_LBR },
-};
-
-void msr_preserve(struct check *t, u32 msr)
+static bool is_kept(const struct msr_state *s, u32 msr)
 {
-	struct msr_state *s = &x86_of(t)->msrs;
-	u64 value;
-
 	for (u32 i = s->count; i--;)
 		if (s->saved[i].msr == msr)
-			return;
-	for (size_t i = 0; i < COUNT(starters); i++)
-		if (starters[i].msr == msr && has(t, starters[i].needs))
-			return;
-	if (msr == MSR_PERF_GLOBAL_STATUS_RESET || rdmsr_guarded(msr, &value))
+			return true;
+	for (u32 i = 0; i < s->controls.count; i++)
+		if (s->controls.list[i].msr == msr)
+			return true;
+	return false;
+}
+
+void msr_preserve_as(struct check *t, u32 msr, u64 value)
+{
+	struct msr_state *s = &x86_of(t)->msrs;
+
+	if (is_kept(s, msr))
 		return;
 	if (s->count == COUNT(s->saved))
 		ABORT(t, "the check broke: it writes too many MSRs");
 	s->saved[s->count++] = (struct saved_msr){ msr, value };
+}
+
+void msr_preserve(struct check *t, u32 msr)
+{
+	const struct msr_state *s = &x86_of(t)->msrs;
+	bool write_only = msr == s->controls.status_reset_msr || msr == s->controls.status_set_msr;
+	u64 value;
+
+	if (!write_only && !is_kept(s, msr) && !rdmsr_guarded(msr, &value))
+		msr_preserve_as(t, msr, value);
 }
 
 fault_t msr_try_write(struct check *t, u32 msr, u64 value)
@@ -52,20 +54,41 @@ void msr_write(struct check *t, u32 msr, u64 value)
 		ABORT(t, "writing 0x%llx to MSR 0x%x faulted", value, msr);
 }
 
-/* In a guest even a write of zero may fault. The check that needs the register will say so. */
-void msr_quiesce(struct x86_cpu *x86)
+/* Not every status bit has a reset bit. */
+void msr_reset_status(u32 reset_msr, u64 bits)
 {
-	for (size_t i = 0; i < COUNT(starters); i++)
-		if (x86->caps.bits & starters[i].needs)
-			wrmsr_guarded(starters[i].msr, 0);
+	if (bits && wrmsr_guarded(reset_msr, bits))
+		for (; bits; bits &= bits - 1)
+			wrmsr_guarded(reset_msr, bits & -bits);
 }
 
-static u64 read_status(const struct x86_cpu *x86)
+/* In a guest even a write of zero may fault. The check that needs the register will say so. */
+static void turn_off(const struct msr_control *control)
+{
+	u64 value = 0;
+
+	if (control->enables || control->last)
+		rdmsr_guarded(control->msr, &value);
+	if (value & control->last)
+		wrmsr_guarded(control->msr, control->last);
+	if (!control->enables)
+		wrmsr_guarded(control->msr, 0);
+	else if (value & control->enables)
+		wrmsr_guarded(control->msr, (value & ~control->enables) | control->ones);
+}
+
+void msr_quiesce(struct x86_cpu *x86)
+{
+	for (u32 i = 0; i < x86->msrs.controls.count; i++)
+		turn_off(&x86->msrs.controls.list[i]);
+}
+
+static u64 read_status(const struct msr_state *s)
 {
 	u64 status = 0;
 
-	if (x86->caps.bits & CAP_PERFMON)
-		rdmsr_guarded(MSR_PERF_GLOBAL_STATUS, &status);
+	if (s->controls.status_msr)
+		rdmsr_guarded(s->controls.status_msr, &status);
 	return status;
 }
 
@@ -73,12 +96,11 @@ void msr_enter(struct x86_cpu *x86)
 {
 	struct msr_state *s = &x86->msrs;
 
-	for (size_t i = 0; i < COUNT(starters) && !s->active; i++)
-		if (x86->caps.bits & starters[i].needs)
-			rdmsr_guarded(starters[i].msr, &s->starters[i]);
+	for (u32 i = 0; i < s->controls.count && !s->active; i++)
+		rdmsr_guarded(s->controls.list[i].msr, &s->control_values[i]);
 	msr_quiesce(x86);
 	if (!s->active)
-		s->status = read_status(x86);
+		s->status = read_status(s);
 	s->active = true;
 }
 
@@ -101,20 +123,25 @@ void msr_restore(struct check *t)
 		put_back(t, saved->msr, saved->value);
 	}
 
-	u64 raised = read_status(x86_of(t)) & ~s->status;
+	u64 status = read_status(s), lost = s->status & ~status & s->controls.overflow_bits;
 
-	/* Not every status bit has a reset bit. */
-	if (raised && wrmsr_guarded(MSR_PERF_GLOBAL_STATUS_RESET, raised))
-		for (; raised; raised &= raised - 1)
-			wrmsr_guarded(MSR_PERF_GLOBAL_STATUS_RESET, raised & -raised);
+	msr_reset_status(s->controls.status_reset_msr, status & ~s->status);
+	if (lost && s->controls.status_set_msr)
+		wrmsr_guarded(s->controls.status_set_msr, lost);
 }
 
 void msr_leave(struct check *t)
 {
 	struct msr_state *s = &x86_of(t)->msrs;
 
-	for (size_t i = COUNT(starters); i--;)
-		if (s->starters[i])
-			put_back(t, starters[i].msr, s->starters[i]);
+	for (u32 i = s->controls.count; i--;) {
+		const struct msr_control *control = &s->controls.list[i];
+		u64 now = 0;
+
+		if (control->enables)
+			rdmsr_guarded(control->msr, &now);
+		if (now != s->control_values[i])
+			put_back(t, control->msr, s->control_values[i] | control->ones);
+	}
 	s->active = false;
 }

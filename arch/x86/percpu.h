@@ -3,7 +3,9 @@
 #define ARCH_X86_PERCPU_H
 
 #include "arch/x86/insn.h"
-#include "arch/x86/trap.h"
+#include "arch/x86/msr.h"
+
+#define MSR_SMI_COUNT 0x34
 
 #define STACK_SIZE KIB(64)
 #define TRAP_STACK_SIZE KIB(16) /* for traps from ring 3 */
@@ -22,7 +24,8 @@ struct trap_state {
 		void *arg;
 		u8 vector;
 	} hooks[4];
-	volatile u32 counts[256], strays;
+	volatile u32 counts[256];
+	volatile u32 stray_nmis, strays; /* those that no hook took */
 	bool has_smi_count;
 };
 
@@ -33,13 +36,15 @@ struct msr_state {
 		u32 msr;
 		u64 value;
 	} saved[256];
-	u64 starters[5];
+	struct msr_controls controls;
+	u64 control_values[16];
 	u64 status;
 };
 
 struct apic_state {
 	volatile u32 *mmio; /* NULL in x2APIC mode */
 	bool entered, timer_borrowed;
+	u8 pmi_vector;
 	u32 tpr, spurious, lint0, pmi;
 	u32 timer, divide, initial;
 	u64 deadline;
@@ -65,6 +70,7 @@ static inline struct x86_cpu *x86_of(const struct check *t)
 void trap_enter(struct x86_cpu *x86, struct check *t);
 void trap_quiesce(struct x86_cpu *x86);
 void trap_leave(struct x86_cpu *x86);
+struct hook *trap_find_hook(struct trap_state *s, u8 vector);
 
 void msr_enter(struct x86_cpu *x86);
 void msr_quiesce(struct x86_cpu *x86);

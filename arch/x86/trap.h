@@ -2,8 +2,8 @@
  * Exceptions and interrupts while a check runs. Each CPU has its own IDT, fresh for every check.
  *
  * An exception at an address with a FIXUP entry (asm.inc) resumes there with the fault in RAX.
- * Any other, unless hooked, fails and ends the check with the vector and the registers. An NMI, or
- * an interrupt that is not ours, is evidence of a disturbance. Handlers preserve every register.
+ * Any other, unless hooked, fails and ends the check with the vector and the registers. An NMI or an
+ * interrupt of the platform's that no hook takes is evidence of a disturbance. Handlers preserve every register.
  */
 #ifndef ARCH_X86_TRAP_H
 #define ARCH_X86_TRAP_H
@@ -34,6 +34,11 @@ typedef u32 fault_t;
 #define FAULT(vector, error) (0x80000000U | (u32)(vector) << 16 | (u16)(error))
 #define FAULT_UD FAULT(VECTOR_UD, 0)
 #define FAULT_GP FAULT(VECTOR_GP, 0)
+
+/* The bare instructions, guarded. Nothing is recorded; *value is 0 after a fault. */
+fault_t rdmsr_guarded(u32 msr, u64 *value);
+fault_t wrmsr_guarded(u32 msr, u64 value);
+fault_t rdpmc_guarded(u32 index, u64 *value);
 
 struct trap_frame {
 	u64 rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15;

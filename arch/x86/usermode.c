@@ -1,5 +1,5 @@
 #include "arch/x86/usermode.h"
-#include "arch/x86/cpu.h"
+#include "arch/x86/image.h"
 #include "arch/x86/msr.h"
 #include "arch/x86/paging.h"
 #include "arch/x86/percpu.h"

@@ -1,0 +1,71 @@
+/* From SDM vol. 3, tables 21-1 and 21-3, and AMD's event lists. */
+#include "arch/x86/pmu/events.h"
+
+#define LEAFA_EVENTS BITS(31, 24)
+#define LEAF23_HAS_EVENTS BIT(3)
+#define FAMILY_BULLDOZER 0x15
+#define FAMILY_ZEN 0x17
+#define BULLDOZER_CACHE_UNIT_COUNTERS BITS(2, 0)
+
+/* Each code is the unit mask and then the event; 0 is none. */
+static const struct {
+	const char *name;
+	u16 intel, before_zen, zen;
+} events[PMU_EVENT_COUNT] = {
+	[PMU_CYCLES] = { "cycles", 0x003c, 0x0076, 0x0076 },
+	[PMU_INSTRUCTIONS] = { "instructions", 0x00c0, 0x00c0, 0x00c0 },
+	[PMU_REFERENCE_CYCLES] = { "ref-cycles", 0x013c, 0, 0 },
+	[PMU_CACHE_REFERENCES] = { "cache-references", 0x4f2e, 0x077d, 0xff60 },
+	[PMU_CACHE_MISSES] = { "cache-misses", 0x412e, 0x077e, 0x0964 },
+	[PMU_BRANCHES] = { "branches", 0x00c4, 0x00c2, 0x00c2 },
+	[PMU_MISPREDICTS] = { "branch-misses", 0x00c5, 0x00c3, 0x00c3 },
+	[PMU_SLOTS] = { "slots", 0x01a4, 0, 0 },
+	[PMU_BACKEND_BOUND] = { "topdown-be-bound", 0x02a4, 0, 0 },
+	[PMU_BAD_SPECULATION] = { "topdown-bad-spec", 0x0073, 0, 0 },
+	[PMU_FRONTEND_BOUND] = { "topdown-fe-bound", 0x019c, 0, 0 },
+	[PMU_RETIRING] = { "topdown-retiring", 0x02c2, 0, 0 },
+	[PMU_LBR_INSERTS] = { "lbr-inserts", 0x01e4, 0, 0 },
+	[PMU_TAKEN_BRANCHES] = { "taken-branches", 0, 0x00c4, 0x00c4 },
+	[PMU_CONDITIONAL_BRANCHES] = { "conditional-branches", 0, 0, 0x00d1 },
+	[PMU_RETURNS] = { "returns", 0, 0x00c8, 0x00c8 },
+	[PMU_FLOPS] = { "flops", 0, 0, 0xff03 },
+};
+
+enum pmu_event_id pmu_event_of_fixed(unsigned counter)
+{
+	static const enum pmu_event_id ids[] = {
+		PMU_INSTRUCTIONS,    PMU_CYCLES,	 PMU_REFERENCE_CYCLES, PMU_SLOTS,
+		PMU_BAD_SPECULATION, PMU_FRONTEND_BOUND, PMU_RETIRING,
+	};
+
+	return counter - FIXED(0) < COUNT(ids) ? ids[counter - FIXED(0)] : PMU_EVENT_COUNT;
+}
+
+/* In leaf 0AH a set bit means that the event is absent; in leaf 23H, that it is there. */
+static bool intel_lists(const struct x86_caps *caps, enum pmu_event_id id)
+{
+	if (caps->perfmon_ext[0].eax & LEAF23_HAS_EVENTS)
+		return caps->perfmon_ext[3].eax & BIT(id);
+	return id < FIELD_GET(LEAFA_EVENTS, caps->perfmon.eax) && !(caps->perfmon.ebx & BIT(id));
+}
+
+struct pmu_event pmu_event(const struct x86_caps *caps, enum pmu_event_id id)
+{
+	struct pmu_event event = { .name = events[id].name };
+	u64 present = pmu_enumerate(caps).counters;
+
+	if (caps->bits & CAP_AMD) {
+		event.select = caps->family >= FAMILY_ZEN ? events[id].zen : events[id].before_zen;
+		event.counters = event.select ? present : 0;
+		if (caps->family == FAMILY_BULLDOZER && (event.select & 0xf0) == 0x70)
+			event.counters &= BULLDOZER_CACHE_UNIT_COUNTERS;
+		return event;
+	}
+	event.select = events[id].intel;
+	if (event.select && intel_lists(caps, id))
+		event.counters = present & GENERAL_COUNTERS;
+	FOR_EACH_PMC(n, present & FIXED_COUNTERS)
+		if (pmu_event_of_fixed(n) == id)
+			event.counters |= BIT(n);
+	return event;
+}
