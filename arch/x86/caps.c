@@ -37,8 +37,10 @@
 #define LBR_ECX(cap, bit, name) FLAG(cap, CAP_ARCH_LBR, lbr.ecx, bit, "CPUID.1CH:ECX", name)
 #define AMD_ECX(cap, bit, name) FLAG(cap, CAP_AMD, amd_basic.ecx, bit, "CPUID.80000001H:ECX", name)
 #define AMD_EBX(cap, bit, name) FLAG(cap, CAP_AMD, amd_sizes.ebx, bit, "CPUID.80000008H:EBX", name)
-#define AMD_PMU(cap, bit, name) FLAG(cap, CAP_AMD, amd_perfmon.eax, bit, "CPUID.80000022H:EAX", name)
-#define IBS(cap, parents, bit, name) FLAG(cap, parents, amd_ibs.eax, bit, "CPUID.8000001BH:EAX", name)
+#define AMD_PMU(cap, bit, name)                                                                    \
+	FLAG(cap, CAP_AMD, amd_perfmon.eax, bit, "CPUID.80000022H:EAX", name)
+#define IBS(cap, parents, bit, name)                                                               \
+	FLAG(cap, parents, amd_ibs.eax, bit, "CPUID.8000001BH:EAX", name)
 
 static const struct row {
 	cap_set cap, parents;
@@ -129,7 +131,7 @@ static const char *why_no_counters(const struct x86_caps *c)
 {
 	if (c->bits & CAP_AMD)
 		return c->hypervisor && !(c->bits & CAP_COUNTERS) &&
-		       !(c->amd_basic.ecx & AMD_ECX_SIX_COUNTERS)
+				       !(c->amd_basic.ecx & AMD_ECX_SIX_COUNTERS)
 			       ? "the hypervisor offers no PMU: none of the four counters counts"
 			       : NULL;
 	if (!(c->bits & CAP_INTEL))
@@ -185,7 +187,8 @@ static const char *why_no_aliases(const struct x86_caps *c)
 {
 	if (!(c->bits & CAP_INTEL))
 		return NOT_INTEL;
-	if (c->bits & CAP_PMC_ALIASES || (c->perfmon.eax & 0xff) >= 6 || c->pebs_format == FORMAT_ARCH)
+	if (c->bits & CAP_PMC_ALIASES || (c->perfmon.eax & 0xff) >= 6 ||
+	    c->pebs_format == FORMAT_ARCH)
 		return NULL;
 	return "CPUID.0AH:EAX[7:0] (perfmon version) is below 6";
 }
@@ -248,7 +251,8 @@ void caps_derive(struct x86_caps *caps, cap_set given)
 		if (!rule->why_not(caps))
 			caps->bits |= rule->cap;
 	/* The first parts with IBS have both kinds of sampling, and no leaf that says so. */
-	if (given & CAP_AMD && caps->amd_basic.ecx & AMD_ECX_IBS && !(caps->amd_ibs.eax & IBS_FLAGS_VALID))
+	if (given & CAP_AMD && caps->amd_basic.ecx & AMD_ECX_IBS &&
+	    !(caps->amd_ibs.eax & IBS_FLAGS_VALID))
 		caps->bits |= CAP_IBS_FETCH | CAP_IBS_OP;
 	for (const struct row *row = rows; row < rows + COUNT(rows); row++)
 		if ((caps->bits & row->parents) == row->parents && holds(caps, row))

@@ -44,8 +44,8 @@
 #define CAP_XSAVES CAP(33)
 #define CAP_CRYSTAL CAP(34) /* CPUID gives the ratio of TSC to crystal */
 
-#define CAP_AMD CAP(35)	     /* or Hygon */
-#define CAP_COUNTERS CAP(36) /* of either vendor, in any version */
+#define CAP_AMD CAP(35)		/* or Hygon */
+#define CAP_COUNTERS CAP(36)	/* of either vendor, in any version */
 #define CAP_PERFMON_EXT CAP(37) /* CPUID.23H lists this core's own counters */
 #define CAP_PMC_ALIASES CAP(38) /* the counters' registers at 0x1900 */
 #define CAP_SELECT_UMASK2 CAP(39)
@@ -59,8 +59,8 @@
 #define CAP_BTS CAP(46)
 #define CAP_BTS_RINGS CAP(47)
 
-#define CAP_LBR CAP(48)	       /* of any kind, on either vendor */
-#define CAP_LEGACY_LBR CAP(49) /* Intel's, in lbr_format */
+#define CAP_LBR CAP(48)		    /* of any kind, on either vendor */
+#define CAP_LEGACY_LBR CAP(49)	    /* Intel's, in lbr_format */
 #define CAP_LBR_RING_FILTER CAP(50) /* these are of architectural LBR */
 #define CAP_LBR_TYPE_FILTER CAP(51)
 #define CAP_LBR_CALL_STACK CAP(52)
@@ -134,15 +134,15 @@ struct x86_caps {
 	struct cpuid lbr;	     /* 0x1c */
 	struct cpuid perfmon_ext[6]; /* 0x23 */
 
-	struct cpuid amd_basic;	  /* 0x80000001 */
-	struct cpuid amd_sizes;	  /* 0x80000008 */
-	struct cpuid amd_ibs;	  /* 0x8000001b */
+	struct cpuid amd_basic;	   /* 0x80000001 */
+	struct cpuid amd_sizes;	   /* 0x80000008 */
+	struct cpuid amd_ibs;	   /* 0x8000001b */
 	struct cpuid amd_features; /* 0x80000021 */
-	struct cpuid amd_perfmon; /* 0x80000022 */
+	struct cpuid amd_perfmon;  /* 0x80000022 */
 
 	u64 misc_enable;       /* IA32_MISC_ENABLE */
 	u64 perf_capabilities; /* IA32_PERF_CAPABILITIES */
-	u32 lbr_format; /* its bits 5:0 */
+	u32 lbr_format;	       /* its bits 5:0 */
 	u32 pebs_format;       /* its bits 11:8; 15 is architectural PEBS */
 	const char *no_pebs;   /* why CAP_PEBS is missing */
 };

@@ -1,13 +1,32 @@
 ; Single instructions and switches that C cannot express.
 %include "arch/x86/asm.inc"
 
+CR4_CET_FRED equ 1 << 23 | 1 << 32
+
 ; void call_on_stack(u32 argument, void (*function)(u32), void *top)
+;
+; Shadow stacks would refuse the workloads' forged returns, and FRED would bypass our IDT, so both
+; are off meanwhile. They come back at the same depth of calls, where the shadow stack still fits.
 FUNCTION call_on_stack
 	push rbp
+	push rbx
 	mov rbp, rsp
 	mov rsp, rdx
-	call rsi
-	leave
+	mov rax, cr4
+	mov rbx, CR4_CET_FRED
+	and rbx, rax
+	jz .call
+	xor rax, rbx
+	mov cr4, rax
+.call:	call rsi
+	test rbx, rbx
+	jz .done
+	mov rax, cr4
+	or rax, rbx
+	mov cr4, rax
+.done:	mov rsp, rbp
+	pop rbx
+	pop rbp
 	ret
 
 ; fault_t rdmsr_guarded(u32 msr, u64 *value)

@@ -45,6 +45,7 @@ void platform_check_enter(struct check *t)
 {
 	struct x86_cpu *x86 = x86_of(t);
 
+	x86->arena = check_reserve(t, 0, 1);
 	x86->cr2 = read_cr2();
 	x86->cr3 = read_cr3();
 	x86->cr4 = read_cr4();

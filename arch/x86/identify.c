@@ -237,6 +237,7 @@ void platform_cpu_identify(struct cpu *cpu)
 	cpu->model = c->family << 8 | c->model;
 	cpu->stepping = c->stepping;
 	cpu->microcode = c->microcode;
+	cpu->core_type = core_type_of(c);
 	name_cpu(cpu, c, (const char *)vendor);
 	name_features(cpu, c, apic_base);
 }

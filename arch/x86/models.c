@@ -136,6 +136,8 @@ const char *platform_unit_hidden(const struct cpu *cpu, enum unit unit)
 		return hidden_cap(caps, TRAIT_PT, CAP_PT);
 	case UNIT_PEBS:
 		return hidden_cap(caps, TRAIT_PEBS, CAP_PEBS);
+	case UNIT_IBS:
+		return hidden_cap(caps, TRAIT_IBS, CAP_IBS);
 	case UNIT_LBR:
 		return hidden_cap(caps, TRAIT_ARCH_LBR, CAP_ARCH_LBR);
 	case UNIT_COUNTERS:

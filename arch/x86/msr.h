@@ -58,7 +58,7 @@ struct msr_control {
 
 struct msr_controls {
 	u32 count;
-	struct msr_control list[16]; /* in the order of stopping */
+	struct msr_control list[16];			  /* in the order of stopping */
 	u32 status_msr, status_reset_msr, status_set_msr; /* 0 where there is none */
 	u64 overflow_bits;
 };

@@ -1,6 +1,5 @@
 #include "arch/x86/paging.h"
-#include "arch/x86/insn.h"
-#include "lib/lifecycle.h"
+#include "arch/x86/percpu.h"
 
 #define ENTRY_PRESENT BIT(0)
 #define ENTRY_USER BIT(2)
@@ -62,7 +61,7 @@ static u64 open_page(struct check *t, u64 *table, unsigned shift, u64 address)
 		if (is_last(*entry, shift))
 			return (address | (BIT(shift) - 1)) + 1;
 		table = table_of(*entry);
-		if ((uintptr_t)table - (uintptr_t)t->state->arena >= CHECK_ARENA_SIZE) {
+		if ((uintptr_t)table - (uintptr_t)x86_of(t)->arena >= CHECK_ARENA_SIZE) {
 			table = copy_table(t, table);
 			*entry = (*entry & ~ENTRY_ADDRESS) | (uintptr_t)table;
 		}

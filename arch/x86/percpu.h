@@ -56,6 +56,7 @@ struct x86_cpu {
 	struct trap_state trap;
 	struct msr_state msrs;
 	struct apic_state apic;
+	u8 *arena; /* where check_alloc memory begins */
 	u64 cr2, cr3, cr4;
 	u32 tss[26]; /* outlives the check, as TR does */
 	_Alignas(16) u8 trap_stack[TRAP_STACK_SIZE];

@@ -2,8 +2,9 @@
  * Exceptions and interrupts while a check runs. Each CPU has its own IDT, fresh for every check.
  *
  * An exception at an address with a FIXUP entry (asm.inc) resumes there with the fault in RAX.
- * Any other, unless hooked, fails and ends the check with the vector and the registers. An NMI or an
- * interrupt of the platform's that no hook takes is evidence of a disturbance. Handlers preserve every register.
+ * Any other, unless hooked, fails and ends the check with the vector and the registers. An NMI or
+ * an interrupt of the platform's that no hook takes is evidence of a disturbance. Handlers preserve
+ * every register.
  */
 #ifndef ARCH_X86_TRAP_H
 #define ARCH_X86_TRAP_H

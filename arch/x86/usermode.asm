@@ -44,13 +44,24 @@ FUNCTION selectors_save
 	str [rdi + 12]
 	ret
 
+; A platform may hold a selector from before 64-bit mode, which its GDT no longer allows: U-Boot's
+; FS is one. Null does as well, since only the bases matter and those are put back by MSR.
+%macro LOAD_OR_NULL 2
+%%load:	mov %1, %2
+	jmp %%done
+%%null:	xor eax, eax
+	mov %1, eax
+%%done:
+	FIXUP %%load, %%null
+%endmacro
+
 ; void selectors_load(const struct selectors *selectors)
 FUNCTION selectors_load
-	mov ss, [rdi + 2]
-	mov ds, [rdi + 4]
-	mov es, [rdi + 6]
-	mov fs, [rdi + 8]
-	mov gs, [rdi + 10]
+	LOAD_OR_NULL ss, [rdi + 2]
+	LOAD_OR_NULL ds, [rdi + 4]
+	LOAD_OR_NULL es, [rdi + 6]
+	LOAD_OR_NULL fs, [rdi + 8]
+	LOAD_OR_NULL gs, [rdi + 10]
 	pop rcx
 	movzx eax, word [rdi]
 	push rax

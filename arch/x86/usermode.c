@@ -3,7 +3,6 @@
 #include "arch/x86/msr.h"
 #include "arch/x86/paging.h"
 #include "arch/x86/percpu.h"
-#include "lib/lifecycle.h"
 
 #define MSR_FS_BASE 0xc0000100
 #define MSR_GS_BASE 0xc0000101
@@ -40,8 +39,17 @@ static void load_tr(u16 selector)
 	__asm__ volatile("ltr %0" : : "r"(selector) : "memory");
 }
 
+/* A step of its own, so that no fault can leave GDTR pointing into memory that is reused. */
+static void restore_gdt(struct check *t, void *arg)
+{
+	const struct space *s = arg;
+
+	(void)t;
+	load_gdt(&s->platform_gdt);
+}
+
 /* A null TR cannot be loaded, so ours then stays. It lies past the end of the platform's GDT. */
-static void close_space(struct check *t, void *arg)
+static void restore_selectors(struct check *t, void *arg)
 {
 	struct space *s = arg;
 
@@ -51,7 +59,6 @@ static void close_space(struct check *t, void *arg)
 		s->gdt[s->platform.tr / 8] &= ~DESCRIPTOR_TSS_BUSY;
 		load_tr(s->platform.tr);
 	}
-	load_gdt(&s->platform_gdt);
 }
 
 static void load_segments(struct check *t, struct space *s)
@@ -79,7 +86,8 @@ static void load_segments(struct check *t, struct space *s)
 	msr_preserve(t, MSR_FS_BASE);
 	msr_preserve(t, MSR_GS_BASE);
 	selectors_save(&s->platform);
-	check_defer(t, close_space, s);
+	check_defer(t, restore_gdt, s);
+	check_defer(t, restore_selectors, s);
 	load_gdt(&ours);
 	load_tr(SELECTOR_TSS);
 }
@@ -91,7 +99,7 @@ const struct usermode *usermode_open(struct check *t)
 
 	paging_open(t, root, image_start, (size_t)(image_end - image_start));
 	paging_open(t, root, x86_of(t)->stack, STACK_SIZE);
-	paging_open(t, root, t->state->arena, CHECK_ARENA_SIZE);
+	paging_open(t, root, x86_of(t)->arena, CHECK_ARENA_SIZE);
 	s->usermode.cr3[0] = (uintptr_t)root;
 	s->usermode.cr3[1] =
 		(uintptr_t)memcpy(check_reserve(t, PAGE_SIZE, PAGE_SIZE), root, PAGE_SIZE);

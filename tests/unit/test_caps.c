@@ -31,7 +31,8 @@ static void pebs_needs_every_bit(void **state)
 
 	(void)state;
 	caps_derive(&c, CAP_INTEL);
-	assert_int_equal(c.bits, CAP_INTEL | CAP_PERFMON | CAP_PEBS | CAP_PEBS_DS | CAP_PEBS_TRAP | CAP_COUNTERS | CAP_DS | CAP_BTS);
+	assert_int_equal(c.bits, CAP_INTEL | CAP_PERFMON | CAP_PEBS | CAP_PEBS_DS | CAP_PEBS_TRAP |
+					 CAP_COUNTERS | CAP_DS | CAP_BTS);
 	assert_missing(c, CAP_PEBS_BASELINE, "IA32_PERF_CAPABILITIES[14]");
 	c.misc_enable |= BIT(12);
 	assert_missing(c, CAP_PEBS, "IA32_MISC_ENABLE[12]");

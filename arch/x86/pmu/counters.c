@@ -26,7 +26,8 @@ static u64 fixed_field(u64 select)
 {
 	u64 rings = select & SELECT_ENABLE ? select : 0;
 
-	return (rings & SELECT_OS ? FIXED_CTRL_OS : 0) | (rings & SELECT_USER ? FIXED_CTRL_USER : 0) |
+	return (rings & SELECT_OS ? FIXED_CTRL_OS : 0) |
+	       (rings & SELECT_USER ? FIXED_CTRL_USER : 0) |
 	       (select & SELECT_ANY ? FIXED_CTRL_ANY : 0) |
 	       (select & SELECT_INT ? FIXED_CTRL_PMI : 0) |
 	       (select & SELECT_ADAPTIVE ? FIXED_CTRL_ADAPTIVE : 0);
@@ -94,7 +95,8 @@ void pmu_stop(struct pmu *p)
 		write_switch(p, p->caps.control_msr, 0);
 	else
 		FOR_EACH_PMC(n, p->programmed)
-			write_switch(p, pmu_select_msr(&p->caps, n), p->selects[n] & ~SELECT_ENABLE);
+			write_switch(p, pmu_select_msr(&p->caps, n),
+				     p->selects[n] & ~SELECT_ENABLE);
 }
 
 void pmu_release(struct pmu *p)
@@ -148,8 +150,10 @@ void pmu_clear_status(struct pmu *p)
 	const struct erratum *stuck = erratum_of(caps_of(t), ERRATUM_COUNT_STATUS_STUCK);
 
 	if (stuck)
-		KNOWN(t, "erratum %s: the overflow bit of " COUNTER_NAME " cannot be cleared", stuck->id,
-		      COUNTER_ARGS(lowest_counter(status)));
-	ABORT(t, "the overflow bit of " COUNTER_NAME " stayed set after a write to MSR 0x%x to clear it",
+		KNOWN(t, "erratum %s: the overflow bit of " COUNTER_NAME " cannot be cleared",
+		      stuck->id, COUNTER_ARGS(lowest_counter(status)));
+	ABORT(t,
+	      "the overflow bit of " COUNTER_NAME
+	      " stayed set after a write to MSR 0x%x to clear it",
 	      COUNTER_ARGS(lowest_counter(status)), p->caps.status_reset_msr);
 }

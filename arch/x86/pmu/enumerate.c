@@ -91,7 +91,8 @@ static struct pmu_caps enumerate_amd(const struct x86_caps *caps)
 	struct pmu_caps pmu = {
 		.version = 1,
 		.general_width = AMD_WIDTH,
-		.selects = { extended ? MSR_AMD_SELECT(0) : MSR_AMD_OLD_SELECT(0), extended ? 2 : 1 },
+		.selects = { extended ? MSR_AMD_SELECT(0) : MSR_AMD_OLD_SELECT(0),
+			     extended ? 2 : 1 },
 		.general = { extended ? MSR_AMD_COUNTER(0) : MSR_AMD_OLD_COUNTER(0),
 			     extended ? 2 : 1 },
 	};

@@ -68,9 +68,9 @@ static inline unsigned counters_in_set(u64 counters)
 	return count;
 }
 
-#define FOR_EACH_PMC(counter, set)                                                             \
-	for (unsigned counter = lowest_counter(set); counter < COUNTERS_MAX;                       \
-	     counter = lowest_counter((set) & ~BITS(counter, 0)))
+#define FOR_EACH_PMC(counter, set) \
+	for (unsigned(counter) = lowest_counter(set); (counter) < COUNTERS_MAX; \
+	     (counter) = lowest_counter((set) & ~BITS(counter, 0)))
 
 /* "PMC2" or "fixed0", for printf. */
 #define COUNTER_NAME "%s%u"

@@ -12,7 +12,7 @@
 #define LBR_CTL_TYPES BITS(22, 16)
 
 struct lbr_caps {
-	u32 depth;			/* the greatest; 0 if there is no stack, or none that is known */
+	u32 depth; /* the greatest; 0 if there is no stack, or none that is known */
 	u32 from_msr, to_msr, info_msr; /* of entry 0; 0 where there is none */
 	bool has_select;		/* MSR_LBR_SELECT */
 };
