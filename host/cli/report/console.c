@@ -1,105 +1,104 @@
-/* Console noise. Captures run to gigabytes, so the common cases are handled 16 bytes at a time. */
+/* Console noise. Captures run to gigabytes, so text far from any sign of a report is skipped. */
 #include "host/cli/report/console.h"
 
 #include <glib.h>
 #include <string.h>
 
-#include "host/cli/report/bytes16.h"
-
 #define ESC '\033'
-/* Lines that are read before a hint and after a report's line, since not every line has a hint. */
-#define LINES_BEFORE 3
-#define LINES_AFTER 256
+/* Bytes that are read line by line around a hint, since not every line of a report has one. */
+#define BEFORE_HINT 1024
+#define AFTER_HINT 8192
+#define VERSION_HINT "version 13"
 
-static inline bool is_line_end(char c)
+/* One call of console_feed. Each search runs again only once the position has passed its result. */
+struct chunk {
+	const char *end;
+	const char *hash, *version; /* the next hints */
+	const char *odd_byte, *cr;
+};
+
+static bool is_line_end(char c)
 {
 	return c == '\n' || c == '\r';
 }
 
-static inline const char *skip_printable(const char *p, const char *end)
+static const char *find(const char *p, const char *end, char c)
 {
-	for (; end - p >= 16; p += 16) {
-		bytes16 v = bytes16_load(p);
-		unsigned int bits = bytes16_mask((v < ' ') | (v == 0x7f));
+	const char *found = memchr(p, c, (size_t)(end - p));
 
-		if (bits)
-			return p + __builtin_ctz(bits);
+	return found ? found : end;
+}
+
+static bool is_odd(char c)
+{
+	return ((unsigned char)(c - ' ') > '~' - ' ') & (c != '\n') & (c != '\r');
+}
+
+/* The next byte that is neither printable nor a line end. The compiler vectorizes a whole block. */
+static const char *find_odd_byte(const char *p, const char *end)
+{
+	enum { BLOCK = 64 };
+
+	for (; end - p >= BLOCK; p += BLOCK) {
+		unsigned char any = 0;
+
+		for (int i = 0; i < BLOCK; i++)
+			any |= is_odd(p[i]);
+		if (any)
+			break;
 	}
-	while (p < end && g_ascii_isprint(*p))
+	while (p < end && !is_odd(*p))
 		p++;
 	return p;
 }
 
-/*
- * The first "# ", "ok DIGIT", or "P v" or "n 13" of "TAP version 13", or else the last byte. The
- * version has two, since an escape code may split one. Between reports, the only comments that
- * matter are "# pmucheck" and "# start".
- */
-static const char *find_hint(const char *p, const char *end, bool in_report)
+static const char *end_of_plain_text(struct chunk *chunk, const char *p)
 {
-	for (; end - p >= 20; p += 16) {
-		bytes16 a = bytes16_load(p), b = bytes16_load(p + 1), c = bytes16_load(p + 2);
-		bytes16 before_digit = ((a == 'k') | (a == 'n')) & (c <= '9');
-		unsigned int bits =
-			bytes16_mask((b == ' ') & ((a == '#') | (a == 'P') | before_digit));
-
-		for (; bits; bits &= bits - 1) {
-			const char *hit = p + __builtin_ctz(bits);
-
-			if ((*hit == '#' &&
-			     (in_report || !memcmp(hit, "# pm", 4) || !memcmp(hit, "# st", 4))) ||
-			    !memcmp(hit, "P v", 3) || !memcmp(hit, "n 13", 4) ||
-			    (!memcmp(hit - 1, "ok", 2) && g_ascii_isdigit(hit[2])))
-				return hit;
-		}
-	}
-	return end - 1;
+	if (chunk->odd_byte <= p)
+		chunk->odd_byte = find_odd_byte(p, p + MIN(chunk->end - p, AFTER_HINT));
+	if (chunk->cr <= p)
+		chunk->cr = find(p, chunk->end, '\r');
+	return find(p, MIN(chunk->odd_byte, chunk->cr), '\n');
 }
 
-/* Passes over whole lines that hold no report. `p` starts a line, and p[-1] is readable. */
-static const char *skip_noise(const char *p, const char *end, bool in_report, const char **hint)
+/* The next "# " or version line, however a terminal may have cut it, or else the chunk's end. */
+static const char *find_hint(struct chunk *chunk, const char *p)
 {
-	const char *start;
-	int lines = 0;
+	const char *end = chunk->end;
 
-	*hint = find_hint(p, end, in_report);
-	for (start = *hint; start > p; start--) {
-		if (is_line_end(start[-1]) && !is_line_end(start[0]) && lines++ == LINES_BEFORE)
-			break;
+	if (chunk->hash <= p) {
+		chunk->hash = find(p, end, '#');
+		while (end - chunk->hash > 1 && g_ascii_isalnum(chunk->hash[1]))
+			chunk->hash = find(chunk->hash + 1, end, '#');
 	}
+	if (chunk->version <= p) {
+		chunk->version = memmem(p, (size_t)(chunk->hash - p), VERSION_HINT,
+					strlen(VERSION_HINT));
+		chunk->version = chunk->version ? chunk->version : chunk->hash;
+	}
+	return chunk->version;
+}
+
+/* Passes over whole lines, from the start of one, to shortly before the next hint. */
+static const char *skip_noise(struct console *c, struct chunk *chunk, const char *p)
+{
+	const char *hint = find_hint(chunk, p), *start = hint - MIN(hint - p, BEFORE_HINT);
+
+	while (start > p && !is_line_end(start[-1]))
+		start--;
+	c->unskipped = (size_t)(hint - start) + (hint < chunk->end ? AFTER_HINT : 1);
 	return start;
-}
-
-/* Eight characters of UTF-16 in either byte order, each of which has one NUL. */
-static inline void narrow(char *out, bytes16 in)
-{
-	typedef unsigned short units8 __attribute__((vector_size(16)));
-	typedef unsigned char bytes8 __attribute__((vector_size(8)));
-	bytes8 text = __builtin_convertvector((units8)in | (units8)in >> 8, bytes8);
-
-	memcpy(out, &text, sizeof(text));
 }
 
 static size_t drop_nuls(char *bytes, size_t size)
 {
 	char *out = memchr(bytes, 0, size);
-	const char *in = out, *end = bytes + size;
 
 	if (!out)
 		return size;
-	while (in < end) {
-		const char *stop = in + MIN(end - in, 16);
-		unsigned int nuls = stop - in == 16 ? bytes16_mask(bytes16_load(in) == 0) : 0;
-
-		if (nuls == 0x5555 || nuls == 0xaaaa) {
-			narrow(out, bytes16_load(in));
-			out += 8;
-			in = stop;
-		}
-		for (; in < stop; in++) {
-			*out = *in;
-			out += *in != 0;
-		}
+	for (const char *in = out; in < bytes + size; in++) {
+		*out = *in;
+		out += *out != 0;
 	}
 	return (size_t)(out - bytes);
 }
@@ -120,21 +119,14 @@ static void append(struct console *c, const char *text, size_t size)
 	c->size += size;
 }
 
-static inline void deliver(struct console *c, const char *text, size_t size)
+static void deliver(struct console *c, const char *text, size_t size)
 {
 	while (size && text[size - 1] == ' ')
 		size--;
 	if (!size)
 		return;
 
-	enum line_role role = c->deliver(c->context, text, size);
-
-	if (role != LINE_OTHER) {
-		c->in_report = role == LINE_OF_REPORT;
-		c->patience = c->in_report ? LINES_AFTER : 0;
-	} else if (c->patience) {
-		c->patience--;
-	}
+	c->in_report = c->deliver(c->context, text, size);
 }
 
 /*
@@ -191,30 +183,35 @@ static void control(struct console *c, char byte)
 	}
 }
 
+/* Takes a run of printable text, and returns where it ends. A whole line is not copied. */
+static const char *take_text(struct console *c, struct chunk *chunk, const char *p)
+{
+	const char *stop = end_of_plain_text(chunk, p);
+
+	c->after_mark = false;
+	if (!c->size && stop < chunk->end && is_line_end(*stop) && stop[-1] != ']') {
+		deliver(c, p, (size_t)(stop - p));
+		return stop + 1 + (stop + 1 < chunk->end && stop[1] == '\n');
+	}
+	append(c, p, (size_t)(stop - p));
+	return stop;
+}
+
 void console_feed(struct console *c, char *bytes, size_t size)
 {
-	const char *p = bytes, *hint = bytes, *end = bytes + drop_nuls(bytes, size);
+	struct chunk chunk = { bytes + drop_nuls(bytes, size), bytes, bytes, bytes, bytes };
 
-	while (p < end) {
-		const char *stop;
-
+	for (const char *p = bytes, *next; p < chunk.end; p = next) {
 		if (c->escape || !g_ascii_isprint(*p)) {
-			control(c, *p++);
-			continue;
-		}
-		c->after_mark = false;
-		if (!c->patience && !c->size && p > hint) {
-			p = skip_noise(p, end, c->in_report, &hint);
-			continue;
-		}
-		stop = skip_printable(p, end);
-		if (!c->size && stop < end && is_line_end(*stop) && stop[-1] != ']') {
-			deliver(c, p, (size_t)(stop - p));
-			stop += 1 + (stop + 1 < end && stop[1] == '\n');
+			control(c, *p);
+			next = p + 1;
+		} else if (c->in_report || c->unskipped || c->size) {
+			next = take_text(c, &chunk, p);
 		} else {
-			append(c, p, (size_t)(stop - p));
+			next = skip_noise(c, &chunk, p);
+			continue;
 		}
-		p = stop;
+		c->unskipped -= MIN(c->unskipped, (size_t)(next - p));
 	}
 }
 

@@ -13,17 +13,11 @@
 
 #define CONSOLE_LINE_MAX 4096
 
-enum line_role {
-	LINE_OTHER,
-	LINE_OF_REPORT,
-	LINE_ENDS_REPORT,
-};
-
 /*
- * Receives a line without trailing blanks, which is not NUL-terminated. After a report's end or a
- * stretch of other lines, text that cannot be part of a report is skipped without a call.
+ * Receives a line without trailing blanks, which is not NUL-terminated, and returns whether a
+ * report is in progress. Outside one, text that cannot be part of a report is skipped.
  */
-typedef enum line_role console_line_fn(void *context, const char *text, size_t size);
+typedef bool console_line_fn(void *context, const char *text, size_t size);
 
 enum escape_state {
 	ESCAPE_NONE,
@@ -40,7 +34,7 @@ struct console {
 	enum escape_state escape;
 	bool after_mark; /* within the line end of a mark */
 	bool in_report;
-	unsigned int patience; /* lines still to be read one by one before skipping again */
+	size_t unskipped; /* bytes still to be read line by line */
 	size_t size;
 	char line[CONSOLE_LINE_MAX];
 };

@@ -214,9 +214,8 @@ static bool opens_boot(struct scan_progress *now, const struct tap_line *line)
 	return now->ours;
 }
 
-static enum line_role take_line(void *context, const char *text, size_t size)
+static void take_line(struct scan *s, const char *text, size_t size)
 {
-	struct scan *s = context;
 	struct scan_progress *now = &s->now;
 	struct tap_line line = tap_line_find(text, size);
 
@@ -229,31 +228,38 @@ static enum line_role take_line(void *context, const char *text, size_t size)
 			line = version;
 	}
 	if (line.kind == TAP_LINE_NOISE || (line.kind == TAP_LINE_PLAN && now->lines != 1))
-		return LINE_OTHER;
+		return;
 	if (repeats_last(now, &line))
-		return LINE_OF_REPORT;
+		return;
 
 	if (line.kind == TAP_LINE_VERSION) {
 		end_boot(s, NULL);
 	} else if (tap_line_starts(&line, REPORT_LAST_LINE) && tap_line_is_ours(&line)) {
 		close_boot(s, &line);
-		return LINE_ENDS_REPORT;
+		return;
 	} else if (tap_line_starts(&line, TAP_FORMAT)) {
 		if (now->has_format)
 			end_boot(s, NULL);
 		now->has_format = now->ours = true;
 	} else if (!now->ours && line.kind != TAP_LINE_PLAN && !opens_boot(now, &line)) {
-		return LINE_OTHER;
+		return;
 	}
 	accept_line(s, &line);
-	return LINE_OF_REPORT;
+}
+
+static bool take_console_line(void *context, const char *text, size_t size)
+{
+	struct scan *s = context;
+
+	take_line(s, text, size);
+	return s->now.ours || (s->now.lines && !s->now.foreign);
 }
 
 struct scan *scan_new(void)
 {
 	struct scan *s = g_new0(struct scan, 1);
 
-	s->console.deliver = take_line;
+	s->console.deliver = take_console_line;
 	s->console.context = s;
 	s->kept.text = g_string_new(NULL);
 	s->kept.outcome = OUTCOME_INCOMPLETE;

@@ -3,8 +3,6 @@
 
 #include <glib.h>
 
-#include "host/cli/report/bytes16.h"
-
 static inline bool starts(const char *p, const char *end, const char *prefix)
 {
 	return (size_t)(end - p) >= strlen(prefix) && !memcmp(p, prefix, strlen(prefix));
@@ -68,14 +66,6 @@ static struct tap_line find_plan_or_version(const char *text, const char *end)
 /* The next byte that may start a comment, a result or "Bail out!", or else `end`. */
 static inline const char *find_start(const char *p, const char *end)
 {
-	for (; end - p > 16; p += 16) {
-		bytes16 a = bytes16_load(p), b = bytes16_load(p + 1);
-		unsigned int bits = bytes16_mask((a == '#') | ((a == 'o') & (b == 'k')) |
-						 ((a == 'B') & (b == 'a')));
-
-		if (bits)
-			return p + __builtin_ctz(bits);
-	}
 	while (p < end && *p != '#' && *p != 'o' && *p != 'B')
 		p++;
 	return p;
