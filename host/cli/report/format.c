@@ -50,5 +50,5 @@ enum exit_status format_write(format_fn *format, struct log *const *logs, size_t
 		if (logs[i]->problem)
 			cli_say("%s: %s", logs[i]->name, logs[i]->problem);
 	}
-	return boot_outcome_status(worst_outcome(logs, count));
+	return outcome_status(worst_outcome(logs, count));
 }

@@ -59,7 +59,7 @@ static void print_facts(FILE *out, const struct log *log, bool identifying)
 static void print_card(FILE *out, const struct table *t, guint column)
 {
 	const struct log *log = t->logs[table_column_log(t, column, 0)];
-	const char *verdict = boot_outcome_name(log->outcome);
+	const char *verdict = outcome_name(log->outcome);
 	g_autofree char *counts = log_describe_counts(log);
 	g_autofree char *boots = log_describe_boots(log);
 	size_t others = table_column_size(t, column) - 1;
@@ -182,7 +182,7 @@ static void print_heading(FILE *out, const struct table *t, bool differences)
 void format_html(FILE *out, struct log *const *logs, size_t count)
 {
 	struct table *t = table_new(logs, count);
-	const char *verdict = boot_outcome_name(worst_outcome(logs, count));
+	const char *verdict = outcome_name(worst_outcome(logs, count));
 
 	fprintf(out,
 		"<!doctype html>\n<html lang=en><meta charset=utf-8>"

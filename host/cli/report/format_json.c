@@ -33,11 +33,10 @@ static json_t *log_json(const struct log *log)
 							: NULL));
 	}
 	return json_pack("{ss ss si sb ss? sI sI so so so}", "name", log->name, "verdict",
-			 boot_outcome_name(log->outcome), "status",
-			 boot_outcome_status(log->outcome), "intact", log->intact, "problem",
-			 log->problem, "boot", (json_int_t)log->boot, "boots",
-			 (json_int_t)log->boots, "counts", counts, "facts",
-			 remarks_json(log->facts, log->fact_count), "checks", checks);
+			 outcome_name(log->outcome), "status", outcome_status(log->outcome),
+			 "intact", log->intact, "problem", log->problem, "boot",
+			 (json_int_t)log->boot, "boots", (json_int_t)log->boots, "counts", counts,
+			 "facts", remarks_json(log->facts, log->fact_count), "checks", checks);
 }
 
 void format_json(FILE *out, struct log *const *logs, size_t count)
@@ -45,7 +44,7 @@ void format_json(FILE *out, struct log *const *logs, size_t count)
 	enum outcome worst = worst_outcome(logs, count);
 
 	fprintf(out, "{\"format\": 1, \"verdict\": \"%s\", \"status\": %d, \"logs\": [\n",
-		boot_outcome_name(worst), boot_outcome_status(worst));
+		outcome_name(worst), outcome_status(worst));
 	for (size_t l = 0; l < count; l++) {
 		json_t *json = log_json(logs[l]);
 		char *text = json_dumps(json, count == 1 ? JSON_INDENT(2) : 0);

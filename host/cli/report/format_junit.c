@@ -69,7 +69,7 @@ static void print_suite(FILE *out, const struct log *log)
 	count_log(&sum, log);
 	open_suite(out, "testsuite", log->name, &sum);
 	fprintf(out, "  <properties>\n    <property name=\"verdict\" value=\"%s\"/>\n",
-		boot_outcome_name(log->outcome));
+		outcome_name(log->outcome));
 	for (size_t i = 0; i < log->fact_count; i++)
 		markup_printf(out, "    <property name=\"%s\" value=\"%s\"/>\n",
 			      *log->facts[i].key ? log->facts[i].key : "comment",

@@ -32,7 +32,7 @@ static void print_verdict(FILE *out, const struct log *log)
 	g_autofree char *counts = log_describe_counts(log);
 	g_autofree char *boots = log_describe_boots(log);
 
-	fprintf(out, "%s: %s: %s", boot_outcome_name(log->outcome), log->name, counts);
+	fprintf(out, "%s: %s: %s", outcome_name(log->outcome), log->name, counts);
 	if (log->outcome == OUTCOME_SKIP)
 		fputs("; nothing was exercised", out);
 	if (log->problem)
@@ -115,7 +115,7 @@ static void print_table(FILE *out, const struct table *t)
 			print_cell(out, t, c, cell_text(row->points[table_column_log(t, c, 0)]));
 	}
 	fprintf(out, "\n%s: %zu logs, which differ in %zu of %u checks\n",
-		boot_outcome_name(worst_outcome(t->logs, t->log_count)), t->log_count, t->differing,
+		outcome_name(worst_outcome(t->logs, t->log_count)), t->log_count, t->differing,
 		t->rows->len);
 }
 

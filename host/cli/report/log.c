@@ -197,7 +197,7 @@ char *log_describe_boots(const struct log *log)
 		if (!log->outcomes[o])
 			continue;
 		g_string_append_printf(out, "%s%" G_GUINT64_FORMAT " %s", separator,
-				       log->outcomes[o], boot_outcome_name(o));
+				       log->outcomes[o], outcome_name(o));
 		separator = ", ";
 	}
 	return g_string_free(g_string_append_c(out, ')'), FALSE);

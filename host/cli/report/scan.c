@@ -6,25 +6,15 @@
 
 #include "host/cli/report/tapline.h"
 
-static const struct {
-	const char *name;
-	enum exit_status status;
-} outcomes[OUTCOME_COUNT] = {
-	[OUTCOME_PASS] = { "PASS", STATUS_PASS },
-	[OUTCOME_SKIP] = { "SKIP", STATUS_SKIP },
-	[OUTCOME_ERROR] = { "ERROR", STATUS_USAGE },
-	[OUTCOME_INCOMPLETE] = { "INCOMPLETE", STATUS_INCOMPLETE },
-	[OUTCOME_FAIL] = { "FAIL", STATUS_FAIL },
-};
-
-const char *boot_outcome_name(enum outcome outcome)
+enum exit_status outcome_status(enum outcome outcome)
 {
-	return outcomes[outcome].name;
-}
+	static const enum exit_status statuses[OUTCOME_COUNT] = {
+		[OUTCOME_PASS] = STATUS_PASS,	[OUTCOME_SKIP] = STATUS_SKIP,
+		[OUTCOME_ERROR] = STATUS_USAGE, [OUTCOME_INCOMPLETE] = STATUS_INCOMPLETE,
+		[OUTCOME_FAIL] = STATUS_FAIL,
+	};
 
-enum exit_status boot_outcome_status(enum outcome outcome)
-{
-	return outcomes[outcome].status;
+	return statuses[outcome];
 }
 
 static inline bool repeats_last(const struct scan_progress *now, const struct tap_line *line)
@@ -100,7 +90,7 @@ static enum outcome stated_outcome(const char *closing)
 	enum outcome outcome = 0;
 
 	while (outcome < OUTCOME_COUNT &&
-	       !g_str_has_prefix(closing + strlen(REPORT_LAST_LINE), outcomes[outcome].name))
+	       !g_str_has_prefix(closing + strlen(REPORT_LAST_LINE), outcome_name(outcome)))
 		outcome++;
 	return outcome < OUTCOME_COUNT ? outcome : OUTCOME_INCOMPLETE;
 }

@@ -4,21 +4,11 @@
 
 #include "host/cli/cli.h"
 #include "host/cli/report/console.h"
+#include "lib/runner.h"
 
 #define BOOT_SIZE_MAX ((size_t)16 << 20)
 
-/* From best to worst. */
-enum outcome {
-	OUTCOME_PASS,
-	OUTCOME_SKIP,
-	OUTCOME_ERROR, /* the firmware refused its settings, or the format is a later one */
-	OUTCOME_INCOMPLETE,
-	OUTCOME_FAIL,
-	OUTCOME_COUNT
-};
-
-const char *boot_outcome_name(enum outcome outcome);
-enum exit_status boot_outcome_status(enum outcome outcome);
+enum exit_status outcome_status(enum outcome outcome);
 
 struct boot {
 	GString *text;	/* the report's lines without noise, each ended by \n */

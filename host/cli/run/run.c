@@ -164,7 +164,7 @@ static void summarise(const struct plan *plan, const struct log *log)
 		g_string_append(more, named ? ", " : ": ");
 		g_string_append(more, named++ < FAILURES_NAMED ? log->points[i].id : "...");
 	}
-	cli_say("%s (%s%s): %s%s", boot_outcome_name(log->outcome),
+	cli_say("%s (%s%s): %s%s", outcome_name(log->outcome),
 		plan->no_sim ? "plain QEMU" : "simulated", plan->description->str, counts,
 		more->str);
 }
@@ -173,7 +173,7 @@ static enum exit_status conclude(struct run *run)
 {
 	struct log *log = log_from_scan("run", run->scan);
 	g_autofree char *trouble = describe_trouble(run, log);
-	enum exit_status status = boot_outcome_status(log->outcome);
+	enum exit_status status = outcome_status(log->outcome);
 
 	transcript_close(run->transcript, trouble, run->stick);
 	if (trouble || log->problem)
