@@ -1,6 +1,6 @@
 #include "arch/ppc/counting.h"
 
-#define SHORT_TURNS 32
+#define SHORT_ITERATIONS 32
 #define REPEATS 3
 
 struct difference {
@@ -9,9 +9,9 @@ struct difference {
 };
 
 /* The lowest and highest count of each counter over a few runs of one length. */
-static void measure_length(struct check *t, struct pmu_run *run, u64 turns, struct difference *d)
+static void measure_length(struct check *t, struct pmu_run *run, u64 iterations, struct difference *d)
 {
-	run->turns = turns;
+	run->iterations = iterations;
 	for (unsigned int repeat = 0; repeat < REPEATS; repeat++) {
 		pmu_run(t, run);
 		d->preempted |= run->preempted;
@@ -25,15 +25,15 @@ static void measure_length(struct check *t, struct pmu_run *run, u64 turns, stru
 }
 
 /* Instructions must come out right in every pair of runs. Cycles vary, so the quickest count. */
-static struct difference measure(struct check *t, struct pmu_run *run, u64 turns)
+static struct difference measure(struct check *t, struct pmu_run *run, u64 iterations)
 {
 	struct difference brief = { 0 }, d = { 0 };
 
-	run->turns = SHORT_TURNS;
+	run->iterations = SHORT_ITERATIONS;
 	pmu_run(t, run); /* fills the caches and the TLB */
-	measure_length(t, run, SHORT_TURNS, &brief);
+	measure_length(t, run, SHORT_ITERATIONS, &brief);
 	d.preempted = brief.preempted;
-	measure_length(t, run, SHORT_TURNS + turns, &d);
+	measure_length(t, run, SHORT_ITERATIONS + iterations, &d);
 	FOR_EACH_PMC(pmc, run->instruction_pmcs) {
 		d.least[pmc] -= brief.most[pmc];
 		d.most[pmc] -= brief.least[pmc];
@@ -47,9 +47,9 @@ struct bounds {
 	s64 low, high;
 };
 
-static struct bounds bounds_of(const struct pmu_run *run, unsigned int pmc, u64 turns, bool counts)
+static struct bounds bounds_of(const struct pmu_run *run, unsigned int pmc, u64 iterations, bool counts)
 {
-	s64 instructions = (s64)turns * LOOP_INSTRUCTIONS;
+	s64 instructions = (s64)iterations * LOOP_INSTRUCTIONS;
 	s64 fewest_cycles = instructions / INSTRUCTIONS_PER_CYCLE_MAX;
 
 	if (run->cycle_pmcs & PMC(pmc))
@@ -65,33 +65,37 @@ static bool is_within(const struct difference *d, unsigned int pmc, struct bound
 	return d->least[pmc] >= bounds.low && d->most[pmc] <= bounds.high;
 }
 
-void expect_counts(struct check *t, struct pmu_run *run, u64 turns, unsigned int counting,
+/* Returns the evidence of a disturbance that explains every wrong count, or NULL. */
+static const char *try_counts(struct check *t, struct pmu_run *run, u64 iterations,
+			      unsigned int counting, unsigned int judged, struct difference *d)
+{
+	unsigned int wrong = 0;
+
+	*d = measure(t, run, iterations);
+	FOR_EACH_PMC(pmc, judged)
+		if (!is_within(d, pmc, bounds_of(run, pmc, iterations, counting & PMC(pmc))))
+			wrong |= PMC(pmc);
+	if (wrong && !pmu_controllable(t, wrong) && d->preempted)
+		return "the hypervisor ran, and PMC5 and PMC6 count it too";
+	return NULL;
+}
+
+void expect_counts(struct check *t, struct pmu_run *run, u64 iterations, unsigned int counting,
 		   unsigned int still)
 {
 	unsigned int judged = (counting | still) & (run->instruction_pmcs | run->cycle_pmcs);
-	unsigned int tries = 0;
 	struct difference d;
 
-	for (;;) {
-		unsigned int wrong = 0;
-
-		d = measure(t, run, turns);
-		FOR_EACH_PMC(pmc, judged)
-			if (!is_within(&d, pmc, bounds_of(run, pmc, turns, counting & PMC(pmc))))
-				wrong |= PMC(pmc);
-		if (!wrong || pmu_controllable(t, wrong) || !d.preempted)
-			break;
-		check_retry(t, &tries, "the hypervisor ran, and PMC5 and PMC6 count it too");
-	}
+	RETRY(t, try_counts(t, run, iterations, counting, judged, &d));
 	FOR_EACH_PMC(pmc, judged) {
-		struct bounds bounds = bounds_of(run, pmc, turns, counting & PMC(pmc));
+		struct bounds bounds = bounds_of(run, pmc, iterations, counting & PMC(pmc));
 
 		EXPECT(t, is_within(&d, pmc, bounds),
 		       "PMC%u (%s) %s when the loop grew by %llu instructions: expected %lld to %lld, "
 		       "observed %lld",
 		       pmc, run->cycle_pmcs & PMC(pmc) ? "cycles" : "instructions",
 		       counting & PMC(pmc) ? "miscounted" : "was not frozen",
-		       turns * LOOP_INSTRUCTIONS, bounds.low, bounds.high,
+		       iterations * LOOP_INSTRUCTIONS, bounds.low, bounds.high,
 		       d.least[pmc] < bounds.low ? d.least[pmc] : d.most[pmc]);
 	}
 }

@@ -13,13 +13,13 @@
 #define COUNT_SLACK 32
 
 /* Enough to tell counting from standing still. */
-#define BRIEF_TURNS 1024
+#define BRIEF_ITERATIONS 1024
 
 /*
- * The loop is made longer by `turns`. Of the run's counters of instructions and cycles, those in
+ * The loop is made longer by `iterations`. Of the run's counters of instructions and cycles, those in
  * `counting` must show that, and those in `still` must not. Leaves the results of a long run.
  */
-void expect_counts(struct check *t, struct pmu_run *run, u64 turns, unsigned int counting,
+void expect_counts(struct check *t, struct pmu_run *run, u64 iterations, unsigned int counting,
 		   unsigned int still);
 
 #endif

@@ -4,7 +4,7 @@
 #include "lib/platform.h"
 
 #define INTERRUPT_STORM 64 /* more than were asked for */
-#define DRAIN_TURNS 64
+#define DRAIN_ITERATIONS 64
 #define SDAR_ON_CACHE_MISS 2
 
 /* An SPR's number is part of the instruction. */
@@ -122,7 +122,7 @@ void pmu_restore(const struct model *model, const struct pmu_state *state)
 /* If the 970 has no PMAO, an alert that was only polled stays pending until it is taken. */
 static void take_stale_alert(struct check *t)
 {
-	struct pmu_run drain = { .loop = arithmetic_loop, .turns = DRAIN_TURNS, .msr = MSR_EE };
+	struct pmu_run drain = { .loop = arithmetic_loop, .iterations = DRAIN_ITERATIONS, .msr = MSR_EE };
 
 	pmu_execute(t, &drain, 0);
 }
@@ -159,7 +159,7 @@ void pmu_execute(struct check *t, struct pmu_run *run, unsigned int steps)
 	struct workload workload = {
 		.loop = run->loop,
 		.msr = mfmsr() | run->msr,
-		.turns = run->turns,
+		.iterations = run->iterations,
 		.base = run->base,
 		.steps = steps |
 			 (steps & STEP_SAMPLE && run->old_stop ? STEP_SAMPLING_OFF_FIRST : 0),
@@ -191,20 +191,19 @@ void pmu_execute(struct check *t, struct pmu_run *run, unsigned int steps)
 	run->preempted = p->vpa.dispatches != dispatches;
 }
 
+/* Returns the evidence of a disturbance, or NULL. */
+static const char *try_run(struct check *t, struct pmu_run *run)
+{
+	pmu_program(t, run);
+	pmu_preset(t, run);
+	pmu_execute(t, run,
+		    STEP_START | STEP_STOP | (run->schedule.mmcra & MMCRA_SE ? STEP_SAMPLE : 0));
+	return run->interrupted ? "a decrementer interrupt" : NULL;
+}
+
 void pmu_run(struct check *t, struct pmu_run *run)
 {
-	unsigned int steps = STEP_START | STEP_STOP, tries = 0;
-
-	if (run->schedule.mmcra & MMCRA_SE)
-		steps |= STEP_SAMPLE;
-	for (;;) {
-		pmu_program(t, run);
-		pmu_preset(t, run);
-		pmu_execute(t, run, steps);
-		if (!run->interrupted)
-			return;
-		check_retry(t, &tries, "a decrementer interrupt");
-	}
+	RETRY(t, try_run(t, run));
 }
 
 u64 pmu_next_base(struct check *t, u64 last)

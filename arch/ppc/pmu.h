@@ -30,7 +30,7 @@ struct pmu_run {
 	unsigned int instruction_pmcs, cycle_pmcs;
 	u32 preset[PMC_MAX + 1];
 	const u32 *loop;
-	u64 turns;
+	u64 iterations;
 	u64 msr;       /* bits that the loop has on top of ours */
 	u64 base;      /* of the memory loop */
 	bool idle;     /* the run latch is clear */

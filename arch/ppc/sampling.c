@@ -2,8 +2,8 @@
 #include "arch/ppc/insn.h"
 #include "arch/ppc/processor.h"
 
-#define FIRST_TURNS 64
-#define TURNS_MAX 0x20000 /* four million instructions */
+#define FIRST_ITERATIONS 64
+#define ITERATIONS_MAX 0x20000 /* four million instructions */
 #define PERIOD_MAX 4
 #define EVENTS_PER_SAMPLE 24 /* so that chance hardly ever leaves a run short of its period */
 #define SAMPLES_MAX (8 * SAMPLES)
@@ -17,7 +17,7 @@ struct sampler *sampler_plan(struct check *t, u64 code, unsigned int kinds)
 
 	sampler->run = pmu_plan(t, codes, COUNT(codes));
 	sampler->run->loop = memory_loop;
-	sampler->run->turns = FIRST_TURNS;
+	sampler->run->iterations = FIRST_ITERATIONS;
 	sampler->pmc = sampler->run->schedule.pmc[0];
 	sampler->kinds = kinds;
 	return sampler;
@@ -27,9 +27,9 @@ static void lengthen(struct check *t, struct sampler *sampler, const char *lack)
 {
 	struct pmu_run *run = sampler->run;
 
-	REQUIRE(t, run->turns < TURNS_MAX, "%s in %llu instructions with sample enable set: %u",
-		lack, run->turns * LOOP_INSTRUCTIONS, run->count[sampler->pmc]);
-	run->turns *= 2;
+	REQUIRE(t, run->iterations < ITERATIONS_MAX, "%s in %llu instructions with sample enable set: %u",
+		lack, run->iterations * LOOP_INSTRUCTIONS, run->count[sampler->pmc]);
+	run->iterations *= 2;
 }
 
 void sampler_calibrate(struct check *t, struct sampler *sampler, u32 events)
@@ -37,7 +37,7 @@ void sampler_calibrate(struct check *t, struct sampler *sampler, u32 events)
 	struct pmu_run *run = sampler->run;
 
 	for (pmu_run(t, run); run->count[sampler->pmc] < events; pmu_run(t, run)) {
-		if (run->turns >= TURNS_MAX && run->count[sampler->pmc])
+		if (run->iterations >= ITERATIONS_MAX && run->count[sampler->pmc])
 			return; /* rare, but legal */
 		lengthen(t, sampler, "no marked event");
 	}

@@ -2,7 +2,7 @@
 #ifndef ARCH_PPC_WORKLOAD_H
 #define ARCH_PPC_WORKLOAD_H
 
-/* Both loops have this many instructions a turn, the branch included. */
+/* Both loops have this many instructions an iteration, the branch included. */
 #define LOOP_INSTRUCTIONS 32
 
 /*
@@ -27,7 +27,7 @@
 /* workload.S takes these in order. */
 struct workload {
 	const u32 *loop;
-	u64 msr, turns, base, steps;
+	u64 msr, iterations, base, steps;
 	u64 mmcr0_running, mmcr0_stopped, mmcra_sampling, mmcra_idle;
 	u64 mmcr0_at_end, mmcra_at_end; /* results: read before the PMU is stopped */
 };

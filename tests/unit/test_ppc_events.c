@@ -257,10 +257,11 @@ static void the_setting_in_perfs_terms(void **state)
 	assert_reads(POWER9, "{ 0x401e0, cycles ,instructions,}", CODES(0x401e0, 0x1e, 0x2));
 	assert_reads(POWER9, "cpu/event=0x301e2/,r0x600f4", CODES(0x301e2, 0x600f4));
 	assert_reads(POWER7, "r200f4,r200f2,r20002", CODES(0x200f4, 0x200f2, 0x20002));
-	assert_refused(model_of(POWER9), "401e0", "'401e0' is not a raw event");
+	assert_refused(model_of(POWER9), "401e0", "'401e0': it is not a raw event");
 	assert_refused(model_of(POWER9), "r", "is not a raw event");
 	assert_refused(model_of(POWER9), "r10000000000000000", "is not a raw event");
 	assert_refused(model_of(POWER9), "cycles:u", "modifier");
+	assert_refused(model_of(POWER9), "cpu//", "no event");
 	assert_refused(model_of(POWER9), "{}", "no event");
 }
 

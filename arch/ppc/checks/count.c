@@ -3,7 +3,7 @@
 #include "arch/ppc/insn.h"
 #include "arch/ppc/processor.h"
 
-#define LONG_TURNS 8192
+#define LONG_ITERATIONS 8192
 #define CYCLES_PER_MICROSECOND_MAX 10000 /* twice the fastest POWER */
 
 /* Control: under MMCR0[FC] the same run counts nothing. */
@@ -11,7 +11,7 @@ static void expect_nothing_when_frozen(struct check *t, struct pmu_run *run)
 {
 	check_case(t, "control with MMCR0[FC]");
 	run->schedule.mmcr0 |= MMCR0_FC;
-	expect_counts(t, run, BRIEF_TURNS, 0, pmu_controllable(t, run->schedule.used));
+	expect_counts(t, run, BRIEF_ITERATIONS, 0, pmu_controllable(t, run->schedule.used));
 }
 
 static void instructions(struct check *t)
@@ -19,10 +19,10 @@ static void instructions(struct check *t)
 	struct pmu_run *run = pmu_plan_all(t, PREFER_INSTRUCTIONS);
 
 	check_case(t, "arithmetic");
-	expect_counts(t, run, LONG_TURNS, run->instruction_pmcs, 0);
+	expect_counts(t, run, LONG_ITERATIONS, run->instruction_pmcs, 0);
 	check_case(t, "loads and stores");
 	run->loop = memory_loop;
-	expect_counts(t, run, BRIEF_TURNS + random_next(&t->seed) % BRIEF_TURNS,
+	expect_counts(t, run, BRIEF_ITERATIONS + random_next(&t->seed) % BRIEF_ITERATIONS,
 		      run->instruction_pmcs, 0);
 	expect_nothing_when_frozen(t, run);
 }
@@ -35,7 +35,7 @@ static void cycles(struct check *t)
 {
 	struct pmu_run *run = pmu_plan_all(t, PREFER_CYCLES);
 
-	expect_counts(t, run, LONG_TURNS, run->cycle_pmcs, 0);
+	expect_counts(t, run, LONG_ITERATIONS, run->cycle_pmcs, 0);
 
 	/* Counters that start and stop together saw the same cycles, and no more than time allows.
 	 */
@@ -62,14 +62,14 @@ static void width(struct check *t)
 	unsigned int pmcs = pmu_controllable(t, run->schedule.used);
 	const u32 before = 1000;
 
-	run->turns = BRIEF_TURNS;
+	run->iterations = BRIEF_ITERATIONS;
 	for (size_t i = 0; i < COUNT(edges); i++) {
 		check_case(t, "counting across 0x%08x", edges[i]);
 		FOR_EACH_PMC(pmc, pmcs)
 			run->preset[pmc] = edges[i] - before;
 		pmu_run(t, run);
 		FOR_EACH_PMC(pmc, pmcs) {
-			u64 total = run->turns * LOOP_INSTRUCTIONS;
+			u64 total = run->iterations * LOOP_INSTRUCTIONS;
 			bool exact = run->instruction_pmcs & PMC(pmc);
 			u64 least =
 				exact ? total - COUNT_SLACK : total / INSTRUCTIONS_PER_CYCLE_MAX;

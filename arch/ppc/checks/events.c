@@ -4,7 +4,7 @@
 #include "arch/ppc/processor.h"
 #include "arch/ppc/sampling.h"
 
-#define TURNS 8192
+#define ITERATIONS 8192
 
 static struct event_list chosen_events(struct check *t)
 {
@@ -62,7 +62,7 @@ static void events(struct check *t)
 	unsigned int stoppable = pmu_controllable(t, run->schedule.used);
 
 	run->loop = memory_loop;
-	expect_counts(t, run, TURNS, run->schedule.used, 0);
+	expect_counts(t, run, ITERATIONS, run->schedule.used, 0);
 	EXPECT_HEX(t, run->end.mmcr1, run->schedule.mmcr1);
 	EXPECT_HEX(t, run->end.sample.mmcra & MMCRA_SE, run->schedule.mmcra & MMCRA_SE);
 

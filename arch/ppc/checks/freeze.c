@@ -29,7 +29,7 @@ static struct pmu_run *plan_freeze(struct check *t, const struct freeze *freeze)
 
 static void expect_freeze(struct check *t, struct freeze freeze)
 {
-	expect_counts(t, plan_freeze(t, &freeze), BRIEF_TURNS, pmu_controllable(t, ~freeze.stops),
+	expect_counts(t, plan_freeze(t, &freeze), BRIEF_ITERATIONS, pmu_controllable(t, ~freeze.stops),
 		      pmu_controllable(t, freeze.stops));
 }
 
@@ -50,7 +50,7 @@ static void all(struct check *t)
 	struct pmu_run *run =
 		plan_freeze(t, &(struct freeze){ .name = "MMCR0[FC]", .mmcr0 = MMCR0_FC });
 
-	run->turns = BRIEF_TURNS;
+	run->iterations = BRIEF_ITERATIONS;
 	pmu_run(t, run);
 	FOR_EACH_PMC(pmc, pmu_controllable(t, ALL)) {
 		check_step(t, "PMC", pmc);
@@ -137,10 +137,10 @@ static void run_latch(struct check *t)
 	struct pmu_run *run = pmu_plan_all(t, PREFER_INSTRUCTIONS);
 
 	check_case(t, "run latch set");
-	expect_counts(t, run, BRIEF_TURNS, ALL, 0);
+	expect_counts(t, run, BRIEF_ITERATIONS, ALL, 0);
 	check_case(t, "run latch clear");
 	run->idle = true;
-	expect_counts(t, run, BRIEF_TURNS, PMCS(1, 4), PMCS(5, 6));
+	expect_counts(t, run, BRIEF_ITERATIONS, PMCS(1, 4), PMCS(5, 6));
 	if (t->cpu->caps & CAP_ISA_207)
 		EXPECT_FREEZE(t, "run latch clear, MMCR0[C56RUN]", .mmcr0 = MMCR0_C56RUN,
 			      .idle = true);
@@ -166,7 +166,7 @@ static void wait(struct check *t)
 
 	struct pmu_run *run = plan_freeze(t, &freeze);
 
-	run->turns = BRIEF_TURNS;
+	run->iterations = BRIEF_ITERATIONS;
 	pmu_run(t, run);
 	if (run->count[1] > COUNT_SLACK)
 		INCONCLUSIVE(

@@ -15,13 +15,13 @@ static struct sampler *start_marking(struct check *t, u64 code)
 	return sampler;
 }
 
-/* `per_turn` of the loop's instructions can cause the event. */
-static void expect_marking(struct check *t, u64 code, u64 per_turn)
+/* `per_iteration` of the loop's instructions can cause the event. */
+static void expect_marking(struct check *t, u64 code, u64 per_iteration)
 {
 	struct sampler *sampler = start_marking(t, code);
 	const struct pmu_run *run = sampler->run;
 	u64 marked = run->count[sampler->pmc], total = run->count[run->schedule.pmc[1]];
-	u64 most = MIN(total, run->turns * per_turn) + COUNT_SLACK;
+	u64 most = MIN(total, run->iterations * per_iteration) + COUNT_SLACK;
 	bool at_completion = model_of(t)->generation >= POWER8
 				     ? code != standard_events(model_of(t))->marked_load_store
 				     : code == standard_events(model_of(t))->marked_store;
@@ -66,7 +66,7 @@ static void expect_stop(struct check *t, bool old_stop)
 	pmu_execute(t, run, STEP_START | STEP_STOP);
 	EXPECT(t, !run->count[sampler->pmc], "the marked event went on, and counted %u",
 	       run->count[sampler->pmc]);
-	EXPECT(t, run->count[run->schedule.pmc[1]] + COUNT_SLACK >= run->turns * LOOP_INSTRUCTIONS,
+	EXPECT(t, run->count[run->schedule.pmc[1]] + COUNT_SLACK >= run->iterations * LOOP_INSTRUCTIONS,
 	       "the counters did not start again");
 }
 
@@ -83,13 +83,13 @@ CHECK(disable, "ppc.sample.disable",
 static void ordinary(struct check *t)
 {
 	const struct standard_events *events = standard_events(model_of(t));
-	u64 turns = MAX(start_marking(t, events->marked)->run->turns, 2 * BRIEF_TURNS);
+	u64 iterations = MAX(start_marking(t, events->marked)->run->iterations, 2 * BRIEF_ITERATIONS);
 	struct pmu_run *run = pmu_plan_all(t, PREFER_INSTRUCTIONS);
 
 	run->loop = memory_loop;
 	run->schedule.mmcra = sampler_plan(t, events->marked, ANY_KIND)->run->schedule.mmcra;
 	check_case(t, "while instructions are marked");
-	expect_counts(t, run, turns, run->schedule.used, 0);
+	expect_counts(t, run, iterations, run->schedule.used, 0);
 }
 
 CHECK(ordinary, "ppc.sample.ordinary",

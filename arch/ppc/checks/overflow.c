@@ -1,12 +1,12 @@
-/* ppc.overflow: what happens when a counter turns negative, for every counter that can. */
+/* ppc.overflow: what happens when a counter iterations negative, for every counter that can. */
 #include "arch/ppc/counting.h"
 #include "arch/ppc/insn.h"
 #include "arch/ppc/processor.h"
 
 #define PERIOD 1000U
 #define FAR_FROM_OVERFLOW 0x40000000U
-#define TURNS 2048
-#define FEWEST_EVENTS (TURNS * LOOP_INSTRUCTIONS / INSTRUCTIONS_PER_CYCLE_MAX)
+#define ITERATIONS 2048
+#define FEWEST_EVENTS (ITERATIONS * LOOP_INSTRUCTIONS / INSTRUCTIONS_PER_CYCLE_MAX)
 
 /* How far counters may run on until an overflow has frozen them: a pipeline's worth, and more. */
 #define SKID_MAX 2048U
@@ -24,7 +24,7 @@ static unsigned int overflowing(const struct check *t)
 	return pmu_controllable(t, PMCS(1, PMC_MAX));
 }
 
-/* A run in which this counter alone turns negative, early on. */
+/* A run in which this counter alone iterations negative, early on. */
 static struct pmu_run *plan_overflow(struct check *t, unsigned int pmc, u64 mmcr0, const char *name)
 {
 	struct pmu_run *run = pmu_plan_all(t, PREFER_INSTRUCTIONS);
@@ -32,7 +32,7 @@ static struct pmu_run *plan_overflow(struct check *t, unsigned int pmc, u64 mmcr
 	check_case(t, "PMC%u, %s", pmc, name);
 	run->schedule.mmcr0 |= mmcr0;
 	run->preset[pmc] = PMC_OVERFLOW - PERIOD;
-	run->turns = TURNS;
+	run->iterations = ITERATIONS;
 	return run;
 }
 
@@ -143,7 +143,7 @@ static void interrupt(struct check *t)
 		u64 armed = condition_of(pmc) | MMCR0_FCECE | MMCR0_PMAE;
 		struct pmu_run *run = plan_overflow(t, pmc, armed, "interrupts");
 
-		run->turns = 4 * TURNS;
+		run->iterations = 4 * ITERATIONS;
 		run->msr = MSR_EE;
 		run->alerts = alerts;
 		run->alerts_max = OVERFLOWS;

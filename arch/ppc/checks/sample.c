@@ -104,8 +104,8 @@ static void interrupt(struct check *t)
 	sampler_calibrate(t, sampler, 4 * INTERRUPTS * INTERRUPT_PERIOD);
 	sampler_control(t, sampler);
 	check_case(t, "sampling by interrupts");
-	if (run->turns * LOOP_INSTRUCTIONS < 1000ULL * INTERRUPTS)
-		run->turns = 1000ULL * INTERRUPTS / LOOP_INSTRUCTIONS; /* interrupts come late */
+	if (run->iterations * LOOP_INSTRUCTIONS < 1000ULL * INTERRUPTS)
+		run->iterations = 1000ULL * INTERRUPTS / LOOP_INSTRUCTIONS; /* interrupts come late */
 	run->schedule.mmcr0 |= MMCR0_CONDITIONS | MMCR0_FCECE | MMCR0_PMAE | MMCR0_FCM0;
 	run->msr = MSR_EE | MSR_PMM;
 	run->preset[sampler->pmc] = PMC_OVERFLOW - INTERRUPT_PERIOD;

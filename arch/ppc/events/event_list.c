@@ -1,32 +1,38 @@
 #include "arch/ppc/events/event_list.h"
+#include "lib/terms.h"
 
 #define QUOTED_MAX 40
 
-/* Takes both off, if `text` has both. */
-static bool unwrap(struct span *text, const char *prefix, const char *suffix)
+static bool named_event(const void *model, struct span name, u64 *code, struct text *error)
 {
-	size_t before = strlen(prefix), after = strlen(suffix);
-
-	if (text->length < before + after || strncmp(text->at, prefix, before) != 0 ||
-	    strncmp(text->at + text->length - after, suffix, after) != 0)
-		return false;
-	*text = span_trim((struct span){ text->at + before, text->length - before - after });
-	return true;
+	if (span_is(name, "cycles") || span_is(name, "cpu-cycles"))
+		*code = standard_events(model)->cycles[0];
+	else if (span_is(name, "instructions"))
+		*code = standard_events(model)->instructions[0];
+	else
+		text_add(error,
+			 "it is not a raw event such as r401e0 or 0x401e0, cycles or instructions");
+	return !error->length;
 }
 
-static bool read_event(const struct model *model, struct span text, u64 *code)
+static bool read_event(const struct model *model, struct span text, u64 *code, struct text *why)
 {
-	if (span_is(text, "cycles") || span_is(text, "cpu-cycles"))
-		*code = standard_events(model)->cycles[0];
-	else if (span_is(text, "instructions"))
-		*code = standard_events(model)->instructions[0];
-	else if (unwrap(&text, "cpu/event=", "/"))
-		return span_number(text, code);
-	else if (unwrap(&text, "r", "") || (text.length > 2 && text.at[1] == 'x'))
-		return span_hex(text, code);
-	else
-		return false;
-	return true;
+	static const struct term_field fields[] = { { "event", ~0ULL, 0 }, { 0 } };
+	static const struct term_syntax syntax = {
+		.pmus = "cpu", .modifiers = "", .fields = fields, .raw = ~0ULL,
+		.named_event = named_event,
+	};
+	char reason[112];
+	struct terms terms;
+	struct text error = TEXT(reason);
+
+	if (terms_read(&syntax, model, text, &terms, &error) && terms.given[0]) {
+		*code = terms.value[0];
+		return true;
+	}
+	text_add(why, "'%.*s': %s", (int)MIN(text.length, QUOTED_MAX), text.at,
+		 error.length ? reason : "it names no event");
+	return false;
 }
 
 bool event_list_read(const struct model *model, const char *setting, struct event_list *list,
@@ -36,17 +42,11 @@ bool event_list_read(const struct model *model, const char *setting, struct even
 	struct schedule schedule;
 	struct refusal refusal;
 
-	unwrap(&rest, "{", "}");
-	for (list->count = 0; list->count < COUNT(list->codes) && span_next(&rest, &item);) {
-		if (read_event(model, item, &list->codes[list->count++]))
-			continue;
-		text_add(
-			why, "'%.*s' %s", (int)MIN(item.length, QUOTED_MAX), item.at,
-			span_has(item, ':')
-				? "has a modifier, and none is supported"
-				: "is not a raw event such as r401e0 or 0x401e0, cycles or instructions");
-		return false;
-	}
+	if (rest.length >= 2 && rest.at[0] == '{' && rest.at[rest.length - 1] == '}')
+		rest = span_trim((struct span){ rest.at + 1, rest.length - 2 });
+	for (list->count = 0; list->count < COUNT(list->codes) && span_next(&rest, &item);)
+		if (!read_event(model, item, &list->codes[list->count++], why))
+			return false;
 	if (!list->count) {
 		text_add(why, "the list names no event");
 		return false;
