@@ -9,7 +9,8 @@ struct difference {
 };
 
 /* The lowest and highest count of each counter over a few runs of one length. */
-static void measure_length(struct check *t, struct pmu_run *run, u64 iterations, struct difference *d)
+static void measure_length(struct check *t, struct pmu_run *run, u64 iterations,
+			   struct difference *d)
 {
 	run->iterations = iterations;
 	for (unsigned int repeat = 0; repeat < REPEATS; repeat++) {
@@ -47,7 +48,8 @@ struct bounds {
 	s64 low, high;
 };
 
-static struct bounds bounds_of(const struct pmu_run *run, unsigned int pmc, u64 iterations, bool counts)
+static struct bounds bounds_of(const struct pmu_run *run, unsigned int pmc, u64 iterations,
+			       bool counts)
 {
 	s64 instructions = (s64)iterations * LOOP_INSTRUCTIONS;
 	s64 fewest_cycles = instructions / INSTRUCTIONS_PER_CYCLE_MAX;

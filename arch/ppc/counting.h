@@ -4,7 +4,7 @@
 
 #include "arch/ppc/pmu.h"
 
-#define COUNTING_SPEC "PowerPC Book III, Performance Monitor"
+#define COUNTING_SPEC "PowerPC Book III 2.01, Performance Monitor"
 
 /* No core completes more of the arithmetic loop's dependent instructions in a cycle. */
 #define INSTRUCTIONS_PER_CYCLE_MAX 8
@@ -16,8 +16,8 @@
 #define BRIEF_ITERATIONS 1024
 
 /*
- * The loop is made longer by `iterations`. Of the run's counters of instructions and cycles, those in
- * `counting` must show that, and those in `still` must not. Leaves the results of a long run.
+ * The loop is made longer by `iterations`. Of the run's counters of instructions and cycles, those
+ * in `counting` must show that, and those in `still` must not. Leaves the results of a long run.
  */
 void expect_counts(struct check *t, struct pmu_run *run, u64 iterations, unsigned int counting,
 		   unsigned int still);

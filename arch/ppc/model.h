@@ -20,6 +20,8 @@ enum quirk {
 	QUIRK_ROLLBACK = 1 << 1,	/* a count may fall back by ROLLBACK_MAX after its alert */
 	QUIRK_NO_MANUAL_ALERT = 1 << 2, /* setting PMAO raises no interrupt */
 	QUIRK_SAMPLE_FLAGS = 1 << 3,	/* SIER's valid and privilege bits, and SIAR, may be 0 */
+	QUIRK_PRIVILEGE = 1 << 4,	/* SIER's PR and HV bits are sometimes wrong */
+	QUIRK_EDGE_ALERTS = 1 << 5,	/* a counter that is negative already may raise no alert */
 };
 #define ROLLBACK_MAX 256U
 

@@ -122,7 +122,9 @@ void pmu_restore(const struct model *model, const struct pmu_state *state)
 /* If the 970 has no PMAO, an alert that was only polled stays pending until it is taken. */
 static void take_stale_alert(struct check *t)
 {
-	struct pmu_run drain = { .loop = arithmetic_loop, .iterations = DRAIN_ITERATIONS, .msr = MSR_EE };
+	struct pmu_run drain = { .loop = arithmetic_loop,
+				 .iterations = DRAIN_ITERATIONS,
+				 .msr = MSR_EE };
 
 	pmu_execute(t, &drain, 0);
 }
@@ -248,16 +250,19 @@ void pmu_explain(struct check *t, const struct pmu_state *state)
 
 	check_context(t, "mmcr0 %08llx mmcr1 %016llx mmcr2 %llx mmcra %016llx", state->mmcr0,
 		      state->mmcr1, state->mmcr2, state->sample.mmcra);
-	check_context(t, "siar %llx sdar %llx sier %llx", state->sample.siar, state->sample.sdar,
-		      state->sample.sier);
+	check_context(t, "siar 0x%llx sdar 0x%llx sier %llx", state->sample.siar,
+		      state->sample.sdar, state->sample.sier);
 	FOR_EACH_PMC(pmc, PMCS(1, pmc_count(model_of(t))))
 		text_add(&counters, " %08llx", state->pmc[pmc]);
 	check_context(t, "pmcs%s", line);
 }
 
-static void explain_run(struct check *t, void *run)
+static void explain_run(struct check *t, void *arg)
 {
-	pmu_explain(t, &((struct pmu_run *)run)->end);
+	const struct pmu_run *run = arg;
+
+	pmu_explain(t, &run->end);
+	check_context(t, "workload at 0x%llx", (u64)(uintptr_t)run->loop);
 }
 
 static bool is_among(u64 code, const u64 by_counter[PMC_MAX + 1])
@@ -283,6 +288,8 @@ struct pmu_run *pmu_plan(struct check *t, const u64 *codes, size_t count)
 			run->cycle_pmcs |= PMC(run->schedule.pmc[i]);
 	}
 	run->schedule.mmcr0 &= ~MMCR0_CONDITIONS;
+	if (run->schedule.mmcra & MMCRA_SE)
+		run->schedule.mmcr0 |= MMCR0_PMAE; /* as in Linux: marking may depend on it */
 	if (!is_hypervisor())
 		run->schedule.mmcr0 |= MMCR0_FCH; /* the hypervisor's work is not ours to count */
 	run->loop = arithmetic_loop;

@@ -32,14 +32,14 @@ void platform_cpu_identify(struct cpu *cpu)
 const char *platform_missing(const struct cpu *cpu, cap_set cap)
 {
 	if (!(cpu->caps & CAP_PMU))
-		return "the PVR is not that of a 970 or of POWER5+ to POWER10";
+		return "the PVR is not that of a 970 or of POWER5+ or later";
 	switch (cap) {
 	case CAP_FIXED:
 		return "the 970 has no fixed counters";
 	case CAP_PRIVILEGE:
 		return "the 970 does not record the state of a sample";
 	case CAP_ISA_207:
-		return "MMCR2, SIER and sampling modes came with POWER8";
+		return "it needs the performance monitor of POWER8 or later (ISA 2.07)";
 	default:
 		return "problem state needs a hashed page table, which this platform does not offer";
 	}
@@ -134,6 +134,7 @@ void platform_check_leave(struct check *t)
 	p->check = NULL;
 }
 
+/* Nothing but the PVR says what a processor has, so nothing can be hidden. */
 const char *platform_unit_hidden(const struct cpu *cpu, enum unit unit)
 {
 	(void)cpu, (void)unit;

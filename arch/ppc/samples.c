@@ -5,11 +5,6 @@
 #define INSTRUCTION_SIZE 4
 #define GROUP_INSTRUCTIONS 3
 
-static struct sample_finding at_fault(const char *fault, u64 expected, u64 observed)
-{
-	return (struct sample_finding){ true, KIND_FRAME, fault, expected, observed };
-}
-
 static bool is_ours(const struct sample_truth *truth, u64 address)
 {
 	return address % INSTRUCTION_SIZE == 0 &&
@@ -32,44 +27,88 @@ static enum kind kind_at(const struct sample_truth *truth, u64 address, u64 *dat
 	return index % GROUP_INSTRUCTIONS ? KIND_STORE : KIND_LOAD;
 }
 
+static const char *kind_name(enum kind kind)
+{
+	return kind == KIND_LOAD ? "a load" : kind == KIND_STORE ? "a store" : "no load or store";
+}
+
+static bool judge_data(enum kind kind, u64 data, const struct power_sample *sample,
+		       struct mismatch *m)
+{
+	/* The frame has no load or store while the PMU runs, but may have on the wrong path. */
+	if (!sample->data_valid || kind == KIND_FRAME)
+		return true;
+	if (kind == KIND_OTHER)
+		return mismatch_say(
+			m, 0,
+			"SDAR 0x%llx is flagged valid, but the instruction at SIAR 0x%llx "
+			"has no data address",
+			sample->data, sample->instruction);
+	if (sample->data == data)
+		return true;
+	mismatch_say(m, 0, "SDAR is not the address that the instruction at SIAR 0x%llx used",
+		     sample->instruction);
+	return mismatch_values(m, sample->data, data, data, true);
+}
+
+static bool judge_kind(enum kind kind, unsigned int kinds, const struct power_sample *sample,
+		       struct mismatch *m)
+{
+	enum kind claimed = sample->type == POWER_TYPE_LOAD    ? KIND_LOAD
+			    : sample->type == POWER_TYPE_STORE ? KIND_STORE
+							       : KIND_OTHER;
+
+	if (claimed != (kind == KIND_FRAME ? KIND_OTHER : kind))
+		return mismatch_say(m, 0,
+				    "SIER's type says %s, but the instruction at SIAR 0x%llx is %s",
+				    kind_name(claimed), sample->instruction, kind_name(kind));
+	if (!(kinds & KIND(kind)))
+		return mismatch_say(m, 0,
+				    "the instruction at SIAR 0x%llx is %s, which the event or "
+				    "MMCRA's eligibility field excludes",
+				    sample->instruction, kind_name(kind));
+	return true;
+}
+
+static bool judge_privilege(const struct sample_truth *truth, const struct power_sample *sample,
+			    struct mismatch *m)
+{
+	/* The PR flag can be out of step with SIAR on the way into and out of problem state. */
+	bool in_body = sample->instruction - truth->loop < LOOP_INSTRUCTIONS * INSTRUCTION_SIZE;
+	bool wrong_pr = sample->user != truth->user && (in_body || !truth->user);
+	bool observed = wrong_pr ? sample->user : sample->hypervisor;
+
+	if (!sample->has_privilege || (!wrong_pr && sample->hypervisor == truth->hypervisor))
+		return true;
+	mismatch_say(m, 0, "the MSR[%s] recorded with the sample at SIAR 0x%llx is wrong",
+		     wrong_pr ? "PR" : "HV", sample->instruction);
+	return mismatch_values(m, observed, !observed, !observed, false);
+}
+
 struct sample_finding sample_judge(const struct model *model, const struct sample_truth *truth,
 				   const struct power_sample *sample)
 {
-	bool flags_unreliable = model->quirks & QUIRK_SAMPLE_FLAGS;
-
-	if (!sample->valid || (flags_unreliable && !sample->instruction))
-		return (struct sample_finding){ .valid = false };
-	if (!is_ours(truth, sample->instruction))
-		return at_fault("SIAR is not an instruction of the workload", truth->loop,
-				sample->instruction);
-
+	struct sample_finding finding = { .valid = true };
+	struct mismatch *m = &finding.mismatch, excused = { 0 };
 	u64 data = 0;
-	enum kind kind = kind_at(truth, sample->instruction, &data);
-	bool accesses = kind == KIND_LOAD || kind == KIND_STORE;
-	bool typed_access = sample->type == POWER_TYPE_LOAD || sample->type == POWER_TYPE_STORE;
-	enum power_type type = !accesses	   ? POWER_TYPE_NONE
-			       : kind == KIND_LOAD ? POWER_TYPE_LOAD
-						   : POWER_TYPE_STORE;
-	bool user = truth->user && kind != KIND_FRAME;
 
-	/* The frame has no load or store while the PMU runs, but may have on the wrong path. */
-	if (kind != KIND_FRAME && sample->data_valid && !accesses)
-		return at_fault("SDAR is flagged valid for an instruction that has no data address",
-				0, sample->data);
-	if (accesses && sample->data_valid && sample->data != data)
-		return at_fault("SDAR is not the address that the instruction at SIAR used", data,
-				sample->data);
-	if (model->generation >= POWER8 && (accesses || typed_access) && sample->type != type)
-		return at_fault("SIER's type is not that of the instruction at SIAR", type,
-				sample->type);
+	if (!sample->valid || (model->quirks & QUIRK_SAMPLE_FLAGS && !sample->instruction))
+		return (struct sample_finding){ .valid = false };
+	finding.kind = kind_at(truth, sample->instruction, &data);
+	if (!is_ours(truth, sample->instruction)) {
+		mismatch_say(m, 0, "SIAR is not the address of an instruction of the workload");
+		mismatch_values(m, sample->instruction, truth->loop,
+				truth->loop_end - INSTRUCTION_SIZE, true);
+		return finding;
+	}
+	if (!judge_data(finding.kind, data, sample, m))
+		return finding;
 	/* Earlier generations promise only an instruction that was in flight near the alert. */
-	if (model->generation >= POWER8 && !(truth->kinds & KIND(kind)))
-		return at_fault("SIAR is of a kind that the event or sampling mode excludes",
-				truth->loop, sample->instruction);
-	if (sample->has_privilege && !flags_unreliable && sample->user != user)
-		return at_fault("the sampled MSR[PR] is wrong", user, sample->user);
-	if (sample->has_privilege && !flags_unreliable && sample->hypervisor != truth->hypervisor)
-		return at_fault("the sampled MSR[HV] is wrong", truth->hypervisor,
-				sample->hypervisor);
-	return (struct sample_finding){ .valid = true, .kind = kind };
+	if (model->generation >= POWER8 && !judge_kind(finding.kind, truth->kinds, sample, m))
+		return finding;
+	if (model->quirks & QUIRK_PRIVILEGE)
+		finding.wrong_privilege = !judge_privilege(truth, sample, &excused);
+	else
+		judge_privilege(truth, sample, m);
+	return finding;
 }

@@ -3,6 +3,7 @@
 #define ARCH_PPC_SAMPLES_H
 
 #include "arch/ppc/model.h"
+#include "lib/mismatch.h"
 
 enum kind {
 	KIND_LOAD,
@@ -26,8 +27,8 @@ struct sample_finding {
 	bool valid; /* if not, the processor disowned the sample, and nothing else is set */
 	enum kind kind;
 
-	const char *fault; /* NULL if all is well */
-	u64 expected, observed;
+	bool wrong_privilege; /* on a processor with QUIRK_PRIVILEGE; a mismatch on any other */
+	struct mismatch mismatch;
 };
 
 struct sample_finding sample_judge(const struct model *model, const struct sample_truth *truth,

@@ -6,7 +6,6 @@
 #define ITERATIONS_MAX 0x20000 /* four million instructions */
 #define PERIOD_MAX 4
 #define EVENTS_PER_SAMPLE 24 /* so that chance hardly ever leaves a run short of its period */
-#define SAMPLES_MAX (8 * SAMPLES)
 #define LATE_EVENTS_MAX 4
 #define MARKED_SKID_MAX 16 /* marked instructions go through the core one at a time */
 
@@ -23,31 +22,27 @@ struct sampler *sampler_plan(struct check *t, u64 code, unsigned int kinds)
 	return sampler;
 }
 
-static void lengthen(struct check *t, struct sampler *sampler, const char *lack)
+bool sampler_try_calibrate(struct check *t, struct sampler *sampler, u32 events)
 {
 	struct pmu_run *run = sampler->run;
 
-	REQUIRE(t, run->iterations < ITERATIONS_MAX, "%s in %llu instructions with sample enable set: %u",
-		lack, run->iterations * LOOP_INSTRUCTIONS, run->count[sampler->pmc]);
-	run->iterations *= 2;
+	for (pmu_run(t, run); run->count[sampler->pmc] < events && run->iterations < ITERATIONS_MAX;
+	     pmu_run(t, run))
+		run->iterations *= 2;
+	return run->count[sampler->pmc]; /* a low rate is legal */
 }
 
 void sampler_calibrate(struct check *t, struct sampler *sampler, u32 events)
 {
-	struct pmu_run *run = sampler->run;
-
-	for (pmu_run(t, run); run->count[sampler->pmc] < events; pmu_run(t, run)) {
-		if (run->iterations >= ITERATIONS_MAX && run->count[sampler->pmc])
-			return; /* rare, but legal */
-		lengthen(t, sampler, "no marked event");
-	}
+	REQUIRE(t, sampler_try_calibrate(t, sampler, events),
+		"with MMCRA[SE] set, PMC%u should count marked instructions, but counted none in %llu",
+		sampler->pmc, sampler->run->iterations * LOOP_INSTRUCTIONS);
 }
 
 static void explain_state(struct check *t, void *state)
 {
 	pmu_explain(t, state);
-	check_context(t, "the loop is at %llx to %llx", (u64)(uintptr_t)memory_loop,
-		      (u64)(uintptr_t)memory_loop_end);
+	check_context(t, "workload at 0x%llx", (u64)(uintptr_t)memory_loop);
 }
 
 bool sampler_judge(struct check *t, struct sampler *sampler, struct pmu_state *state, u64 base)
@@ -70,12 +65,15 @@ bool sampler_judge(struct check *t, struct sampler *sampler, struct pmu_state *s
 	check_step(t, "sample", ++sampler->taken);
 	check_explain(t, explain_state, state);
 	EXPECT_HEX_RANGE(t, state->pmc[sampler->pmc], PMC_OVERFLOW - rollback,
-			 PMC_OVERFLOW + MARKED_SKID_MAX);
-	EXPECT(t, state->sample.mmcra & MMCRA_SE, "sample enable was cleared by the alert");
-	if (finding.fault)
-		EXPECT_HEX(t, finding.observed, finding.expected, "%s", finding.fault);
-	if (!finding.valid || finding.fault)
+			 PMC_OVERFLOW + MARKED_SKID_MAX,
+			 "PMC%u, frozen by the overflow of its marked event", sampler->pmc);
+	EXPECT(t, state->sample.mmcra & MMCRA_SE,
+	       "MMCRA[SE] should stay set, but the alert cleared it");
+	if (finding.mismatch.what[0])
+		FAIL_MISMATCH(t, &finding.mismatch);
+	if (!finding.valid || finding.mismatch.what[0])
 		return false;
+	sampler->wrong_privilege += finding.wrong_privilege;
 	if (!sampler->valid++)
 		sampler->first_address = sample.instruction;
 	sampler->moved |= sample.instruction != sampler->first_address;
@@ -97,8 +95,13 @@ bool sampler_take(struct check *t, struct sampler *sampler)
 	for (pmu_run(t, run); run->end.mmcr0 & MMCR0_PMAE; pmu_run(t, run)) {
 		/* The last events may have come after MMCR0 was read. */
 		REQUIRE(t, run->count[sampler->pmc] < period + LATE_EVENTS_MAX,
-			"the marked event overflowed PMC%u, but there was no alert", sampler->pmc);
-		lengthen(t, sampler, "too few marked events for an alert");
+			"the marked event overflowed PMC%u, but MMCR0[PMAE] stayed set: there was no alert",
+			sampler->pmc);
+		REQUIRE(t, run->iterations < ITERATIONS_MAX,
+			"an alert needs %u marked events, but PMC%u counted %u in %llu instructions",
+			period, sampler->pmc, run->count[sampler->pmc],
+			run->iterations * LOOP_INSTRUCTIONS);
+		run->iterations *= 2;
 	}
 	run->schedule.mmcr0 = unarmed;
 	run->preset[sampler->pmc] = 0;
@@ -122,9 +125,12 @@ void sampler_conclude(struct check *t, const struct sampler *sampler)
 	t->step = NULL;
 	if (!in_loop && model_of(t)->quirks & QUIRK_SAMPLE_FLAGS)
 		KNOWN(t, "POWER10 DD1 may leave marked samples unflagged");
-	REQUIRE(t, in_loop, "none of %u samples is valid and in the loop", sampler->taken);
+	REQUIRE(t, in_loop,
+		"some samples should be flagged valid and lie in the loop, but none of %u does",
+		sampler->taken);
 	REQUIRE(t, sampler->moved || sampler->valid < SAMPLES / 2,
-		"all %u valid samples are at 0x%llx", sampler->valid, sampler->first_address);
+		"SIAR should move, but all %u valid samples are at 0x%llx", sampler->valid,
+		sampler->first_address);
 }
 
 void sampler_control(struct check *t, const struct sampler *sampler)
@@ -137,6 +143,6 @@ void sampler_control(struct check *t, const struct sampler *sampler)
 	pmu_run(t, run); /* an instruction that was marked earlier may still count */
 	pmu_run(t, run);
 	run->schedule.mmcra |= MMCRA_SE;
-	EXPECT(t, !run->count[sampler->pmc], "the marked event counted %u",
-	       run->count[sampler->pmc]);
+	EXPECT_EQ(t, run->count[sampler->pmc], 0, "the marked events in PMC%u with MMCRA[SE] clear",
+		  sampler->pmc);
 }

@@ -14,6 +14,7 @@ struct sampler {
 
 	/* The valid samples so far. */
 	u32 taken, valid, by_kind[KIND_COUNT], with_data[KIND_COUNT];
+	u32 wrong_privilege; /* those that QUIRK_PRIVILEGE covers */
 	u64 first_address;
 	bool moved; /* they were not all at that address */
 	struct power_sample last;
@@ -28,11 +29,15 @@ struct sampler *sampler_plan(struct check *t, u64 code, unsigned int kinds);
  */
 void sampler_calibrate(struct check *t, struct sampler *sampler, u32 events);
 
+/* The same, for a mode that may mark nothing: returns false in place of failing. */
+bool sampler_try_calibrate(struct check *t, struct sampler *sampler, u32 events);
+
 /* One alert, polled, from a calibrated sampler. Returns whether sampler->last is a valid sample. */
 bool sampler_take(struct check *t, struct sampler *sampler);
 
 /* Calibrates, takes SAMPLES or, for lack of valid ones, more, and then calls sampler_conclude. */
 #define SAMPLES 48
+#define SAMPLES_MAX (8 * SAMPLES)
 void sampler_take_many(struct check *t, struct sampler *sampler);
 
 /* Judges the registers after an alert. */

@@ -1,6 +1,6 @@
 /*
  * Between the writes that start and stop the counters, only the loops touch memory, and the path is
- * the same every time: so every sample can be judged, and two lengths differ by their iterations alone.
+ * the same every time: so every sample can be judged, and two lengths differ by the loop alone.
  * A loop is entered by rfid, in any state, and left by sc, whose vector returns here.
  */
 #include "arch/ppc/asm.h"

@@ -23,7 +23,7 @@ is "exactly these checks fail" "$(points '^not ok')" "${faulty[*]}"
 is "and exactly these pass" "$(points '^ok [^#]*$')" "${sound[*]}"
 has "counters are too wide" "$out" 'observed: 0x1000[0-9a-f]{5}'
 has "FCS does not freeze" "$out" 'MMCR0\[FCS\]: PMC1 .* was not frozen'
-has "nothing is marked" "$out" 'no marked event in [0-9]+ instructions'
+has "nothing is marked" "$out" 'should count marked instructions, but counted none'
 
 pmu run --no-sim --arch ppc
 is "with them it passes" "$status" 0

@@ -2,16 +2,27 @@
 # The POWER checks on each simulated generation, and `ppc.events`.
 . tests/lib.sh
 
-for cpu in 970 power5+ power6 power7 power8 power9 power10; do
+for cpu in 970 power5+ power6 power7 power8 power9 power10 power11 power-next; do
 	pmu run --cpu $cpu
 	is "$cpu passes" "$status" 0
 	for group in count overflow sample; do
 		has "$cpu exercises ppc.$group" "$out" "^ok [0-9]+ ppc\\.$group\\.[a-z.]+\$"
 	done
-	lacks "$cpu leaves nothing open" "$out" '# (SKIP inconclusive|XFAIL)'
+	case $cpu in
+	power8) known=ppc.overflow.arming ;;
+	power1?) known=ppc.sample.privilege ;;
+	*) known= ;;
+	esac
+	is "$cpu leaves nothing open but its known fault" \
+		"$(awk '/# (SKIP inconclusive|XFAIL)/ { print $3 }' "$out")" "$known"
 done
-lacks "power10 skips nothing" "$out" '# SKIP'
+lacks "a part that the tables lack skips nothing" "$out" '# SKIP'
 ok "prove accepts the report" prove --exec cat "$out"
+
+pmu run --cpu power10 --defect ppc-sample-pr-missing run=ppc.sample.privilege
+is "POWER10's known fault does not excuse a flag that is always wrong" "$status" 1
+pmu run --cpu 970 run=ppc.overflow.pending
+has "a case that is left out is named" "$out" 'left out: MMCR0\[PMAO\]'
 
 pmu run --cpu power9 --smp 4
 is "four CPUs pass" "$status" 0

@@ -58,17 +58,15 @@ static struct sample_finding judge(u32 pvr, const struct sample_truth *truth, u6
 
 static void assert_good(struct sample_finding finding, enum kind kind)
 {
-	if (finding.fault)
-		fail_msg("%s", finding.fault);
+	assert_string_equal(finding.mismatch.what, "");
 	assert_true(finding.valid);
 	assert_int_equal(finding.kind, kind);
 }
 
 static void assert_fault(struct sample_finding finding, const char *words)
 {
-	assert_non_null(finding.fault);
-	if (!strstr(finding.fault, words))
-		fail_msg("no '%s' in '%s'", words, finding.fault);
+	if (!strstr(finding.mismatch.what, words))
+		fail_msg("no '%s' in '%s'", words, finding.mismatch.what);
 }
 
 static void each_generation_has_its_flags(void **state)
@@ -94,7 +92,7 @@ static void any_flipped_address_bit_is_caught(void **state)
 	assert_good(judge(PVR_9, &guest, 0, LOAD, LOADED, SIER_LOAD), KIND_LOAD);
 	assert_good(judge(PVR_9, &guest, 0, ADD, 77, SIER_ADD), KIND_OTHER);
 	for (unsigned int bit = 0; bit < 64; bit++) {
-		assert_non_null(judge(PVR_9, &guest, 0, LOAD ^ BIT(bit), LOADED, SIER_LOAD).fault);
+		assert_fault(judge(PVR_9, &guest, 0, LOAD ^ BIT(bit), LOADED, SIER_LOAD), "SIAR");
 		assert_fault(judge(PVR_9, &guest, 0, STORE, STORED ^ BIT(bit), SIER_STORE), "SDAR");
 	}
 }
@@ -112,6 +110,13 @@ static void type_state_and_kind(void **state)
 	assert_fault(judge(PVR_9, &user, 0, ADD, 0, SIER_ADD | 0x1000000), "MSR[PR]");
 	assert_good(judge(PVR_9, &user, 0, 0x4010, 0, SIER_ADD | 0x1000000), KIND_FRAME);
 	assert_good(judge(PVR_10_DD1, &user, 0, ADD, 0, SIER_ADD), KIND_OTHER);
+	/* PR is not judged on the way into and out of problem state. */
+	assert_good(judge(PVR_9, &user, 0, 0xc00, 0, SIER_ADD | 0x3000000), KIND_FRAME);
+	assert_good(judge(PVR_9, &user, 0, LOOP + 128, 0, SIER_ADD | 0x1000000), KIND_OTHER);
+	assert_fault(judge(PVR_9, &guest, 0, 0xc00, 0, SIER_ADD | 0x2000000), "MSR[PR]");
+	assert_good(judge(PVR_10, &user, 0, ADD, 0, SIER_ADD), KIND_OTHER);
+	assert_true(judge(PVR_10, &user, 0, ADD, 0, SIER_ADD).wrong_privilege);
+	assert_false(judge(PVR_10, &guest, 0, ADD, 0, SIER_ADD).wrong_privilege);
 	stores.kinds = KIND(KIND_STORE);
 	assert_fault(judge(PVR_9, &stores, 0, LOAD, LOADED, SIER_LOAD), "excludes");
 	assert_good(judge(PVR_6, &stores, 0, LOAD, 0, 0), KIND_LOAD);

@@ -37,15 +37,15 @@ static void cycles(struct check *t)
 
 	expect_counts(t, run, LONG_ITERATIONS, run->cycle_pmcs, 0);
 
-	/* Counters that start and stop together saw the same cycles, and no more than time allows.
-	 */
+	/* Counters that start and stop together saw the same cycles, within the time taken. */
 	u64 first = run->count[1], slack = first / 64 + 256;
 
 	FOR_EACH_PMC(pmc, pmu_controllable(t, run->cycle_pmcs)) {
-		check_step(t, "PMC", pmc);
-		EXPECT_RANGE(t, run->count[pmc], first - MIN(first, slack), first + slack);
+		EXPECT_RANGE(t, run->count[pmc], first - MIN(first, slack), first + slack,
+			     "the cycles in PMC%u, beside PMC1's count of the same run", pmc);
 		EXPECT_RANGE(t, run->count[pmc], 1,
-			     (run->microseconds + 1) * CYCLES_PER_MICROSECOND_MAX);
+			     (run->microseconds + 1) * CYCLES_PER_MICROSECOND_MAX,
+			     "the cycles in PMC%u after %llu microseconds", pmc, run->microseconds);
 	}
 	expect_nothing_when_frozen(t, run);
 }
@@ -75,9 +75,10 @@ static void width(struct check *t)
 				exact ? total - COUNT_SLACK : total / INSTRUCTIONS_PER_CYCLE_MAX;
 			u64 most = exact ? total + 256 : INT32_MAX;
 
-			check_step(t, "PMC", pmc);
 			EXPECT_HEX_RANGE(t, run->end.pmc[pmc], edges[i] + least - before,
-					 edges[i] + most - before);
+					 edges[i] + most - before,
+					 "PMC%u, counting on from 0x%x through %llu instructions",
+					 pmc, run->preset[pmc], total);
 		}
 	}
 }
@@ -96,8 +97,8 @@ static void expect_counters_hold(struct check *t, struct pmu_run *run)
 		pmu_preset(t, run);
 		pmu_read(model_of(t), &run->end);
 		FOR_EACH_PMC(pmc, pmcs) {
-			check_step(t, "PMC", pmc);
-			EXPECT_HEX(t, run->end.pmc[pmc], run->preset[pmc]);
+			EXPECT_HEX(t, run->end.pmc[pmc], run->preset[pmc],
+				   "PMC%u, written and read back while frozen", pmc);
 		}
 	}
 }
@@ -120,10 +121,11 @@ static void registers(struct check *t)
 		pmu_program(t, run);
 		pmu_read(model_of(t), &run->end);
 		check_case(t, "control registers");
-		EXPECT_HEX(t, run->end.mmcr0 & freezes, wrote->mmcr0 & freezes);
-		EXPECT_HEX(t, run->end.mmcr1, wrote->mmcr1);
-		EXPECT_HEX(t, run->end.mmcr2, wrote->mmcr2);
-		EXPECT_HEX(t, run->end.mmcr3, wrote->mmcr3);
+		EXPECT_HEX(t, run->end.mmcr0 & freezes, wrote->mmcr0 & freezes,
+			   "MMCR0[FC, FCS, FCP, FCM1, FCM0], written and read back");
+		EXPECT_HEX(t, run->end.mmcr1, wrote->mmcr1, "MMCR1, written and read back");
+		EXPECT_HEX(t, run->end.mmcr2, wrote->mmcr2, "MMCR2, written and read back");
+		EXPECT_HEX(t, run->end.mmcr3, wrote->mmcr3, "MMCR3, written and read back");
 		check_case(t, "counters");
 		expect_counters_hold(t, run);
 	}

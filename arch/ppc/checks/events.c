@@ -45,8 +45,12 @@ static void sample_if_known(struct check *t, u64 code)
 	const struct standard_events *standard = standard_events(model_of(t));
 
 	if (code != standard->marked && code != standard->marked_store &&
-	    code != standard->marked_load_store)
+	    code != standard->marked_load_store) {
+		if (event_is_marked(model_of(t), code))
+			check_left_out(t, "samples of event 0x%llx, which the loop may never cause",
+				       code);
 		return;
+	}
 
 	struct sampler *sampler = sampler_plan(t, code, ANY_KIND);
 
@@ -63,8 +67,9 @@ static void events(struct check *t)
 
 	run->loop = memory_loop;
 	expect_counts(t, run, ITERATIONS, run->schedule.used, 0);
-	EXPECT_HEX(t, run->end.mmcr1, run->schedule.mmcr1);
-	EXPECT_HEX(t, run->end.sample.mmcra & MMCRA_SE, run->schedule.mmcra & MMCRA_SE);
+	EXPECT_HEX(t, run->end.mmcr1, run->schedule.mmcr1, "MMCR1, written and read back");
+	EXPECT_HEX(t, run->end.sample.mmcra & MMCRA_SE, run->schedule.mmcra & MMCRA_SE,
+		   "MMCRA[SE], written and read back");
 
 	bool counted = show_counts(t, &list, run);
 
@@ -72,10 +77,8 @@ static void events(struct check *t)
 	run->schedule.mmcr0 |= MMCR0_FC;
 	run->schedule.mmcra &= ~MMCRA_SE;
 	pmu_run(t, run);
-	FOR_EACH_PMC(pmc, stoppable) {
-		check_step(t, "PMC", pmc);
-		EXPECT_EQ(t, run->count[pmc], 0);
-	}
+	FOR_EACH_PMC(pmc, stoppable)
+		EXPECT_EQ(t, run->count[pmc], 0, "the events in PMC%u with MMCR0[FC] set", pmc);
 	for (size_t i = 0; i < list.count; i++)
 		sample_if_known(t, list.codes[i]);
 	if (!counted)

@@ -29,8 +29,8 @@ static struct pmu_run *plan_freeze(struct check *t, const struct freeze *freeze)
 
 static void expect_freeze(struct check *t, struct freeze freeze)
 {
-	expect_counts(t, plan_freeze(t, &freeze), BRIEF_ITERATIONS, pmu_controllable(t, ~freeze.stops),
-		      pmu_controllable(t, freeze.stops));
+	expect_counts(t, plan_freeze(t, &freeze), BRIEF_ITERATIONS,
+		      pmu_controllable(t, ~freeze.stops), pmu_controllable(t, freeze.stops));
 }
 
 #define EXPECT_FREEZE(t, ...) expect_freeze(t, (struct freeze){ .name = __VA_ARGS__ })
@@ -52,10 +52,8 @@ static void all(struct check *t)
 
 	run->iterations = BRIEF_ITERATIONS;
 	pmu_run(t, run);
-	FOR_EACH_PMC(pmc, pmu_controllable(t, ALL)) {
-		check_step(t, "PMC", pmc);
-		EXPECT_EQ(t, run->count[pmc], 0);
-	}
+	FOR_EACH_PMC(pmc, pmu_controllable(t, ALL))
+		EXPECT_EQ(t, run->count[pmc], 0, "the events in PMC%u with MMCR0[FC] set", pmc);
 }
 
 CHECK(all, "ppc.count.freeze.all", "MMCR0[FC] stops every counter", .unit = UNIT_POWER_COUNTING,
@@ -121,9 +119,13 @@ static void each(struct check *t)
 	}
 	EXPECT_FREEZE(t, "MMCR2[FCnP] outside problem state", .mmcr2 = user_bits);
 
-	/* Whether these bits also cover a hypervisor's problem state is unconfirmed. */
-	if (is_hypervisor() || !(t->cpu->caps & CAP_USER))
+	if (is_hypervisor() || !(t->cpu->caps & CAP_USER)) {
+		check_left_out(t, "MMCR2[FCnP] in problem state: %s",
+			       is_hypervisor()
+				       ? "whether it applies with MSR[HV] set is unconfirmed"
+				       : "there is no hashed page table");
 		return;
+	}
 	mmu_enter(t);
 	EXPECT_FREEZE(t, "MMCR2[FCnP] of the odd counters", .mmcr2 = user_bits,
 		      .msr = PROBLEM_STATE, .stops = PMC(1) | PMC(3) | PMC(5));
@@ -151,8 +153,7 @@ CHECK(run_latch, "ppc.count.freeze.latch",
       .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU | CAP_FIXED,
       .spec = COUNTING_SPEC ", MMCR0[C56RUN], CTRL[RUN]");
 
-/* Which events the wait state stops is up to the implementation, so only the other half can fail.
- */
+/* Which events the wait state stops is up to the implementation: all of one kind, or none. */
 static void wait(struct check *t)
 {
 	bool in_mmcra = model_of(t)->generation == PPC970;
@@ -168,9 +169,11 @@ static void wait(struct check *t)
 
 	run->iterations = BRIEF_ITERATIONS;
 	pmu_run(t, run);
-	if (run->count[1] > COUNT_SLACK)
-		INCONCLUSIVE(
-			t, "FCWAIT did not stop PMC1's instructions; that it must is unconfirmed");
+	if (run->count[1] <= COUNT_SLACK)
+		return;
+	check_case(t, "FCWAIT, run latch clear, and PMC1 counts on");
+	expect_counts(t, run, BRIEF_ITERATIONS, PMC(1), 0);
+	INCONCLUSIVE(t, "FCWAIT did not stop PMC1's instructions; that it must is unconfirmed");
 }
 
 CHECK(wait, "ppc.count.freeze.wait", "FCWAIT stops counting only while the run latch is clear",

@@ -5,6 +5,7 @@
 #include "arch/ppc/sampling.h"
 
 #define ENOUGH_EVENTS 64
+#define FINISHES_MAX 4 /* for each completion, in a loop whose one branch is always predicted */
 
 static struct sampler *start_marking(struct check *t, u64 code)
 {
@@ -26,10 +27,11 @@ static void expect_marking(struct check *t, u64 code, u64 per_iteration)
 				     ? code != standard_events(model_of(t))->marked_load_store
 				     : code == standard_events(model_of(t))->marked_store;
 
-	EXPECT(t, run->end.sample.mmcra & MMCRA_SE, "sample enable does not stay set");
-	if (at_completion)
-		EXPECT_RANGE(t, marked, 1, most);
-	else if (marked > most)
+	EXPECT(t, run->end.sample.mmcra & MMCRA_SE, "MMCRA[SE] was set, but reads as clear");
+	if (EXPECT_RANGE(t, marked, 1, at_completion ? most : FINISHES_MAX * most,
+			 "the marked events in PMC%u, among %llu instructions", sampler->pmc,
+			 total) &&
+	    marked > most)
 		check_mark(t, VERDICT_INCONCLUSIVE,
 			   "%llu marked instructions finished and %llu completed; how much "
 			   "speculative work may count is unconfirmed",
@@ -60,14 +62,15 @@ static void expect_stop(struct check *t, bool old_stop)
 			       : "freezing, then clearing sample enable");
 	run->old_stop = old_stop;
 	pmu_run(t, run);
-	EXPECT_HEX(t, mfspr(SPR_MMCRA) & MMCRA_SE, 0);
+	EXPECT_HEX(t, mfspr(SPR_MMCRA) & MMCRA_SE, 0, "MMCRA[SE] after it was cleared");
 	pmu_execute(t, run, STEP_START | STEP_STOP); /* lets the last marked instruction drain */
 	pmu_preset(t, run);
 	pmu_execute(t, run, STEP_START | STEP_STOP);
-	EXPECT(t, !run->count[sampler->pmc], "the marked event went on, and counted %u",
-	       run->count[sampler->pmc]);
-	EXPECT(t, run->count[run->schedule.pmc[1]] + COUNT_SLACK >= run->iterations * LOOP_INSTRUCTIONS,
-	       "the counters did not start again");
+	EXPECT_EQ(t, run->count[sampler->pmc], 0,
+		  "the marked events in PMC%u after MMCRA[SE] was cleared", sampler->pmc);
+	EXPECT_RANGE(t, run->count[run->schedule.pmc[1]],
+		     run->iterations * LOOP_INSTRUCTIONS - COUNT_SLACK, ~0ULL,
+		     "the instructions counted after MMCR0[FC] was cleared again");
 }
 
 static void disable(struct check *t)
@@ -83,11 +86,13 @@ CHECK(disable, "ppc.sample.disable",
 static void ordinary(struct check *t)
 {
 	const struct standard_events *events = standard_events(model_of(t));
-	u64 iterations = MAX(start_marking(t, events->marked)->run->iterations, 2 * BRIEF_ITERATIONS);
+	u64 iterations =
+		MAX(start_marking(t, events->marked)->run->iterations, 2 * BRIEF_ITERATIONS);
 	struct pmu_run *run = pmu_plan_all(t, PREFER_INSTRUCTIONS);
 
 	run->loop = memory_loop;
 	run->schedule.mmcra = sampler_plan(t, events->marked, ANY_KIND)->run->schedule.mmcra;
+	run->schedule.mmcr0 |= MMCR0_PMAE;
 	check_case(t, "while instructions are marked");
 	expect_counts(t, run, iterations, run->schedule.used, 0);
 }

@@ -1,4 +1,4 @@
-/* ppc.overflow: what happens when a counter iterations negative, for every counter that can. */
+/* ppc.overflow: what happens when a counter turns negative, for every counter that can. */
 #include "arch/ppc/counting.h"
 #include "arch/ppc/insn.h"
 #include "arch/ppc/processor.h"
@@ -11,6 +11,7 @@
 /* How far counters may run on until an overflow has frozen them: a pipeline's worth, and more. */
 #define SKID_MAX 2048U
 #define OVERFLOWS 6
+#define SETTLING_ITERATIONS 64 /* longer than any alert is late */
 
 #define ALERT_BITS (MMCR0_FC | MMCR0_PMAE | MMCR0_FCECE | MMCR0_PMAO)
 
@@ -24,7 +25,7 @@ static unsigned int overflowing(const struct check *t)
 	return pmu_controllable(t, PMCS(1, PMC_MAX));
 }
 
-/* A run in which this counter alone iterations negative, early on. */
+/* A run in which this counter alone turns negative, early on. */
 static struct pmu_run *plan_overflow(struct check *t, unsigned int pmc, u64 mmcr0, const char *name)
 {
 	struct pmu_run *run = pmu_plan_all(t, PREFER_INSTRUCTIONS);
@@ -44,17 +45,27 @@ static bool has_pmao(const struct check *t)
 
 static void expect_bits(struct check *t, u64 mmcr0, u64 expected)
 {
+	static const struct {
+		u64 mask;
+		const char *name;
+	} bits[] = { { MMCR0_PMAO, "PMAO" },
+		     { MMCR0_PMAE, "PMAE" },
+		     { MMCR0_FC, "FC" },
+		     { MMCR0_FCECE, "FCECE" } };
 	u64 mask = has_pmao(t) ? ALERT_BITS : ALERT_BITS & ~MMCR0_PMAO;
-	u64 fc_pmae_fcece_pmao = mmcr0 & mask;
 
-	EXPECT_HEX(t, fc_pmae_fcece_pmao, expected & mask);
+	for (size_t i = 0; i < COUNT(bits); i++)
+		if (mask & bits[i].mask)
+			EXPECT_EQ(t, !!(mmcr0 & bits[i].mask), !!(expected & bits[i].mask),
+				  "MMCR0[%s] after the counter was armed and run", bits[i].name);
 }
 
 static void expect_just_overflowed(struct check *t, u64 counter)
 {
 	u32 rollback = model_of(t)->quirks & QUIRK_ROLLBACK ? ROLLBACK_MAX : 0;
 
-	EXPECT_HEX_RANGE(t, counter, PMC_OVERFLOW - rollback, PMC_OVERFLOW + SKID_MAX);
+	EXPECT_HEX_RANGE(t, counter, PMC_OVERFLOW - rollback, PMC_OVERFLOW + SKID_MAX,
+			 "the counter, which its overflow should freeze under MMCR0[FCECE]");
 }
 
 /* Nothing froze: the counter went on to the end of the loop, and MMCR0 is as expected. */
@@ -62,7 +73,8 @@ static void run_unfrozen(struct check *t, struct pmu_run *run, unsigned int pmc,
 {
 	pmu_run(t, run);
 	expect_bits(t, run->end.mmcr0, expected);
-	EXPECT_RANGE(t, run->count[pmc], FEWEST_EVENTS, INT32_MAX);
+	EXPECT_RANGE(t, run->count[pmc], FEWEST_EVENTS, INT32_MAX,
+		     "the events in PMC%u, which nothing should have frozen", pmc);
 }
 
 static void alert(struct check *t)
@@ -93,11 +105,11 @@ static void run_frozen(struct check *t, struct pmu_run *run, unsigned int pmc, u
 	expect_just_overflowed(t, run->end.pmc[pmc]);
 
 	/* The others stopped with it. */
-	FOR_EACH_PMC(other, pmu_controllable(t, run->instruction_pmcs)) {
-		check_step(t, "beside PMC", other);
+	FOR_EACH_PMC(other, pmu_controllable(t, run->instruction_pmcs))
 		EXPECT_RANGE(t, run->count[other], 0,
-			     (PERIOD + SKID_MAX) * INSTRUCTIONS_PER_CYCLE_MAX);
-	}
+			     (PERIOD + SKID_MAX) * INSTRUCTIONS_PER_CYCLE_MAX,
+			     "the instructions in PMC%u, which PMC%u's overflow should freeze",
+			     other, pmc);
 }
 
 static void freeze(struct check *t)
@@ -127,8 +139,10 @@ static void expect_interrupt(struct check *t, struct alert *alert, unsigned int 
 	check_explain(t, explain_alert, alert);
 	expect_bits(t, alert->pmu.mmcr0, MMCR0_FC | MMCR0_FCECE | MMCR0_PMAO);
 	expect_just_overflowed(t, alert->pmu.pmc[pmc]);
-	EXPECT_HEX_RANGE(t, alert->srr0, arithmetic_loop, (uintptr_t)arithmetic_loop_end - 4);
-	EXPECT_HEX(t, alert->srr1 & state, (mfmsr() | MSR_EE) & state);
+	EXPECT_HEX_RANGE(t, alert->srr0, arithmetic_loop, (uintptr_t)arithmetic_loop_end - 4,
+			 "SRR0, the address of the interrupted instruction");
+	EXPECT_HEX(t, alert->srr1 & state, (mfmsr() | MSR_EE) & state,
+		   "MSR[SF, HV, EE, PR] as SRR1 saved them");
 }
 
 /*
@@ -149,7 +163,8 @@ static void interrupt(struct check *t)
 		run->alerts_max = OVERFLOWS;
 		run->reloads = OVERFLOWS - 1;
 		pmu_run(t, run);
-		if (EXPECT_EQ(t, run->interrupts, OVERFLOWS))
+		if (EXPECT_EQ(t, run->interrupts, OVERFLOWS,
+			      "the number of interrupts, one for each overflow"))
 			expect_bits(t, run->end.mmcr0, MMCR0_PMAE | MMCR0_FCECE);
 		for (u32 i = 0; i < MIN(run->interrupts, OVERFLOWS); i++) {
 			check_step(t, "interrupt", i + 1);
@@ -159,7 +174,7 @@ static void interrupt(struct check *t)
 		run = plan_overflow(t, pmc, armed & ~MMCR0_PMAE, "control without PMAE");
 		run->msr = MSR_EE;
 		pmu_run(t, run);
-		EXPECT_EQ(t, run->interrupts, 0);
+		EXPECT_EQ(t, run->interrupts, 0, "the number of interrupts with MMCR0[PMAE] clear");
 	}
 }
 
@@ -183,8 +198,8 @@ static struct pmu_run *overflow_unheard(struct check *t, const char *name)
 	pmu_program(t, run);
 	pmu_preset(t, run);
 	pmu_execute(t, run, STEP_START);
-	EXPECT_EQ(t, run->interrupts, 0);
-	EXPECT_HEX(t, run->end.mmcr0 & MMCR0_PMAE, 0);
+	EXPECT_EQ(t, run->interrupts, 0, "the number of interrupts with MSR[EE] clear");
+	EXPECT_HEX(t, run->end.mmcr0 & MMCR0_PMAE, 0, "MMCR0[PMAE] after an overflow");
 	return run;
 }
 
@@ -192,22 +207,88 @@ static void pending(struct check *t)
 {
 	struct pmu_run *run = overflow_unheard(t, "overflow with MSR[EE] clear");
 
-	EXPECT_EQ(t, listen(t, run), 1);
-	if (!has_pmao(t))
+	EXPECT_EQ(t, listen(t, run), 1, "the number of interrupts once MSR[EE] was set");
+	if (!has_pmao(t)) {
+		check_left_out(t, "MMCR0[PMAO]: whether the 970 has it is unconfirmed");
 		return;
+	}
 
 	run = overflow_unheard(t, "control with PMAO cleared again");
 	pmu_stop(model_of(t));
-	EXPECT_EQ(t, listen(t, run), 0);
+	EXPECT_EQ(t, listen(t, run), 0, "the number of interrupts after MMCR0[PMAO] was cleared");
 
-	if (model_of(t)->generation < POWER8 || model_of(t)->quirks & QUIRK_NO_MANUAL_ALERT)
+	if (model_of(t)->generation < POWER8 || model_of(t)->quirks & QUIRK_NO_MANUAL_ALERT) {
+		check_left_out(t, "MMCR0[PMAO] set by software: %s",
+			       model_of(t)->generation < POWER8
+				       ? "its effect is unconfirmed before POWER8"
+				       : "POWER8E is known to raise no interrupt");
 		return;
+	}
 	run = plan_overflow(t, 1, MMCR0_FC | MMCR0_PMAO, "PMAO set by software");
 	run->msr = MSR_EE;
 	pmu_run(t, run);
-	EXPECT_EQ(t, run->interrupts, 1);
+	EXPECT_EQ(t, run->interrupts, 1, "the number of interrupts after software set MMCR0[PMAO]");
 }
 
 CHECK(pending, "ppc.overflow.pending",
       "The interrupt waits for MSR[EE], and is pending exactly while PMAO is set",
       .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[PMAO]");
+
+/* The three things that an alert needs, in every order. */
+enum arming_step {
+	ARM_COUNTER,
+	ARM_CONDITION,
+	ARM_ALERT,
+	ARMING_STEPS
+};
+
+static const enum arming_step orders[][ARMING_STEPS] = {
+	{ ARM_COUNTER, ARM_CONDITION, ARM_ALERT }, { ARM_COUNTER, ARM_ALERT, ARM_CONDITION },
+	{ ARM_CONDITION, ARM_COUNTER, ARM_ALERT }, { ARM_CONDITION, ARM_ALERT, ARM_COUNTER },
+	{ ARM_ALERT, ARM_COUNTER, ARM_CONDITION }, { ARM_ALERT, ARM_CONDITION, ARM_COUNTER },
+};
+
+static void arm_in_order(struct check *t, struct pmu_run *run, unsigned int pmc,
+			 const enum arming_step *order)
+{
+	static const char *const names[] = { "made negative", "condition enabled", "PMAE set" };
+	u64 mmcr0 = run->schedule.mmcr0;
+
+	check_case(t, "PMC%u: %s, %s, %s", pmc, names[order[0]], names[order[1]], names[order[2]]);
+	pmu_program(t, run);
+	pmu_preset(t, run);
+	pmu_execute(t, run, STEP_START);
+	for (size_t i = 0; i < ARMING_STEPS; i++) {
+		if (order[i] == ARM_COUNTER) {
+			pmu_write_counter(pmc, PMC_OVERFLOW);
+		} else {
+			mmcr0 |= order[i] == ARM_ALERT ? MMCR0_PMAE : condition_of(pmc);
+			mtspr(SPR_MMCR0, mmcr0);
+		}
+		synchronise();
+		pmu_execute(t, run, i + 1 < ARMING_STEPS ? 0 : STEP_STOP);
+		if (i + 1 < ARMING_STEPS) /* the control: two of the three raise no alert */
+			expect_bits(t, run->end.mmcr0, mmcr0 & MMCR0_PMAE);
+	}
+	if (model_of(t)->quirks & QUIRK_EDGE_ALERTS && (run->end.mmcr0 & ALERT_BITS) == MMCR0_PMAE)
+		check_mark(
+			t, VERDICT_KNOWN,
+			"some POWER8 parts raise no alert for a counter that is already negative");
+	else
+		expect_bits(t, run->end.mmcr0, MMCR0_PMAO);
+}
+
+static void arming(struct check *t)
+{
+	struct pmu_run *run = pmu_plan_all(t, PREFER_INSTRUCTIONS);
+
+	run->iterations = SETTLING_ITERATIONS;
+	FOR_EACH_PMC(pmc, overflowing(t))
+		for (size_t i = 0; i < COUNT(orders); i++)
+			arm_in_order(t, run, pmc, orders[i]);
+}
+
+CHECK(arming, "ppc.overflow.arming",
+      "A negative counter raises an alert in whichever order it, its enable and PMAE are set",
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU | CAP_ISA_207,
+      .spec = "Linux commit f56029410a13, MMCR0[PMAE, PMC1CE, PMCjCE]");

@@ -19,7 +19,10 @@ static bool read_event(const struct model *model, struct span text, u64 *code, s
 {
 	static const struct term_field fields[] = { { "event", ~0ULL, 0 }, { 0 } };
 	static const struct term_syntax syntax = {
-		.pmus = "cpu", .modifiers = "", .fields = fields, .raw = ~0ULL,
+		.pmus = "cpu",
+		.modifiers = "",
+		.fields = fields,
+		.raw = ~0ULL,
 		.named_event = named_event,
 	};
 	char reason[112];

@@ -60,6 +60,7 @@ void ppc_power_on(struct ppc_cpu *cpu)
 	};
 	sim_core_init(&cpu->core, (unsigned int)(cpu - cpus), cpu_count);
 	cpu->mark_gap = 32U << vary_habit(&cpu->core, "marking rate", 4);
+	cpu->marking_needs_alerts = vary_habit(&cpu->core, "marking needs PMAE", 2);
 	/* The 970 may follow POWER4, on which taking the interrupt ends the alert. */
 	cpu->has_pmao = model->generation != PPC_970 || !vary_habit(&cpu->core, "no PMAO", 2);
 	if (vary_one_in(&cpu->core, 2))
@@ -128,7 +129,8 @@ unsigned int ppc_issue(struct ppc_cpu *cpu, const struct ppc_insn *insn)
 {
 	struct ppc_step *step = &cpu->step;
 
-	*step = (struct ppc_step){ insn, *cpu->msr, .cycles = 1 + vary_one_in(&cpu->core, 8) };
+	*step = (struct ppc_step){ insn, *cpu->msr, .cycles = 1 + vary_one_in(&cpu->core, 8),
+				   .after_problem_state = step->msr & MSR_PR };
 	if (insn->class == PPC_LOAD || insn->class == PPC_STORE || insn->class == PPC_FLUSH) {
 		step->address = address_of(cpu, insn);
 		access_cache(cpu, step);

@@ -68,6 +68,7 @@ struct ppc_step {
 	uint32_t cycles;
 	uint8_t source; /* of a load's data, in SIER's code */
 	bool taken, marked;
+	bool after_problem_state; /* the instruction before it ran there */
 };
 
 struct ppc_cpu {
@@ -97,6 +98,7 @@ struct ppc_cpu {
 
 	unsigned int mark_gap, to_next_mark;
 	bool started, fenced, marking_wedged; /* the order of writes around sample enable */
+	bool marking_needs_alerts;	      /* nothing is marked while MMCR0[PMAE] is clear */
 	bool sampled;
 	uint64_t lines[PPC_CACHE_LINES];
 

@@ -107,6 +107,10 @@ static uint64_t miscount(struct ppc_cpu *cpu, unsigned int pmc, uint64_t amount)
 		return counts_cycles(event) ? 0 : amount;
 	case D(CYCLES_HALVED):
 		return pmc == 1 && counts_cycles(event) && defect_every(&cpu->core, 2) ? 0 : amount;
+	case D(BRANCH_EVENT_DEAD):
+		return event == PPC_BRANCHES ? 0 : amount;
+	case D(LOADS_COUNT_STORES):
+		return amount + (event == PPC_LOADS && step->insn->class == PPC_STORE);
 	case D(PMC3_DEAD):
 		return pmc == 2 ? 0 : amount;
 	case D(PMC8_DEAD):
@@ -228,6 +232,10 @@ void ppc_defect_sample(struct ppc_cpu *cpu, struct ppc_sample *s)
 		break;
 	case D(HV_WRONG):
 		s->hypervisor = !s->hypervisor;
+		break;
+	case D(THRESHOLD_STUCK):
+		s->threshold_count = 0;
+		s->threshold_exceeded = false;
 		break;
 	case D(THRESHOLD_ALWAYS):
 		s->threshold_exceeded = true;

@@ -18,8 +18,13 @@ static const struct ppc_model models[] = {
 	  0x004d0200, PPC_EDGE_ALERTS },
 	{ "power9", "POWER9 DD2.3: load and store sampling", "power9", PPC_POWER9, 0x004e1203, 0 },
 	{ "power10-dd1", "POWER10 DD1: SIER can lack its valid bits", "power10", PPC_POWER10,
-	  0x00800100, PPC_SIER_INCOMPLETE },
-	{ "power10", "POWER10 DD2: MMCR3, SIER2 and SIER3", "power10", PPC_POWER10, 0x00800200, 0 },
+	  0x00800100, PPC_SIER_INCOMPLETE | PPC_PRIVILEGE_SLIPS },
+	{ "power10", "POWER10 DD2: MMCR3, SIER2 and SIER3", "power10", PPC_POWER10, 0x00800200,
+	  PPC_PRIVILEGE_SLIPS },
+	{ "power11", "Power11: the monitor of POWER10", "power10", PPC_POWER10, 0x00820200,
+	  PPC_PRIVILEGE_SLIPS },
+	{ "power-next", "An invented later part, with the monitor of POWER10", "power10",
+	  PPC_POWER10, 0x008a0100, 0 },
 };
 
 const struct ppc_model *ppc_model_at(size_t n)

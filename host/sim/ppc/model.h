@@ -21,6 +21,7 @@ enum ppc_quirk {
 	PPC_PMAO_SILENT = 1 << 3,   /* setting PMAO by hand raises no interrupt */
 	PPC_EDGE_ALERTS = 1 << 4,   /* arming with a PMC already negative may raise no alert */
 	PPC_SIER_INCOMPLETE = 1 << 5, /* marked samples may lack SIER's valid and privilege bits */
+	PPC_PRIVILEGE_SLIPS = 1 << 6, /* SIER's PR and HV bits are now and then wrong */
 };
 
 struct ppc_model {

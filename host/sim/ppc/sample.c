@@ -50,7 +50,10 @@ static bool is_eligible(struct ppc_cpu *cpu)
 		ppc_complain(cpu, PPC_RESERVED_MODE, "the sampling mode is reserved");
 		return false;
 	}
-	if (mode % 4 == 1 || mode == 1 * 4)
+	/* The load-store unit picks among the loads that make it reload a cache line. */
+	if (mode % 4 == 1)
+		return insn->class == PPC_LOAD && cpu->step.source != PPC_FROM_L1;
+	if (mode == 1 * 4)
 		return insn->class == PPC_LOAD || insn->class == PPC_STORE;
 	if (mode % 4 == 2)
 		return insn->class == PPC_BRANCH;
@@ -68,6 +71,8 @@ bool ppc_marks(struct ppc_cpu *cpu)
 			     "sample enable was set out of order, so nothing is marked");
 		return false;
 	}
+	if (cpu->marking_needs_alerts && !(cpu->live.mmcr0 & MMCR0_PMAE))
+		return false;
 	if (!is_eligible(cpu) || cpu->to_next_mark--)
 		return false;
 	cpu->to_next_mark = 4 + (unsigned int)(sim_random(&cpu->core) % cpu->mark_gap);
@@ -168,7 +173,8 @@ static struct ppc_sample describe(const struct ppc_cpu *cpu)
 		.source = step->insn->class == PPC_LOAD ? step->source : 0,
 		.pc_valid = true,
 		.address_valid = memory,
-		.problem = step->msr & MSR_PR,
+		/* The flag lags SIAR at the entry of an interrupt (Linux cf9c615cde49). */
+		.problem = step->msr & MSR_PR || step->after_problem_state,
 		.hypervisor = step->msr & MSR_HV,
 	};
 }
@@ -183,6 +189,9 @@ static void spoil(struct ppc_cpu *cpu, struct ppc_sample *s)
 		s->pc_valid = s->problem = s->hypervisor = false;
 		s->pc = sim_random(core) % 2 ? s->pc : 0;
 	}
+	/* Linux works around this on every POWER10, where user addresses show as the kernel's. */
+	if (cpu->model->quirks & PPC_PRIVILEGE_SLIPS && sim_random(core) % 16 == 0)
+		s->problem = !s->problem;
 	if (flagged && vary_one_in(core, 6)) {
 		s->pc_valid = s->address_valid = false;
 		s->pc = vary_bits(core) & ~UINT64_C(3);

@@ -58,7 +58,8 @@ static void write_mmcr0(struct ppc_cpu *cpu, uint64_t value)
 		cpu->pending = false;
 	else if (rising & MMCR0_PMAO && !(quirks & PPC_PMAO_SILENT))
 		cpu->pending = true;
-	if (rising & MMCR0_PMAE && quirks & PPC_EDGE_ALERTS)
+	if (rising & MMCR0_PMAE &&
+	    (quirks & PPC_EDGE_ALERTS || cpu->core.defect == DEFECT_PPC_NEGATIVE_SILENT))
 		for (unsigned int pmc = 0; pmc < ppc_pmc_count(cpu); pmc++)
 			if (cpu->pmc[pmc] & PMC_NEGATIVE)
 				cpu->already_negative |= 1U << pmc;
