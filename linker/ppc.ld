@@ -1,6 +1,6 @@
 /*
- * pmucheck.elf: one position-independent segment that serves every loader. -kernel enters at its
- * first byte, and SLOF and skiboot through the function descriptor. skiboot runs the file in place.
+ * pmucheck.elf: one position-independent segment. -kernel and kexec enter at its first byte, and
+ * SLOF and skiboot through the function descriptor. skiboot runs the file in place.
  */
 OUTPUT_FORMAT("elf64-powerpc")
 ENTRY(entry_descriptor)
@@ -15,6 +15,10 @@ SECTIONS {
 	image_start = .;
 
 	.text : { KEEP(*(.text.entry)) *(.text .text.* .sfpr .glink) } :image
+	.note.gnu.build-id : ALIGN(4) {
+		build_id_note = .;
+		KEEP(*(.note.gnu.build-id))
+	}
 	.rodata : { *(.rodata .rodata.*) }
 	.data : ALIGN(8) {
 		entry_descriptor = .;

@@ -16,9 +16,16 @@ $B/ppc/%.o: % | $B/generated/version.h
 # The start-up code applies relative relocations only.
 $B/ppc/pmucheck.debug: $(PPC_OBJECTS) linker/ppc.ld
 	$(PPC_CROSS)ld -pie --no-dynamic-linker --no-undefined --gc-sections --hash-style=gnu \
+		--build-id=sha1 \
 		-z max-page-size=4096 -z noexecstack --no-warn-rwx-segments -T linker/ppc.ld \
 		-o $@ $(PPC_OBJECTS)
 	! $(PPC_CROSS)readelf -rW $@ | grep R_PPC64 | grep -v R_PPC64_RELATIVE
 
 $B/pmucheck.elf: $B/ppc/pmucheck.debug
 	$(PPC_CROSS)strip -o $@ $<
+
+# SLOF takes the ELF entry for a function descriptor, and GRUB for code: no one file suits both.
+all: $B/pmucheck-grub.elf
+$B/pmucheck-grub.elf: $B/ppc/pmucheck.debug
+	$(PPC_CROSS)objcopy --strip-all \
+		--set-start "0x$$($(PPC_CROSS)nm $< | awk '$$3 == "start" { print $$1 }')" $< $@

@@ -9,6 +9,7 @@
 #include "lib/platform.h"
 
 #define THREADS_MAX 8
+#define UNREACHED_NAMED 3
 
 /* By index. start.S reads these two. */
 u32 cpu_ids[MAX_CPUS];
@@ -23,26 +24,45 @@ static struct slot {
 } slots[MAX_CPUS];
 static u32 count;
 
-static bool is_usable(node cpu)
-{
-	char status[16];
+/* The threads that the tree lists but that we cannot use, and the first few by name. */
+static u32 unreached;
+static char unreached_names[120];
 
-	tree_string(cpu, "status", status, sizeof(status));
-	return tree_string_is(cpu, "device_type", "cpu") &&
-	       (!status[0] || !strncmp(status, "ok", 2));
+static void add_unreached(u32 id, const char *cause)
+{
+	static struct text names;
+
+	if (!unreached++)
+		names = (struct text)TEXT(unreached_names);
+	if (unreached <= UNREACHED_NAMED)
+		text_add(&names, "%sthread 0x%x %s", unreached > 1 ? ", " : "", id, cause);
 }
 
-static void add_threads(node cpu)
+/* Returns whether the core can be used. One that is disabled is not meant to be. */
+static bool add_threads(node cpu)
 {
 	u32 ids[THREADS_MAX];
 	size_t size = firmware->property(cpu, "ibm,ppc-interrupt-server#s", ids, sizeof(ids));
+	char status[16];
+	bool works =
+		!tree_string(cpu, "status", status, sizeof(status))[0] || !strncmp(status, "ok", 2);
 
+	if (!tree_string_is(cpu, "device_type", "cpu") || !strcmp(status, "disabled") ||
+	    !strcmp(status, "reserved"))
+		return false;
 	if (!size)
 		size = firmware->property(cpu, "reg", ids, sizeof(ids[0]));
-	for (u32 thread = 0; thread < size / sizeof(ids[0]) && count < MAX_CPUS; thread++) {
-		cpu_ids[count] = ids[thread];
-		slots[count++].thread = thread;
+	for (u32 thread = 0; thread < size / sizeof(ids[0]); thread++) {
+		if (!works) {
+			add_unreached(ids[thread], "is marked as failed");
+		} else if (count == MAX_CPUS) {
+			add_unreached(ids[thread], "is past the limit");
+		} else {
+			cpu_ids[count] = ids[thread];
+			slots[count++].thread = thread;
+		}
 	}
+	return works;
 }
 
 /* The boot CPU is the only one that runs. Where firmware cannot say, it is the first. */
@@ -70,11 +90,8 @@ void processors_find(void)
 
 	for (node cpu = firmware->child(firmware->find("/cpus")); cpu;
 	     cpu = firmware->sibling(cpu)) {
-		if (!is_usable(cpu))
-			continue;
-		if (!first_node)
+		if (add_threads(cpu) && !first_node)
 			first_node = cpu;
-		add_threads(cpu);
 	}
 	put_boot_cpu_first();
 	count = MAX(count, 1);
@@ -189,6 +206,8 @@ void platform_run_others(void (*work)(u32 index), u32 seconds)
 
 u32 platform_cpus_unreached(struct text *why)
 {
-	(void)why;
-	return 0;
+	if (unreached)
+		text_add(why, "in the device tree, %s%s", unreached_names,
+			 unreached > UNREACHED_NAMED ? ", and more" : "");
+	return unreached;
 }

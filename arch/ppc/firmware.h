@@ -4,6 +4,8 @@
 
 #include "lib/settings.h"
 
+#define SETTINGS_NAME "pmucheck.cfg"
+
 /* A node of the device tree; 0 is none. */
 typedef u32 node;
 
@@ -13,9 +15,14 @@ enum cpu_state {
 	CPU_UNKNOWN
 };
 
+struct date {
+	u32 year, month, day, hour, minute, second;
+};
+
 /* Only the boot CPU calls these, except stop_self. */
 struct firmware {
 	const char *console;
+	const char *settings_place; /* completes "pmucheck.cfg ..." */
 
 	node (*find)(const char *path);
 	node (*child)(node parent);
@@ -27,8 +34,9 @@ struct firmware {
 	void (*write)(const char *text, size_t length);
 	bool (*key_pressed)(void);
 	void *(*alloc)(size_t size, size_t align);
-	/* Reads pmucheck.cfg from the boot volume, if there is one. Optional. */
-	void (*read_settings)(struct settings *settings);
+	bool (*read_clock)(struct date *now);
+	/* Reads pmucheck.cfg, if there is one. Returns whether there was. */
+	bool (*read_settings)(struct settings *settings);
 
 	/* These three also work while our vectors are installed. */
 	enum cpu_state (*cpu_state)(u32 id);
@@ -62,5 +70,6 @@ bool deadline_passed(u64 deadline);
 s64 firmware_call32(uintptr_t r3, uintptr_t r4, uintptr_t entry);
 s64 firmware_call_opal(u64 r3, u64 r4, u64 r5, u64 token, u64 base, u64 entry);
 extern const char image_start[], image_end[];
+extern const u8 build_id_note[];
 
 #endif

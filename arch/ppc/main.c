@@ -8,8 +8,35 @@
 #include "lib/runner.h"
 
 #define BOOTARGS_MAX KIB(16)
+#define BUILD_ID_OFFSET 16 /* in its note */
 
 const char platform_arch[] = "ppc";
+
+static struct settings settings;
+static bool has_file, has_arguments;
+
+static void describe_identity(node root)
+{
+	char serial[64];
+	struct date now;
+
+	if (firmware->read_clock(&now))
+		report_line("# date: %04u-%02u-%02uT%02u:%02u:%02u", now.year, now.month, now.day,
+			    now.hour, now.minute, now.second);
+	if (!settings.anonymous && tree_string(root, "system-id", serial, sizeof(serial))[0] &&
+	    strcmp(serial, "unavailable") != 0)
+		report_line("# serial: %s", serial);
+}
+
+static void describe_settings(void)
+{
+	if (has_file)
+		report_line("# config: " SETTINGS_NAME " %s%s", firmware->settings_place,
+			    has_arguments ? ", then boot arguments" : "");
+	else
+		report_line("# config: %s; no " SETTINGS_NAME " %s",
+			    has_arguments ? "boot arguments" : "none", firmware->settings_place);
+}
 
 void platform_describe(void)
 {
@@ -20,11 +47,15 @@ void platform_describe(void)
 	firmware->describe(&name);
 	report_line("# bios: %s", value);
 	report_line("# board: %s", tree_string(root, "model", value, sizeof(value)));
+	describe_identity(root);
 	if (!is_hypervisor()) {
 		tree_string(firmware->find("/hypervisor"), "compatible", value, sizeof(value));
 		report_line("# hypervisor: %s", value[0] ? value : "PAPR");
 	}
 	report_line("# console: %s", firmware->console);
+	report_line("# image: 0x%llx id=%016llx", (u64)(uintptr_t)image_start,
+		    (u64)__builtin_bswap64(le64(build_id_note + BUILD_ID_OFFSET)));
+	describe_settings();
 }
 
 void platform_put_line(const char *line)
@@ -68,18 +99,19 @@ void *platform_alloc(size_t size)
 	return firmware->alloc(ALIGN_UP(size, PAGE_SIZE), PAGE_SIZE);
 }
 
-static void read_settings(struct settings *settings)
+static void read_settings(void)
 {
 	static char words[BOOTARGS_MAX + 2];
 
-	settings_init(settings);
-	if (firmware->read_settings)
-		firmware->read_settings(settings);
+	settings_init(&settings);
+	has_file = firmware->read_settings(&settings);
 	tree_string(firmware->find("/chosen"), "bootargs", words, sizeof(words));
+	has_arguments = span_trim(span_of(words)).length;
 	if (strlen(words) > BOOTARGS_MAX)
-		settings_refuse(settings, "bootargs", "longer than %zu KiB", BOOTARGS_MAX / KIB(1));
+		settings_refuse(&settings, "bootargs", "longer than %zu KiB",
+				BOOTARGS_MAX / KIB(1));
 	else
-		settings_read_words(settings, "bootargs", words);
+		settings_read_words(&settings, "bootargs", words);
 }
 
 static void hold_verdict(enum outcome outcome, u64 seconds)
@@ -106,16 +138,20 @@ static void hold_verdict(enum outcome outcome, u64 seconds)
 /* Called from start.S, which spins if this returns. */
 void ppc_main(const void *flat_tree, uintptr_t client_interface)
 {
-	static struct settings settings;
+	static const char no_firmware[] =
+		"\r\npmucheck cannot start by kexec in a guest. Boot it from SLOF or GRUB.\r\n";
 
 	if (client_interface)
 		open_firmware_start(client_interface);
 	else
 		opal_start(flat_tree);
-	if (!firmware)
+	if (!firmware) {
+		if (!is_hypervisor())
+			papr_write(0, no_firmware, strlen(no_firmware));
 		return;
+	}
+	read_settings(); /* first, since nothing keeps later allocations off the initrd */
 	processors_find();
-	read_settings(&settings);
 	platform_put_line(""); /* the firmware may have left a line open */
 
 	enum outcome outcome = runner_main(&settings);

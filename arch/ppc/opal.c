@@ -6,6 +6,7 @@
 enum {
 	OPAL_CONSOLE_WRITE = 1,
 	OPAL_CONSOLE_READ = 2,
+	OPAL_RTC_READ = 3,
 	OPAL_CEC_POWER_DOWN = 5,
 	OPAL_CEC_REBOOT = 6,
 	OPAL_POLL_EVENTS = 10,
@@ -29,6 +30,8 @@ enum {
 #define REINIT_BIG_ENDIAN 0x1
 #define REINIT_HASH_MMU 0x4
 #define CONSOLE_PATIENCE_MS 2000
+#define CLOCK_PATIENCE_MS 2000
+#define INITRAMFS_MIN MIB(1)
 #define POWER_PATIENCE_MS 60000 /* the service processor acts, and only while we poll */
 
 static struct fdt tree;
@@ -127,6 +130,54 @@ static void *alloc(size_t size, size_t align)
 	return (void *)(uintptr_t)start;
 }
 
+static u32 from_bcd(u64 digits)
+{
+	u32 value = 0;
+
+	for (u32 weight = 1; digits; digits >>= 4, weight *= 10)
+		value += (u32)(digits & 0xf) * weight;
+	return value;
+}
+
+static bool read_clock(struct date *now)
+{
+	u64 deadline = deadline_in(CLOCK_PATIENCE_MS), time = 0;
+	u32 day = 0;
+	s64 status;
+
+	while (is_busy(status = call(OPAL_RTC_READ, (uintptr_t)&day, (uintptr_t)&time, 0)) &&
+	       !deadline_passed(deadline))
+		poll();
+	*now = (struct date){ from_bcd(day >> 16),	   from_bcd(day >> 8 & 0xff),
+			      from_bcd(day & 0xff),	   from_bcd(time >> 56),
+			      from_bcd(time >> 48 & 0xff), from_bcd(time >> 40 & 0xff) };
+	return status == OPAL_SUCCESS;
+}
+
+/* A property of /chosen, of one cell or two; 0 if there is none. */
+static u64 chosen_address(const char *name)
+{
+	u32 cells[2] = { 0 };
+	size_t size = property(find("/chosen"), name, cells, sizeof(cells));
+
+	return size == sizeof(cells) ? (u64)cells[0] << 32 | cells[1] : cells[0];
+}
+
+/*
+ * OPAL cannot read a disk, so Petitboot passes the file as the initrd. A large one is the initramfs
+ * that skiboot loads from flash for whatever kernel it starts.
+ */
+static bool read_settings(struct settings *settings)
+{
+	u64 start = chosen_address("linux,initrd-start");
+	u64 size = chosen_address("linux,initrd-end") - start;
+
+	if (!start || !size || size >= INITRAMFS_MIN)
+		return false;
+	settings_read_file(settings, SETTINGS_NAME, (const u8 *)(uintptr_t)start, size);
+	return true;
+}
+
 static enum cpu_state cpu_state(u32 id)
 {
 	u8 state;
@@ -177,6 +228,7 @@ void opal_start(const void *flat_tree)
 {
 	static const struct firmware opal = {
 		.console = "OPAL",
+		.settings_place = "as the initrd",
 		.find = find,
 		.child = child,
 		.sibling = sibling,
@@ -185,6 +237,8 @@ void opal_start(const void *flat_tree)
 		.write = write,
 		.key_pressed = key_pressed,
 		.alloc = alloc,
+		.read_clock = read_clock,
+		.read_settings = read_settings,
 		.cpu_state = cpu_state,
 		.start_cpu = start_cpu,
 		.stop_self = stop_self,

@@ -5,7 +5,6 @@
 
 #define FAILED 0xffffffffU
 #define CELLS_MAX 8
-#define SETTINGS_NAME "pmucheck.cfg"
 
 /* Both interfaces take 32-bit cells, so all that we pass them lies below 4 GiB. */
 #define CELL(pointer) ((u32)(uintptr_t)(pointer))
@@ -23,7 +22,7 @@ static u32 terminal;	     /* the hypervisor's; 0 if there is none */
 
 static struct {
 	u32 base, entry;
-	u32 query_cpu, start_cpu, stop_self, power_off, reboot; /* tokens, or FAILED */
+	u32 query_cpu, start_cpu, stop_self, power_off, reboot, time_of_day; /* tokens, or FAILED */
 } rtas;
 
 static struct request request_for(u32 service, const u32 *inputs, size_t count, u32 outputs)
@@ -115,7 +114,7 @@ static void *alloc(size_t size, size_t align)
 }
 
 /* The file lies in the root of the first partition of the device that we were loaded from. */
-static void read_settings(struct settings *settings)
+static bool read_settings(struct settings *settings)
 {
 	static u8 data[SETTINGS_FILE_MAX + 1];
 	char device[256], name[sizeof(device) + sizeof(SETTINGS_NAME) + 4];
@@ -125,13 +124,13 @@ static void read_settings(struct settings *settings)
 	struct text path = TEXT(name);
 
 	if (!disk.length || !tree_string_is(find(device), "device_type", "block"))
-		return;
+		return false;
 	text_add(&path, "%.*s:1,\\" SETTINGS_NAME, SPAN_ARGS(disk));
 
 	u32 file = or_none(client("open", 1, CELLS(CELL(name))));
 
 	if (!file)
-		return;
+		return false;
 
 	u32 size = client("read", 1, CELLS(file, CELL(data), sizeof(data)));
 
@@ -140,6 +139,19 @@ static void read_settings(struct settings *settings)
 		settings_refuse(settings, SETTINGS_NAME, "the firmware cannot read it");
 	else
 		settings_read_file(settings, SETTINGS_NAME, data, size);
+	return true;
+}
+
+static bool read_clock(struct date *now)
+{
+	_Alignas(8) struct request request = request_for(rtas.time_of_day, NULL, 0, CELLS_MAX);
+	const u32 *cell = request.cell;
+
+	if (!rtas.entry || rtas.time_of_day == FAILED)
+		return false;
+	firmware_call32((uintptr_t)&request, rtas.base, rtas.entry);
+	*now = (struct date){ cell[1], cell[2], cell[3], cell[4], cell[5], cell[6] };
+	return !cell[0];
 }
 
 static enum cpu_state cpu_state(u32 id)
@@ -206,6 +218,7 @@ static void start_rtas(void)
 	rtas.stop_self = tree_cell(services, "stop-self", FAILED);
 	rtas.power_off = tree_cell(services, "power-off", FAILED);
 	rtas.reboot = tree_cell(services, "system-reboot", FAILED);
+	rtas.time_of_day = tree_cell(services, "get-time-of-day", FAILED);
 	if (rtas.stop_self == FAILED || rtas.query_cpu == FAILED)
 		open_firmware.stop_self = NULL;
 }
@@ -214,6 +227,7 @@ void open_firmware_start(uintptr_t client_interface)
 {
 	client_entry = client_interface;
 	open_firmware = (struct firmware){
+		.settings_place = "on the boot volume",
 		.find = find,
 		.child = child,
 		.sibling = sibling,
@@ -222,6 +236,7 @@ void open_firmware_start(uintptr_t client_interface)
 		.write = write,
 		.key_pressed = key_pressed,
 		.alloc = alloc,
+		.read_clock = read_clock,
 		.read_settings = read_settings,
 		.cpu_state = cpu_state,
 		.start_cpu = start_cpu,

@@ -41,11 +41,21 @@ capture "${qemu_ppc[@]}" "${virtio[@]}" -smp 2 \
 passes "virtio disk under SLOF"
 has "the start of pmucheck.cfg is read" "$out" '^# label: from the file'
 has "and its end, and bootargs win" "$out" '^# settings: seed=7 run=ppc\.count\.instructions'
+has "the header says so" "$out" '^# config: pmucheck.cfg on the boot volume, then boot arguments'
 has "both CPUs ran" "$out" '^# cpus: 2 of 2'
 
 kernel "$quick" "${vof[@]}" -smp 8,threads=1
 passes "-kernel under VOF"
 has "all eight CPUs are one type" "$out" '^# cpu 0-7: POWER'
+has "the header says that no file was read" "$out" '^# config: boot arguments; no pmucheck.cfg'
+has "and names the build" "$out" \
+	"^# image: 0x[0-9a-f]+ id=$(readelf -n build/pmucheck.elf | grep -oP 'Build ID: \K.{16}')"
+machine=(-uuid 12345678-0000-0000-0000-0000000000ab -rtc "base=2031-12-28T19:47:00")
+kernel "$quick" "${vof[@]}" "${machine[@]}"
+has "RTAS gives the date" "$out" '^# date: 2031-12-28T19:4[78]:[0-9]{2}'
+has "the system id is the serial" "$out" '^# serial: 12345678-'
+kernel "$quick identity=no" "${vof[@]}" "${machine[@]}"
+lacks "identity=no leaves it out" "$out" 12345678-
 kernel "$quick cpus=2-3" "${vof[@]}" -smp 4
 has "cpus= chooses" "$out" '^# cpu 2-3: POWER'
 kernel "$quick exit=reboot" "${vof[@]}"
@@ -56,8 +66,12 @@ has "and is named" "$out" "^Bail out! bootargs: unknown key 'rnu'"
 kernel "pause=0 run=pt.*" "${vof[@]}"
 is "the other architecture's checks exercise nothing" "$(verdict "$out")" 77
 
-kernel "$quick" -M powernv9 "${powernv[@]}" -smp 2
+printf 'label=from the initrd\n' >"$tmp/cfg"
+kernel "$quick" -M powernv9 "${powernv[@]}" -smp 2 -initrd "$tmp/cfg"
 passes "skiboot"
+clock=$(date -u +%s -d "$(grep -aoP '^# date: \K[-0-9T:]+' "$out" || echo 1970-01-01)")
+ok "OPAL gives the date, from a BMC that has the host's" test $((($(date +%s) - clock) / 300)) = 0
+has "the initrd is pmucheck.cfg" "$out" '^# label: from the initrd'
 has "in hypervisor state on both CPUs" "$out" '^# caps 0-1: hypervisor-state'
 
 # broken BYTES SETTINGS: two CPUs, with the memory loop's first instruction replaced.
@@ -105,6 +119,11 @@ if full; then
 	kernel "$quick" "${vof[@]}" -smp 64 -m 1G
 	passes "64 CPUs"
 	has "all ran" "$out" '^# cpus: 64 of 64'
+
+	fail='dev /cpus/@2 s" fail" encode-string s" status" property dend'
+	capture "${qemu_ppc[@]}" "${virtio[@]}" -smp 3 -prom-env "boot-command=$fail boot"
+	has "a CPU that failed its self-test is named" "$out" 'thread 0x2 is marked as failed'
+	is "and fails the run" "$(verdict "$out")" 1
 
 	words=(-prom-env "boot-command=boot disk:1,\\pmucheck.elf $quick")
 	: >"$tmp/cfg"
