@@ -1,16 +1,28 @@
 # pmucheck. One non-recursive build; everything it makes goes under build/.
-#
-#   make            the host tool, both firmware images, the simulator and the stick image
-#   make deps       install the Debian packages that are missing
-#   make run        the suite on simulated x86 and POWER
-#   make test       lint and a seeded sample of all tests; test-full runs them whole
-#   make lint, format [FILES=...], bench, fuzz, sign KEY= CERT=, install PREFIX=, dist, clean
+
+define HELP
+make                  the host tool, both firmware images, the simulator and the stick image
+make deps [TARGET]    first installs the Debian packages that are missing
+make run              the suite on simulated x86 and POWER
+make test             lint and the tests; test-full adds the long sweeps, Linux and boot loaders
+make lint, format     on every file, or on FILES="..."
+make docs             rewrites the generated page, docs/checks.md
+make bench            times pmucheck beside its peers
+make fuzz             every fuzz target, for FUZZ_SECONDS each
+make sign KEY= CERT=  signs the x86 firmware for Secure Boot
+make install          to PREFIX (/usr/local); uninstall removes it
+make dist             a source tarball
+make clean            removes build/
+
+V=1 shows every command.
+endef
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 SHELL := /bin/bash
 .SHELLFLAGS := -eu -o pipefail -c
 .DELETE_ON_ERROR:
 .SECONDARY:
+$(if $(filter 1,$V),,.SILENT:)
 
 CCACHE ?= $(shell command -v ccache)
 CCACHE := $(CCACHE)
@@ -28,18 +40,18 @@ update = if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 DEPS := $(filter deps,$(MAKECMDGOALS))
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wvla -Werror
-COMMON_FLAGS := -std=c11 -O2 -I. -I$B/generated -ffile-prefix-map=$(CURDIR)=. $(WARNINGS)
+COMMON_FLAGS := -std=c11 -O2 -I. -I$B/generated '-ffile-prefix-map=$(CURDIR)=.' $(WARNINGS)
 FREESTANDING := -ffreestanding -nostdinc -idirafter /usr/include/stb -fno-stack-protector \
 	-fno-asynchronous-unwind-tables -ffunction-sections -fdata-sections -Wframe-larger-than=1024
 LIB_SOURCES := $(call sources,lib,%.c)
 
-.PHONY: all deps run clean FORCE
+.PHONY: all deps run docs help clean FORCE
 all: $B/pmucheck $B/pmucheck.efi $B/pmucheck.elf $B/pmucheck-sim.so $B/pmucheck.img
 
 include $(sort $(wildcard mk/*.mk))
 
 deps:
-	@mk/deps $(if $(filter test test-full lint format bench fuzz sign,$(MAKECMDGOALS)),test) \
+	mk/deps $(if $(filter test test-full lint format bench fuzz sign,$(MAKECMDGOALS)),test) \
 		$(if $(filter test-full,$(MAKECMDGOALS)),full) build
 
 $B/pmucheck.img: $B/pmucheck $B/pmucheck.efi $B/pmucheck.elf
@@ -49,11 +61,19 @@ run: all
 	$B/pmucheck run
 	$B/pmucheck run --cpu power9
 
+docs: all
+	mk/checks-page > docs/checks.md
+
+help: export HELP := $(HELP)
+help:
+	echo "$$HELP"
+
 clean:
 	rm -rf $B
 
 # A tarball carries its commit in .commit, since it has no git.
 $B/generated/version.h: FORCE | $(DEPS)
+	@[[ -e $@ ]] || echo "Building in $B/; V=1 shows the commands."
 	@mkdir -p $(@D)
 	@printf '#define PMUCHECK_VERSION "%s"\n#define PMUCHECK_BUILD "%s+%s"\n' $(VERSION) $(VERSION) \
 		"$$(cat .commit 2>/dev/null || git describe --always --dirty --exclude '*' 2>/dev/null || \

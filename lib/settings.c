@@ -239,7 +239,7 @@ static char free_text_char(char c)
 {
 	if (c == '"')
 		return '\'';
-	return c < ' ' || c == ASCII_NONE ? '?' : c;
+	return (char)(c < ' ' || c == ASCII_NONE ? '?' : c);
 }
 
 static struct span trim_in_place(char *string)

@@ -1,6 +1,6 @@
 # Format and lint. A stamp per file lets -j share the work and a second run skip it.
 
-SCRIPTS := .ci/run mk/deps mk/finish-pe tests/run
+SCRIPTS := .ci/run mk/deps mk/finish-pe mk/checks-page tests/run tests/support/run-one
 FILES ?= $(call sources,lib arch efi host tests examples,%.c %.h %.sh %.bash) $(SCRIPTS)
 C_FILES := $(filter %.c %.h,$(FILES))
 SHELL_FILES := $(filter %.sh %.bash $(SCRIPTS),$(FILES))
@@ -15,7 +15,7 @@ $B/lint/arch/ppc/%: TIDY_FLAGS = $(TIDY_FIRMWARE) --target=powerpc64-linux-gnu
 $B/lint/%.c.ok: %.c .clang-tidy $(filter %.h,$(FILES)) | $B/generated/version.h \
 		$B/generated/catalogue.inc $B/generated/recipes.inc
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -w -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) -w -fno-caret-diagnostics
 	@touch $@
 
 .PHONY: lint format

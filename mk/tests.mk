@@ -49,6 +49,10 @@ $B/bench/%: $B/host/tests/bench/%.c.o $B/host/all.a
 	$(CC) -Wl,--gc-sections -z noexecstack -o $@ $(filter %.o,$^) $B/host/all.a \
 		$(CLI_LIBS) $(SIM_LIBS) -lm
 
+.PHONY: compile-check
+compile-check:
+	$(CC) $(X86_FLAGS) -isystem $(shell $(CC) -print-file-name=include) -c -o /dev/null '$(FILE)'
+
 .PHONY: test test-full test-programs fuzz bench
 test-programs: all $(UNIT_TESTS) $(FUZZERS) $(E2E_TOOLS)
 

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Each simulated defect is caught by the check that its recipe names, and each check catches one.
-# A sample by default ($SEED chooses it); all under FULL=1, or those that match $DEFECTS.
+# All of them, or those that match $DEFECTS. No failure is told in C source.
 . tests/lib.sh
 . tests/support/sweep.sh
 
@@ -16,13 +16,7 @@ is "every recipe is for a defect" \
 is "every defect names a check" "$(comm -13 "$tmp/checks" "$tmp/catchers" | xargs)" ""
 is "every check is named by a defect" "$(comm -23 "$tmp/checks" "$tmp/catchers" | xargs)" ""
 
-if [[ -n ${DEFECTS-} ]]; then
-	grep -E -- "$DEFECTS" "$tmp/defects"
-elif full; then
-	cat "$tmp/defects"
-else
-	grep -v ' soak' "$tmp/defects" | shuffled | sed -n 1,16p
-fi >"$tmp/chosen"
+grep -E -- "${DEFECTS-}" "$tmp/defects" >"$tmp/chosen"
 
 # Bare runs: a defect brings the processor, CPU count and settings that it needs.
 awk '{ print $1, "--defect", $1 }' "$tmp/chosen" | sweep "$tmp/runs"
@@ -31,4 +25,11 @@ while read -r defect check; do
 	ok "$check catches $defect" failed "$check" ||
 		note "status $status; failed: $(failures | xargs)"
 done <"$tmp/chosen"
+
+# Members, calls, casts, C's operators and constants, and names in snake case. What names a
+# register in capitals, a setting or a term of perf's is no source.
+source='[a-z]->[a-z]|[a-z]_[a-z_]+\(|\(u[0-9]+\)|ULL|&&|\|\|| [!=]= |<<|[a-z]\[[a-z]\]|^ *[a-z]+(_[a-z]+)+$'
+out=/dev/null err=/dev/null
+ok "no message shows C source" test -z "$(sed -nE 's/^#   (what|also): (.*: )?//p' "$tmp"/runs/*.out |
+	sort -u | grep -E -- "$source" | tee "$tmp/source")" || note <"$tmp/source"
 finish

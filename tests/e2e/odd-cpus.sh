@@ -80,6 +80,8 @@ if full && [[ -d $DATA/cpus ]]; then
 			NR < 4 || /0x8000000/ || rand() > 0.15' "$file" >"$tmp/$name.txt"
 		echo "$name --cpu $tmp/$name.txt"
 	done >>"$tmp/plan"
+elif full; then
+	skip "real identities with leaves taken away" "no $DATA/cpus"
 fi
 
 sweep "$tmp/runs" <"$tmp/plan"

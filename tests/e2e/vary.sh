@@ -10,11 +10,13 @@ first=$((${SEED:-1} * 10000))
 
 mapfile -t cpus < <({
 	"$PMUCHECK" list cpus | awk '{ print $1 }'
-	compgen -G "$DATA/cpus/*.txt"
+	compgen -G "$DATA/cpus*/*.txt"
 	echo "alderlake-p --cpu alderlake-e"
 	echo "haswell --smp 2 --sim threads=2"
 	echo "alderlake-n --smp 2"
 } | grep -E -- "${CPUS-}" | shuffled)
+
+[[ -d $DATA/cpus ]] || skip "real identities are varied" "no $DATA/cpus"
 
 for ((i = 0; i < runs; i++)); do
 	echo "$i --vary $((first + i)) --cpu ${cpus[i % ${#cpus[@]}]} --sim audit=on${SETTINGS:+ $SETTINGS}"
