@@ -50,6 +50,8 @@ void results_describe_types(const struct cpu_set *cpus)
 			report_line("# cpu %s: %s", list, slot->cpu.name);
 			report_line("# caps %s: %s", list, slot->cpu.features);
 		}
+		if (slot->type == slot)
+			dump_registers(&slot->cpu);
 	}
 }
 

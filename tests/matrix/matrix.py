@@ -74,7 +74,7 @@ def failing_cpus(points):
 
 
 def judge(defect, check, smp, part, healthy, reasons):
-    if check in healthy and healthy[check].verdict == "skip":
+    if smp < 3 and check in healthy and healthy[check].verdict == "skip":
         return "no such feature"
     arguments = ["--cpu", part, "--smp", str(max(smp, 2)), "--defect", defect]
     # A recipe for several CPUs is of a defect that strikes only some, or of a check for a pair.
@@ -85,7 +85,7 @@ def judge(defect, check, smp, part, healthy, reasons):
         return "caught"
     if verdict == "known":
         return "known"
-    if verdict == "skip" and check not in healthy:
+    if verdict == "skip" and (smp >= 3 or check not in healthy):
         return "no such feature"
     if any(matches(defect, defects) and matches(part, parts) for defects, parts in reasons):
         return "stated reason"
@@ -100,8 +100,10 @@ def main():
     smp, reasons = recipes(), stated_reasons()
     totals = collections.Counter()
     with concurrent.futures.ThreadPoolExecutor(int(os.getenv("JOBS", os.cpu_count()))) as pool:
+        checks = sorted({check for _, check in defects})
+        chosen = "run=" + (",".join(checks) if len(checks) < 60 else "")
         names = [name for name, _ in parts]
-        healthy = dict(zip(names, pool.map(lambda part: run("--cpu", part, "--smp", "3"), names)))
+        healthy = dict(zip(names, pool.map(lambda part: run("--cpu", part, chosen), names)))
         rows = [(defect, [(part, pool.submit(judge, defect, check, smp[defect], part,
                                              healthy[part], reasons))
                           for part, arch in parts if (arch == "ppc") == defect.startswith("ppc-")])
