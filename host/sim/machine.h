@@ -30,6 +30,9 @@ void machine_stall(struct sim_core *core, uint64_t ns);
 /* Whether each instruction of this CPU is to be reported, from the next one on. */
 void machine_observe(struct sim_core *core, bool on);
 
+/* The running CPU's slice lasts no longer than until this virtual time; 0 for no limit. */
+void machine_end_slice_at(struct sim_core *core, uint64_t ns);
+
 /* Ends a halt: now, or at that virtual time. */
 void machine_wake(struct sim_core *core);
 void machine_set_alarm(struct sim_core *core, uint64_t ns);

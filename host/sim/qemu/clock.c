@@ -8,7 +8,6 @@
 #define SPIN_NS 10000
 #define SKIP_FRACTION 128
 #define MAX_SKIP_NS 1000000
-#define VIRTUAL_CLOCK 1
 
 struct clock sim_clock;
 
@@ -67,6 +66,7 @@ void clock_begin_slice(struct machine_cpu *m)
 	m->entered_ns = sim_clock.now;
 	m->withheld = 0;
 	m->yielded = false;
+	m->slice_end = 0;
 	if (holder && sim_clock.now >= held_until)
 		holder = NULL;
 	if (holder && holder != m) {
@@ -90,6 +90,21 @@ void clock_extend_slice(struct machine_cpu *m)
 	holder = m;
 	m->withheld = 0;
 	set_remaining(m, MIN(counts, (int64_t)(OBSERVED_SLICE_NS / sim_clock.unit)), 0);
+	machine_end_slice_at(m->core, m->slice_end);
+}
+
+void machine_end_slice_at(struct sim_core *core, uint64_t ns)
+{
+	struct machine_cpu *m = core->host;
+	const uint64_t charged = sim_clock.now - sim_clock.phase;
+	const int64_t counts = (int64_t)((MAX(ns, charged + 1) - charged - 1) / sim_clock.unit + 1);
+
+	m->slice_end = ns;
+	if (!ns)
+		return;
+	if (counts < remaining(m))
+		set_remaining(m, counts, 0);
+	m->withheld = MIN(m->withheld, counts - remaining(m));
 }
 
 void clock_skip_spinning(struct machine_cpu *m, bool spinning)

@@ -10,6 +10,8 @@
 
 #include "host/sim/qemu/vcpu.h"
 
+#define VIRTUAL_CLOCK 1
+
 struct clock {
 	uint64_t now;	/* exact from clock_read() on, while only observed instructions run */
 	uint64_t phase; /* nanoseconds that QEMU has not been charged for yet */

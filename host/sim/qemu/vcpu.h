@@ -38,7 +38,8 @@ struct machine_cpu {
 	int64_t withheld, entered_at;
 	uint64_t entered_ns;
 	uint64_t instructions, observed;
-	uint64_t alarm[8]; /* room for a QEMUTimer */
+	uint64_t slice_end; /* virtual time; 0 for no limit */
+	uint64_t alarm[8], timer[8]; /* each is room for a QEMUTimer */
 };
 
 /* The entries of QEMU's table of CPU operations that the simulator wraps. */

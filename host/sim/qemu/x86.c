@@ -275,6 +275,7 @@ static void enter(struct machine_cpu *m)
 {
 	struct env *env = m->env;
 
+	qemu.timer_cancel(m->timer);
 	if (x86_is_hung(cpu_of(m))) {
 		__atomic_and_fetch(m->interrupt_request, ~(uint32_t)(REQUEST_NMI | REQUEST_SMI),
 				   __ATOMIC_SEQ_CST);

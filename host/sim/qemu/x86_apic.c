@@ -1,7 +1,7 @@
 /* Passes the guest's accesses to the local APIC's page through the simulated CPU. */
 #include <malloc.h>
 
-#include "host/sim/qemu/vcpu.h"
+#include "host/sim/qemu/clock.h"
 #include "host/sim/x86/emulator.h"
 
 #define REGISTER_STRIDE 16
@@ -22,6 +22,7 @@ static struct x86_cpu *accessor(uint64_t offset, unsigned int size)
 	if (offset < REGISTER_STRIDE || offset >= QEMU_PAGE || size != sizeof(uint32_t) ||
 	    vcpu_running->mode == VCPU_DORMANT)
 		return NULL;
+	clock_read(vcpu_running);
 	return (struct x86_cpu *)vcpu_running->core;
 }
 
@@ -60,11 +61,26 @@ void machine_x86_apic_write(unsigned int reg, uint32_t value)
 	qemu_release(acquired);
 }
 
+static void ring(void *data)
+{
+	struct machine_cpu *m = data;
+
+	if (m->mode != VCPU_DORMANT)
+		x86_timer_rings((struct x86_cpu *)m->core);
+}
+
+void machine_x86_set_timer(struct x86_cpu *cpu, uint64_t ns)
+{
+	qemu.timer_set(cpu->core.host->timer, (int64_t)MIN(ns, INT64_MAX));
+}
+
 void vcpu_wrap_apic(void)
 {
 	static struct region_operations wrapped;
 	void **word, **end;
 
+	for (struct machine_cpu *m = vcpus; m < vcpus + vcpu_count; m++)
+		qemu.timer_init(m->timer, NULL, VIRTUAL_CLOCK, 1, 0, ring, m);
 	apic = qemu.child(vcpus[0].state, "lapic");
 	word = apic ? qemu.child(apic, "apic-msi[0]") : NULL;
 	end = (void **)apic + (word ? malloc_usable_size(apic) / sizeof(*word) - 1 : 0);

@@ -46,6 +46,9 @@ void x86_slice_begins(struct x86_cpu *cpu, uint64_t ip);
 void x86_slice_ends(struct x86_cpu *cpu, uint64_t ip, bool halted, bool spinning);
 bool x86_is_hung(const struct x86_cpu *cpu);
 
+/* The time given to machine_x86_set_timer() has come. */
+void x86_timer_rings(struct x86_cpu *cpu);
+
 /* The running CPU reads or writes its APIC's page; `reg` is the offset over 16. */
 uint32_t x86_apic_load(struct x86_cpu *cpu, unsigned int reg);
 void x86_apic_store(struct x86_cpu *cpu, unsigned int reg, uint32_t value);
@@ -89,6 +92,9 @@ G_GNUC_NORETURN void machine_x86_fault(struct x86_cpu *cpu, enum x86_vector vect
 /* The emulator's APIC of the running CPU. Its timer ticks once a nanosecond. */
 uint32_t machine_x86_apic_read(unsigned int reg);
 void machine_x86_apic_write(unsigned int reg, uint32_t value);
+
+/* Calls x86_timer_rings() at this virtual time, unless the CPU runs before then. */
+void machine_x86_set_timer(struct x86_cpu *cpu, uint64_t ns);
 
 bool machine_x86_event_pending(struct x86_cpu *cpu, bool even_if_masked);
 

@@ -27,22 +27,27 @@ static void resume(struct x86_thread *t, uint64_t now, uint64_t ip)
 	}
 }
 
-void x86_slice_begins(struct x86_cpu *cpu, uint64_t ip)
+static void wake(struct x86_thread *t, uint64_t now)
 {
-	struct x86_thread *t = x86_thread(cpu);
-	uint64_t now = machine_ns(&cpu->core);
-
-	x86_attend_sleepers();
-	if (!t->asleep) {
-		resume(t, now, ip);
-		return;
-	}
 	if (t->woken_at && !sim_options.shared_tsc)
 		t->lag += now - t->woken_at;
 	if (!t->attended)
 		catch_up(t, now);
 	x86_set_time(t, now);
 	x86_wake(t);
+}
+
+void x86_slice_begins(struct x86_cpu *cpu, uint64_t ip)
+{
+	struct x86_thread *t = x86_thread(cpu);
+	uint64_t now = machine_ns(&cpu->core);
+
+	x86_attend_sleepers();
+	if (t->asleep)
+		wake(t, now);
+	else
+		resume(t, now, ip);
+	x86_timer_run(t);
 }
 
 void x86_slice_ends(struct x86_cpu *cpu, uint64_t ip, bool halted, bool spinning)
@@ -54,6 +59,8 @@ void x86_slice_ends(struct x86_cpu *cpu, uint64_t ip, bool halted, bool spinning
 	t->left_at = machine_ns(&cpu->core);
 	t->idle = halted;
 	t->spinning = spinning;
+	if (halted)
+		x86_timer_halt(t);
 	x86_set_time(t, t->left_at);
 	x86_package.frontier = MAX(x86_package.frontier, t->left_at - t->lag);
 	x86_attend_sleepers();

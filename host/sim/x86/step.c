@@ -213,6 +213,7 @@ void x86_init(struct x86_cpu *cpu)
 		.before = cpu->step.after,
 	};
 
+	t->timer = (struct x86_timer){ 0 };
 	if (t->waits_for_sipi && cpu->watch_any)
 		return;
 	t->issued = t->context_known = t->hung = t->monitor.armed = false;

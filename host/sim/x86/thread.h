@@ -24,6 +24,13 @@ struct x86_monitor {
 	uint8_t seen[X86_LINE];
 };
 
+struct x86_timer {
+	bool ours; /* the emulator's has been stopped */
+	uint32_t initial, entry;
+	unsigned int shift; /* of the divisor */
+	uint64_t due; /* virtual time less the CPU's lag; 0 if it is stopped */
+};
+
 struct x86_thread {
 	struct x86_cpu cpu;
 	bool issued;	    /* cpu.step has begun and not retired */
@@ -40,7 +47,7 @@ struct x86_thread {
 	struct x86_features has;
 	uint32_t apic_id;
 	bool x2apic, apic_disabled;
-	uint32_t initial_count;
+	struct x86_timer timer;
 	uint64_t command; /* the x2APIC's ICR */
 	uint64_t xcr0, xss, tsc_aux, umwait_control, smi_count;
 	uint64_t frequency_base[2]; /* of MPERF and APERF */
@@ -122,6 +129,10 @@ uint8_t x86_apic_in_service(void);
 bool x86_apic_timer_pending(void);
 void x86_deliver_pmi(struct x86_thread *t);
 void x86_deliver_nmi(struct x86_thread *t);
+
+/* timer.c: the CPU goes on running; it has halted. */
+void x86_timer_run(struct x86_thread *t);
+void x86_timer_halt(struct x86_thread *t);
 
 /* sleep.c */
 enum x86_outcome x86_hlt(struct x86_thread *t);
