@@ -46,6 +46,7 @@ static void set_features(struct x86_identity *id, const struct x86_core *core,
 	unsigned int family = core->family, model = part->is.model, has = part->shows;
 	uint32_t signature = (family > 15 ? (family - 15) << 20 | 0xf00 : family << 8) |
 			     (model & 0xf0) << 12 | (model & 0xf) << 4 | part->is.stepping;
+	const uint32_t crystal = part->clock.crystal_khz;
 	bool intel = core->vendor == X86_INTEL;
 
 	/* ECX: DTES64, MONITOR, DS-CPL, PDCM, x2APIC, hypervisor. EDX: DS. */
@@ -62,9 +63,8 @@ static void set_features(struct x86_identity *id, const struct x86_core *core,
 	set(id, 7, 1, bit_if(part->pmu.own_counters, 8), 0, 0, 0);
 	set(id, 0xd, 1, bit_if(has & SHOWS_XSAVES, 3), 0,
 	    bit_if((has & SHOWS_XSAVES) && part->pt.ebx, 8), 0);
-	set(id, 0x15, 0, 2,
-	    part->clock.crystal_khz ? 2000 * part->clock.mhz / part->clock.crystal_khz : 0,
-	    part->clock.crystal_khz * 1000, 0);
+	set(id, 0x15, 0, 2, crystal ? (1000 * part->clock.mhz + crystal / 2) / crystal * 2 : 0,
+	    crystal * 1000, 0);
 	set(id, 0x16, 0, part->clock.mhz, part->clock.mhz, 100, 0);
 	set(id, 0x1a, 0, core->core_type, 0, 0, 0);
 }

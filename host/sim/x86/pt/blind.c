@@ -1,160 +1,164 @@
 /*
- * The blind defect in a trace: one packet is dropped, repeated or altered. Damage that could leave
- * a legal trace of the same execution is not done, since no check could be blamed for missing it.
+ * The blind defect in a trace: one packet is dropped or repeated, or any one of its bits is
+ * flipped. Nothing is spared. The report says whether the damage is knowable: whether the manual
+ * rules out the result for a trace of the same execution.
  */
 #include <inttypes.h>
 
 #include "host/sim/x86/pt/unit.h"
 
-enum damage {
-	DROP = 1,
-	REPEAT = 2,
-	ALTER = 4,
-	ANY = DROP | REPEAT | ALTER
-};
+#define KIND(k) SIM_BIT(PK_##k)
 
-#define BITS(high, low) (SIM_MASK((high) + 1) & ~SIM_MASK(low))
+/* A part may leave these out, or send them again, as it likes. */
+#define MAY_BE_MISSING (KIND(PAD) | KIND(MNT) | KIND(MODE_TSX) | KIND(VMCS) | KIND(MTC))
+#define MAY_BE_REPEATED                                                                            \
+	(KIND(PAD) | KIND(MNT) | KIND(MODE_TSX) | KIND(VMCS) | KIND(MODE_EXEC) | KIND(CBR) |       \
+	 KIND(TSC) | KIND(PWRE) | KIND(BBP))
 
-/* What may be done to each kind, and the bits of its value that may flip. */
-static const struct {
-	unsigned int damage;
-	uint64_t bits;
-} knowable[PK_KINDS] = {
-	[PK_TNT] = { ANY, 0 },
-	[PK_TIP] = { ANY, BITS(46, 0) },
-	[PK_PGE] = { ANY, BITS(46, 0) },
-	[PK_PGD] = { ANY, BITS(46, 0) },
-	[PK_FUP] = { ANY, BITS(46, 0) },
-	[PK_MODE_EXEC] = { DROP | ALTER, EXEC_CS_L | EXEC_CS_D | EXEC_IF },
-	[PK_MODE_TSX] = { ALTER, 1 },
-	[PK_PIP] = { ANY, BITS(51, 12) },
-	[PK_STOP] = { DROP | REPEAT, 0 },
-	[PK_CBR] = { DROP, 0 },
-	[PK_TSC] = { DROP | ALTER, BITS(55, 20) },
-	[PK_TMA] = { ANY, BITS(15, 4) },
-	[PK_MTC] = { REPEAT | ALTER, BITS(7, 4) },
-	[PK_CYC] = { ALTER, BITS(31, 24) },
-	[PK_PSB] = { DROP | REPEAT, 0 },
-	[PK_PSBEND] = { DROP | REPEAT, 0 },
-	[PK_PTW] = { ANY, BITS(63, 0) },
-	[PK_EXSTOP] = { ANY, 0 },
-	[PK_MWAIT] = { ANY, BITS(7, 0) },
-	[PK_PWRE] = { DROP | ALTER, 0 },
-	[PK_PWRX] = { ANY, 0 },
-	[PK_BBP] = { DROP | ALTER, BITS(4, 0) },
-	[PK_BEP] = { ANY, 0 },
-	[PK_CFE] = { ANY, BITS(3, 0) },
-	[PK_EVD] = { ANY, BITS(63, 0) },
-};
+/* What the instructions around a trace may take, between RDTSC and WRMSR. */
+#define BRACKET_TICKS 4096
 
-static unsigned int possible_damage(const struct pt *t, const struct packet *p)
+static bool drop_is_knowable(const struct pt *t, const struct packet *p)
 {
-	const unsigned int damage = knowable[p->kind].damage;
+	/* A PSB+ ahead of TIP.PGE need not have a FUP, nor a mode be sent that has not changed. */
+	if (p->kind == PK_FUP && p->cause == BY_PSB)
+		return t->flow.announced;
+	if (p->kind == PK_MODE_EXEC)
+		return p->value + 1 != t->blind.known_mode;
+	return !(MAY_BE_MISSING & SIM_BIT(p->kind));
+}
 
-	/* What the platform does unasked, and when, is nobody's to know. */
-	if (p->cause == BY_PLATFORM || platform_owns(t, t->config.base))
+static bool tma_bit_is_knowable(const struct pt *t, unsigned int bit)
+{
+	const unsigned int lowest = 16 + ctl_field(t->config.ctl, CTL_MTC_FREQ);
+
+	/* The crystal clock's offset is not known, so only the bits that MTCs repeat are. */
+	return bit < 16 || (bit > lowest && bit < lowest + 8 && bit < 32);
+}
+
+/* `bit` counts from the start of the packet. Times are left to end_knowable(). */
+static bool flip_is_knowable(const struct pt *t, const struct packet *p, unsigned int bit)
+{
+	if (wire_is_reserved(p->kind, bit))
+		return false;
+	switch (p->kind) {
+	case PK_MNT: /* model specific */
+		return bit < 24;
+	case PK_VMCS:
+		return bit < 16;
+	case PK_TMA:
+		return tma_bit_is_knowable(t, bit);
+	case PK_FUP: /* these two may name any instruction nearby */
+		return bit < 8 || bit >= 16 || !(p->cause & (BY_PSB | BY_PEBS));
+	case PK_PWRE: /* the part chooses the state */
+		return bit < 24;
+	case PK_PWRX: /* nor need it give a reason, but it may give only one */
+		return bit < 16 || (bit >= 24 && p->extra && p->extra != 1U << (bit - 24));
+	case PK_CFE: /* only an interrupt's has a vector */
+		return bit < 24 || p->value == CFE_INTR;
+	default:
+		return true;
+	}
+}
+
+/* By how many TSC ticks a flip moves the time that the packet gives; 0 if it does something else.
+ */
+static uint64_t flip_in_ticks(const struct pt *t, const struct packet *p, unsigned int bit)
+{
+	if (p->kind == PK_TSC && bit >= 8)
+		return SIM_BIT(bit - 8);
+	if (p->kind != PK_CYC || bit < 3 || bit % 8 == 0)
 		return 0;
-	if (p->kind == PK_PGD && p->flag)
-		return DROP | REPEAT;
-	/* A PSB+ ahead of TIP.PGE need not have a FUP. */
-	if (p->kind == PK_FUP && p->cause == BY_PSB && !t->flow.announced)
-		return damage & ~(unsigned int)DROP;
-	/* Nor need a mode be sent again when tracing resumes. */
-	if (p->kind == PK_MODE_EXEC && p->value + 1 == t->faults.known_mode)
-		return damage & ~(unsigned int)DROP;
-	return damage;
+	return 1 + SIM_BIT(bit - 3 - bit / 8) * t->cpu->id->bus_ratio / t->timing.ratio;
 }
 
-static uint64_t one_of(uint64_t bits)
+static unsigned int damage(struct pt *t, const struct packet *p, uint8_t *bytes, size_t size)
 {
-	for (uint64_t n = blind_below((uint64_t)__builtin_popcountll(bits)); n; n--)
-		bits &= bits - 1;
-	return bits & -bits;
+	struct blind *b = &t->blind;
+	const unsigned int choice = (unsigned int)blind_below(4);
+	const unsigned int bit = (unsigned int)blind_below(8 * size);
+
+	if (choice < 2) {
+		b->knowable =
+			choice ? !(MAY_BE_REPEATED & SIM_BIT(p->kind)) : drop_is_knowable(t, p);
+		b->time_error = p->kind == PK_CYC ? 1 + p->value : 0;
+		g_strlcpy(b->verb, choice ? "repeated" : "dropped", sizeof(b->verb));
+		return 2 * choice;
+	}
+	bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+	b->knowable = flip_is_knowable(t, p, bit);
+	b->time_error = flip_in_ticks(t, p, bit);
+	b->wrong_ratio = p->kind == PK_CBR && bit >= 16;
+	g_snprintf(b->verb, sizeof(b->verb), "flipped bit %u of", bit);
+	return 1;
 }
 
-static void alter(struct packet *p)
+unsigned int blind_on_packet(struct pt *t, const struct packet *p, uint8_t *bytes, size_t size)
 {
-	uint64_t bits = knowable[p->kind].bits;
+	struct blind *b = &t->blind;
+	unsigned int copies = 1;
 
-	if (p->kind == PK_TNT)
-		bits = SIM_MASK(p->extra);
-	else if (p->kind == PK_PTW)
-		bits = SIM_MASK(8 * p->extra);
-	/* These FUPs may name any of the instructions nearby. */
-	else if (p->kind == PK_FUP && (p->cause & (BY_PSB | BY_PEBS)))
-		bits &= ~SIM_MASK(8);
-
-	if (p->kind == PK_PWRE || p->kind == PK_EXSTOP || p->kind == PK_BEP ||
-	    ((p->kind == PK_PTW || p->kind == PK_CFE) && !blind_below(4)))
-		p->flag = !p->flag;
-	else if ((p->kind == PK_MWAIT || p->kind == PK_EVD) && !blind_below(4))
-		p->extra ^= 1;
-	else if (p->kind == PK_PWRX)
-		p->extra |= WAKE_HARDWARE | WAKE_STORE;
-	else if (p->kind == PK_CFE && p->value == CFE_INTR && blind_below(2))
-		p->extra ^= (uint32_t)one_of(0xff);
-	else
-		p->value ^= one_of(bits);
-}
-
-static void report(const struct pt *t, const char *verb, const struct packet *was,
-		   const struct packet *now)
-{
-	g_autoptr(GString) change = g_string_new(NULL);
-
-	if (now->value != was->value)
-		g_string_printf(change, " to %#" PRIx64, now->value);
-	else if (now->extra != was->extra)
-		g_string_printf(change, " in its second field, from %#x to %#x", was->extra,
-				now->extra);
-	else if (now->flag != was->flag)
-		g_string_printf(change, " in its %s bit", now->kind == PK_PWRE ? "HW" : "IP");
-	blind_report(t->core,
-		     "%s %s(%#" PRIx64 ")%s%s, %" PRIu64 " bytes into a %s trace with CTL %#" PRIx64
-		     ", at IP %#" PRIx64,
-		     verb, wire_name(was->kind), was->value, was->cause == BY_PSB ? " of PSB+" : "",
-		     change->str, t->output.total,
-		     configured(t, CTL_TOPA) ? "ToPA" : "single range", t->config.ctl,
-		     t->cpu->step.ip);
-}
-
-unsigned int blind_on_packet(struct pt *t, struct packet *p)
-{
-	const unsigned int possible = possible_damage(t, p);
-	const struct packet was = *p;
-	uint64_t damage;
-
+	/* The PMU damages the items of its own records. Nobody can read the platform's trace. */
+	if (p->kind != PK_BIP && !platform_owns(t, t->config.base) && blind_strikes(t->core)) {
+		copies = damage(t, p, bytes, size);
+		b->packet = *p;
+		b->offset = t->output.total;
+		b->address = t->output.region.base + t->output.offset;
+		b->ip = t->cpu->step.ip;
+	}
 	if (p->kind == PK_MODE_EXEC || p->kind == PK_PSB)
-		t->faults.known_mode = p->kind == PK_PSB ? 0 : (unsigned int)p->value + 1;
-	if (!possible || !blind_strikes(t->core))
-		return 1;
-	damage = one_of(possible);
-	if (damage == ALTER)
-		alter(p);
-	t->faults.struck = true;
-	t->faults.struck_at = t->output.total;
-	t->faults.struck_address = t->output.region.base + t->output.offset;
-	report(t, damage == ALTER ? "altered" : (damage == DROP ? "dropped" : "repeated"), &was, p);
-	return damage == ALTER ? 1 : (damage == DROP ? 0 : 2);
+		b->known_mode = p->kind == PK_PSB ? 0 : (unsigned int)p->value + 1;
+	b->ratios += p->kind == PK_CBR;
+	return copies;
 }
 
 /* Once the output comes round again, the damage is lost, or the PSB that leads up to it. */
 void blind_on_region(struct pt *t, const struct region *region)
 {
-	if (t->faults.struck && t->output.total > t->faults.struck_at &&
-	    t->faults.struck_address - region->base < region->size)
-		t->faults.lapped = true;
+	struct blind *b = &t->blind;
+
+	if (b->packet.kind && t->output.total > b->offset &&
+	    b->address - region->base < region->size)
+		b->lapped = true;
+}
+
+static bool was_overwritten(const struct pt *t)
+{
+	const struct blind *b = &t->blind;
+	const struct output *out = &t->output;
+	const bool ahead_of_output = b->address - out->region.base < out->region.size &&
+				     b->address >= out->region.base + out->offset;
+
+	return b->lapped && (!ahead_of_output || out->total - b->offset > out->region.size);
+}
+
+static bool end_knowable(const struct pt *t)
+{
+	const struct blind *b = &t->blind;
+
+	/* What the platform does unasked, and when, is nobody's to know. */
+	if (b->packet.cause == BY_PLATFORM || was_overwritten(t))
+		return false;
+	/* Software knows only when the whole trace began and ended. */
+	if (b->time_error)
+		return b->time_error > t->cpu->tsc - t->timing.began + BRACKET_TICKS;
+	/* A core may run at any ratio, but has to announce a change. */
+	return b->knowable && (!b->wrong_ratio || b->ratios > 1);
 }
 
 void blind_on_end(struct pt *t)
 {
-	const struct faults *q = &t->faults;
-	const struct output *out = &t->output;
-	const bool behind = q->struck_address - out->region.base < out->region.size &&
-			    q->struck_address >= out->region.base + out->offset;
+	const struct blind *b = &t->blind;
 
-	if (q->struck && q->lapped && (!behind || out->total - q->struck_at > out->region.size))
-		blind_report(t->core, "overwritten by later output");
-	t->faults.struck = t->faults.lapped = false;
+	if (b->packet.kind)
+		blind_report_damage(
+			t->core, end_knowable(t),
+			"%s %s(%#" PRIx64 ")%s, %" PRIu64
+			" bytes into a %s trace with CTL %#" PRIx64 ", at IP %#" PRIx64 "%s",
+			b->verb, wire_name(b->packet.kind), b->packet.value,
+			b->packet.cause == BY_PSB ? " of PSB+" : "", b->offset,
+			configured(t, CTL_TOPA) ? "ToPA" : "single range", t->config.ctl, b->ip,
+			was_overwritten(t) ? ", overwritten by later output" : "");
+	t->blind = (struct blind){ .known_mode = b->known_mode };
 	blind_burst_ends(t->core);
 }

@@ -1,6 +1,9 @@
 /* Draws the choices of each trace. */
 #include "host/sim/x86/pt/unit.h"
 
+/* Measured in a capture from a Skylake server. Linux estimates 40. */
+#define TSC_LAG_CYCLES 42
+
 static bool coin(struct pt *t)
 {
 	return chance(t, 2);
@@ -22,10 +25,11 @@ static void draw_choices(struct pt *t, struct choices *s)
 	s->wide_ips = rate(t, 4);
 	s->padding = rate(t, 8);
 	s->maintenance = rate(t, 64);
+	s->pads_to_16 |= chance(t, 4);
 	s->reserved_bits = coin(t);
 
 	s->eager_psb = coin(t);
-	s->pge_before_psb = chance(t, 6);
+	s->pge_before_psb = chance(t, s->pge_before_psb ? 2 : 6);
 	s->psb_on_reenable = chance(t, 6);
 	s->shuffle_psb = coin(t);
 	s->tsx_in_psb = coin(t);
@@ -45,6 +49,8 @@ static void draw_choices(struct pt *t, struct choices *s)
 	s->held_mtcs = rate(t, 1);
 	s->lone_cycs = rate(t, 64);
 	s->intrusions = rate(t, 8);
+	if (coin(t))
+		s->tsc_lag = (unsigned int)draw(t, TSC_LAG_CYCLES);
 	s->mtc_on_reenable = coin(t);
 	s->runs_through_changes = coin(t);
 
@@ -66,6 +72,9 @@ void choices_make(struct pt *t)
 		.defer_tips = atom,
 		.tsx_in_psb = !atom,
 		.eager_psb = t->faults.errata & BDM070,
+		.pads_to_16 = t->faults.errata & PADS_TO_16,
+		.pge_before_psb = t->faults.errata & LATE_FIRST_PSB,
+		.tsc_lag = TSC_LAG_CYCLES,
 	};
 	t->sleep = (struct sleep){ 0 };
 	if (!t->core->vary)

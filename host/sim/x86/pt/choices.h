@@ -14,10 +14,12 @@ struct choices {
 	bool long_tnts, defer_tips;
 	unsigned int partial_tnts, needless_long_tnts, plain_returns, wide_ips;
 	unsigned int padding, maintenance;
-	bool reserved_bits;
+	bool pads_to_16, reserved_bits;
 
 	bool eager_psb; /* FUP and MODE.Exec in the PSB+ ahead of TIP.PGE */
 	bool pge_before_psb, psb_on_reenable, shuffle_psb, tsx_in_psb, loose_psb_period;
+	unsigned int
+		first_psb_delay; /* a count: events between TIP.PGE and a PSB+ that follows it */
 	unsigned int extra_psbs;
 	unsigned int uncounted_bytes; /* a count: added to PacketByteCnt */
 
@@ -27,6 +29,7 @@ struct choices {
 	bool late_overflow; /* one that is open at a disable resolves after it */
 
 	unsigned int skipped_mtcs, late_first_mtcs, held_mtcs, lone_cycs, intrusions;
+	unsigned int tsc_lag; /* a count: core cycles from reading the TSC to sending it */
 	bool mtc_on_reenable, runs_through_changes;
 
 	enum packet_kind light_sleep; /* what C0.1 gives: PK_NONE, PK_EXSTOP or PK_PWRE */

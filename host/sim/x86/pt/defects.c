@@ -34,6 +34,18 @@ static bool is(const struct pt *t, enum defect defect)
 	return t->core->defect == defect;
 }
 
+void defects_on_reset(struct pt *t)
+{
+	if (is(t, DEFECT_PT_HIDDEN_REGISTERS_WORK) && !t->caps.present && t->cpu->id->intel)
+		t->caps = (struct rtit_caps){
+			.present = true,
+			.outputs = OUT_TOPA | OUT_MULTI_ENTRY | OUT_SINGLE_RANGE,
+			.ctl_writable = CTL_TRACE_EN | CTL_OS | CTL_USER | CTL_TOPA | CTL_BRANCH_EN,
+		};
+	if (is(t, DEFECT_PT_PIP_LOW_BITS))
+		t->faults.errata |= PIP_LOW_BITS;
+}
+
 static bool wrongly_legal(const struct pt *t, const struct msr_write *w)
 {
 	const uint64_t ctl = w->msr == RTIT_CTL ? w->value : 0;
@@ -77,7 +89,7 @@ void defects_on_write(struct pt *t, struct msr_write *w)
 		w->value &= UINT32_MAX;
 }
 
-uint64_t faults_on_read(struct pt *t, uint32_t msr, uint64_t value)
+uint64_t defects_on_read(struct pt *t, uint32_t msr, uint64_t value)
 {
 	static const struct {
 		enum defect defect;
@@ -118,6 +130,9 @@ void defects_on_start(struct pt *t)
 		break;
 	case DEFECT_PT_START_OFFSET_IGNORED:
 		config->ptrs &= UINT32_MAX;
+		break;
+	case DEFECT_PT_OFFSET_LOW_BITS_IGNORED:
+		config->ptrs &= ~(UINT64_C(15) << 32);
 		break;
 	case DEFECT_PT_FILTER_LIMIT_EXCLUSIVE:
 	case DEFECT_PT_FILTER_BASE_EXCLUSIVE:
@@ -181,6 +196,13 @@ bool defects_read_absent(const struct pt *t, uint32_t msr)
 	return is(t, DEFECT_PT_ABSENT_RANGE_READABLE) && msr >= RTIT_ADDR0_A;
 }
 
+uint64_t defects_on_table(const struct pt *t, uint64_t address)
+{
+	return is(t, DEFECT_PT_TABLE_HIGH_BITS_LOST) && !platform_owns(t, address)
+		       ? (uint32_t)address
+		       : address;
+}
+
 uint64_t faults_on_entry(struct pt *t, uint64_t entry)
 {
 	switch (t->core->defect) {
@@ -216,6 +238,9 @@ void defects_on_store(struct pt *t, struct store *store)
 		if (!configured(t, CTL_TOPA) && offset >= TOPA_PAGE)
 			store->bytes[store->size / 2] ^= 0x10;
 		break;
+	case DEFECT_PT_OUTPUT_HIGH_BITS_LOST:
+		store->address &= UINT32_MAX;
+		break;
 	case DEFECT_PT_BYTE_PAST_BUFFER:
 		if (offset + store->size == region->size)
 			machine_write(region->base + region->size, store->bytes, 1);
@@ -226,7 +251,7 @@ void defects_on_store(struct pt *t, struct store *store)
 		break;
 	case DEFECT_PT_FLUSH_LOSES_TAIL:
 		if (!t->trigger_en)
-			store->size -= MIN(store->size, (offset + store->size) % 16);
+			store->size -= MIN(store->size, (offset + store->size - 1) % 16 + 1);
 		break;
 	case DEFECT_PT_STRADDLE_LOSES_BYTE:
 		if (configured(t, CTL_TOPA) && !offset && !first)

@@ -1,7 +1,8 @@
 /*
  * The errata of the CPU being played, from Intel's specification updates, libipt and Linux. Those
  * that need an overflow or strike rarely show only under --vary. Left out: what needs TSX or VMX,
- * and the two that lose an OVF (SKL042, SKL171), which no software can tell from a defect.
+ * the two that lose an OVF (SKL042, SKL171), which no software can tell from a defect, and SKL062,
+ * since here only a branch or an event ever changes FilterEn.
  */
 #include "host/sim/x86/pmu/pmu.h"
 #include "host/sim/x86/pt/unit.h"
@@ -9,7 +10,10 @@
 #define EARLY_STOP_BYTES 48
 #define UNTIMED_BYTES 1024
 #define SPOILED_BYTES 16
-#define C3 1 /* in MWAIT's code */
+
+/* In MWAIT's code. */
+#define C3 1
+#define C6 2
 
 unsigned int errata_of(const struct x86_identity *id)
 {
@@ -42,6 +46,21 @@ void errata_on_start(struct pt *t)
 		t->config.ctl &= ~CTL_FIELD_MASK(CTL_CYC_THRESH);
 }
 
+uint64_t errata_on_read(struct pt *t, uint32_t msr, uint64_t value)
+{
+	const bool stale = has(t, RKL008) && msr == RTIT_STATUS && t->trigger_en &&
+			   t->filter_unsettled && chance(t, 2);
+
+	return stale ? value ^ STATUS_FILTER_EN : value;
+}
+
+void errata_on_sleep(struct pt *t, const struct x86_sleep *sleep)
+{
+	if (has(t, SKL050) && sleep->state >= C6 && sleep->state != X86_C0 &&
+	    t->stream.since_psb >= t->stream.psb_period && chance(t, 2))
+		t->stream.since_psb = 0;
+}
+
 void errata_on_wake(struct pt *t, const struct x86_sleep *sleep)
 {
 	if (has(t, SKL070) && sleep->state == C3)
@@ -58,7 +77,7 @@ static unsigned int around_overflow(struct pt *t, struct packet *p)
 {
 	const struct packet cyc = cut_cyc(0);
 
-	if (has(t, SKD007) && configured(t, CTL_CYC_EN) && chance(t, 4))
+	if (has(t, SKL049) && configured(t, CTL_CYC_EN) && chance(t, 4))
 		queue_put(t, &cyc);
 	if (t->packet_en || !configured(t, CTL_BRANCH_EN))
 		return 1;
@@ -97,7 +116,7 @@ static unsigned int on_fup(struct pt *t, struct packet *p)
 	    (step->insn->branch == X86_JUMP_INDIRECT || step->insn->branch == X86_CALL_INDIRECT) &&
 	    chance(t, 2))
 		p->value += step->insn->length;
-	return !(has(t, SKD010) && t->faults.previous == PK_OVF && chance(t, 4));
+	return !(has(t, SKL033) && t->faults.previous == PK_OVF && chance(t, 4));
 }
 
 unsigned int errata_on_packet(struct pt *t, struct packet *p)

@@ -4,13 +4,18 @@
 void faults_select(struct pt *t)
 {
 	t->faults.errata = errata_of(t->cpu->id);
-	t->faults.any = t->faults.errata || t->core->defect || t->core->blind;
+	t->faults.any = t->faults.errata || t->core->defect;
 }
 
 void faults_on_write(struct pt *t, struct msr_write *write)
 {
 	errata_on_write(t, write);
 	defects_on_write(t, write);
+}
+
+uint64_t faults_on_read(struct pt *t, uint32_t msr, uint64_t value)
+{
+	return defects_on_read(t, msr, errata_on_read(t, msr, value));
 }
 
 void faults_on_start(struct pt *t)
@@ -33,8 +38,6 @@ unsigned int faults_on_packet(struct pt *t, struct packet *p)
 
 	if (copies && t->core->defect)
 		copies = defects_on_packet(t, p);
-	if (copies && t->core->blind)
-		copies = blind_on_packet(t, p);
 	t->faults.previous = kind;
 	return copies;
 }

@@ -21,11 +21,18 @@ struct faults {
 	/* For the named defect to use as it needs. */
 	uint64_t memory;
 	bool flag;
+};
 
-	/* Where the blind defect has struck this trace, and whether the output came round again. */
-	bool struck, lapped;
-	uint64_t struck_at; /* a value of output.total */
-	uint64_t struck_address;
+/* What the blind defect has done to this trace. */
+struct blind {
+	struct packet packet; /* PK_NONE if nothing */
+	char verb[32];
+	uint64_t offset; /* a value of output.total */
+	uint64_t address, ip;
+	bool knowable, wrong_ratio;
+	uint64_t time_error;	 /* in TSC ticks */
+	bool lapped;		 /* the output has come round to it again */
+	unsigned int ratios;	 /* CBR packets so far */
 	unsigned int known_mode; /* of the last MODE.Exec since a PSB, plus one */
 };
 
@@ -63,30 +70,36 @@ void faults_on_store(struct pt *t, struct store *store);
 /* False if the ToPA PMI is lost. */
 bool faults_on_pmi(struct pt *t);
 
+/* Returns how many times to write the bytes. */
+unsigned int blind_on_packet(struct pt *t, const struct packet *p, uint8_t *bytes, size_t size);
+void errata_on_sleep(struct pt *t, const struct x86_sleep *sleep);
+void defects_on_reset(struct pt *t);
 void errata_on_wake(struct pt *t, const struct x86_sleep *sleep);
 void defects_on_branch(struct pt *t, struct branch *b);
 void defects_on_event(struct pt *t, const struct x86_event *event);
 /* True if a register that does not exist reads as zero. */
 bool defects_read_absent(const struct pt *t, uint32_t msr);
+uint64_t defects_on_table(const struct pt *t, uint64_t address);
 uint64_t defects_on_halt(const struct pt *t, uint64_t status_bit);
 bool defects_on_ptwrite(const struct pt *t, bool in_scope);
 
 /* For faults.c alone. */
 unsigned int errata_of(const struct x86_identity *id);
 void errata_on_write(struct pt *t, struct msr_write *write);
+uint64_t errata_on_read(struct pt *t, uint32_t msr, uint64_t value);
 void errata_on_start(struct pt *t);
 unsigned int errata_on_packet(struct pt *t, struct packet *p);
 void errata_on_region(struct pt *t, struct region *region);
 void errata_on_store(struct pt *t, struct store *store);
 
 void defects_on_write(struct pt *t, struct msr_write *write);
+uint64_t defects_on_read(struct pt *t, uint32_t msr, uint64_t value);
 void defects_on_start(struct pt *t);
 void defects_on_end(struct pt *t);
 unsigned int defects_on_packet(struct pt *t, struct packet *p);
 void defects_on_region(struct pt *t, struct region *region);
 void defects_on_store(struct pt *t, struct store *store);
 
-unsigned int blind_on_packet(struct pt *t, struct packet *p);
 void blind_on_region(struct pt *t, const struct region *region);
 void blind_on_end(struct pt *t);
 

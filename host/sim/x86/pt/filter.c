@@ -2,6 +2,7 @@
 #include "host/sim/x86/pt/unit.h"
 
 #define CR4_PAE SIM_BIT(5)
+#define SETTLING_INSTRUCTIONS 8
 
 bool filter_covers(const struct pt *t, unsigned int use, uint64_t ip)
 {
@@ -23,10 +24,14 @@ bool filter_has_range(const struct pt *t, unsigned int use)
 /* Without ContextEn, FilterEn is frozen. */
 void filter_follow_ip(struct pt *t, uint64_t ip)
 {
+	const bool was = t->filter_en;
+
 	if (!filter_has_range(t, ADDR_CFG_FILTER))
 		t->filter_en = true;
 	else if (t->context_en)
 		t->filter_en = filter_covers(t, ADDR_CFG_FILTER, ip);
+	if (t->filter_en != was && t->cause != BY_ENABLE)
+		t->filter_unsettled = SETTLING_INSTRUCTIONS;
 }
 
 uint64_t filter_cr3_mask(const struct pt *t)
@@ -35,11 +40,16 @@ uint64_t filter_cr3_mask(const struct pt *t)
 									      : CR3_ADDRESS;
 }
 
+static uint64_t compared_bits(const struct pt *t)
+{
+	return t->faults.errata & SKL061 ? CR3_ADDRESS : filter_cr3_mask(t);
+}
+
 void filter_follow_context(struct pt *t, const struct x86_context *context)
 {
 	t->context = *context;
 	t->context_en = configured(t, context->cpl ? CTL_USER : CTL_OS);
 	if (configured(t, CTL_CR3_FILTER) &&
-	    ((context->cr3 ^ t->config.cr3_match) & (filter_cr3_mask(t) | ~SIM_MASK(52))))
+	    ((context->cr3 ^ t->config.cr3_match) & (compared_bits(t) | ~SIM_MASK(52))))
 		t->context_en = false;
 }

@@ -37,8 +37,10 @@ static bool mode_is_due(const struct pt *t)
 
 void flow_send_pip(struct pt *t)
 {
+	const uint64_t low_bits = t->faults.errata & PIP_LOW_BITS ? CR3_PAE_ADDRESS : 0;
+
 	if (t->context_en && configured(t, CTL_OS))
-		SEND(t, PK_PIP, .value = t->context.cr3 & filter_cr3_mask(t),
+		SEND(t, PK_PIP, .value = t->context.cr3 & (filter_cr3_mask(t) | low_bits),
 		     .flag = t->platform.guest);
 }
 
@@ -125,7 +127,10 @@ static void announce_enable(struct pt *t, uint64_t ip, uint64_t next, bool with_
 	} else if (t->choices.pge_before_psb && packets_are_due(t) &&
 		   !filter_covers(t, ADDR_CFG_STOP, next)) {
 		arrive(t, next);
-		sync_send_psb(t, next);
+		if (t->choices.first_psb_delay && !t->has_ranges)
+			t->stream.first_psb_in = 1 + t->choices.first_psb_delay;
+		else
+			sync_send_psb(t, next);
 	} else {
 		send_first_psb(t, ip);
 	}
@@ -160,6 +165,8 @@ static void send_event_source(struct pt *t, unsigned int type, uint8_t vector, u
 static void switch_off(struct pt *t, enum packet_cause cause, unsigned int cfe_type, uint64_t ip)
 {
 	timing_approach(t);
+	if (t->stream.first_psb_in)
+		sync_send_psb(t, ip);
 	t->cause = cause;
 	if (!t->choices.late_overflow)
 		sync_end_overflow(t, ip);
@@ -170,6 +177,8 @@ static void switch_off(struct pt *t, enum packet_cause cause, unsigned int cfe_t
 	sync_end_overflow(t, ip);
 	if (t->choices.padding)
 		SEND(t, PK_PAD);
+	while (t->choices.pads_to_16 && t->trigger_en && t->output.offset % 16)
+		queue_put(t, &(struct packet){ .kind = PK_PAD });
 }
 
 void flow_disable(struct pt *t, uint64_t ip)

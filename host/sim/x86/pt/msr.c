@@ -88,12 +88,21 @@ static bool write_is_timely(const struct pt *t, uint32_t msr, uint64_t value)
 	return msr == RTIT_CTL && (value == t->msr.ctl || !(value & CTL_TRACE_EN));
 }
 
+static unsigned int what_to_watch(const struct pt *t)
+{
+	const bool light_sleeps = configured(t, CTL_PWR_EVT_EN) && t->choices.light_sleep;
+	const bool fences = (t->faults.errata & RKL008) && t->has_ranges;
+
+	return light_sleeps || fences ? X86_WATCH_ALL : X86_WATCH_BRANCHES;
+}
+
 void rtit_start(struct pt *t, uint64_t ctl)
 {
 	uint64_t pended;
 
 	t->msr.ctl = ctl;
 	t->config = t->msr;
+	t->timing.began = t->cpu->tsc;
 	choices_make(t);
 	faults_on_start(t);
 	pended = configured(t, CTL_INJECT_ON_ENABLE) ? t->config.status : 0;
@@ -111,10 +120,7 @@ void rtit_start(struct pt *t, uint64_t ctl)
 		    !(t->config.status & STATUS_BYTE_COUNT) || (pended & STATUS_PEND_PSB));
 	/* Nobody can read the platform's own trace, so it is not worth slowing the CPU for. */
 	if (!platform_owns(t, t->config.base))
-		x86_watch(t->cpu, X86_UNIT_PT,
-			  configured(t, CTL_PWR_EVT_EN) && t->choices.light_sleep
-				  ? X86_WATCH_ALL
-				  : X86_WATCH_BRANCHES);
+		x86_watch(t->cpu, X86_UNIT_PT, what_to_watch(t));
 }
 
 static void end_trace(struct pt *t)

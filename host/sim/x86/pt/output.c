@@ -23,7 +23,7 @@ void output_drain(struct pt *t)
 
 static uint64_t read_entry(struct pt *t, uint32_t index)
 {
-	const uint64_t address = t->output.table + UINT64_C(8) * index;
+	const uint64_t address = defects_on_table(t, t->output.table) + UINT64_C(8) * index;
 	uint64_t entry = UINT64_MAX;
 
 	if (platform_owns(t, address))

@@ -119,6 +119,9 @@ void wire_encoder_close(struct packet_encoder *e);
 /* Leaves the packet in e->bytes and returns its size. `form` matters only with an address. */
 size_t wire_encode(struct packet_encoder *e, const struct packet *p, enum ip_form form);
 
+/* `bit` counts from the start of the packet. */
+bool wire_is_reserved(enum packet_kind kind, unsigned int bit);
+
 /* Sets the reserved bits of the encoded packet that are set in `noise`. */
 void wire_set_reserved(struct packet_encoder *e, enum packet_kind kind, uint64_t noise);
 

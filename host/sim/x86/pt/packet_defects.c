@@ -83,6 +83,12 @@ static bool with_threshold(const struct pt *t, const struct packet *p)
 	return configured(t, CTL_CYC_EN) && ctl_field(t->config.ctl, CTL_CYC_THRESH);
 }
 
+static bool user_only(const struct pt *t, const struct packet *p)
+{
+	(void)p;
+	return !configured(t, CTL_OS);
+}
+
 #define K(kind) SIM_BIT(PK_##kind)
 #define POWER (K(MWAIT) | K(PWRE) | K(EXSTOP) | K(FUP) | K(PWRX))
 #define BY_SLEEP (BY_HLT | BY_MWAIT | BY_UMWAIT)
@@ -106,6 +112,12 @@ static const struct rule rules[DEFECT_COUNT] = {
 	RULE(DISABLE_FUP_LOST, K(FUP), BY_DISABLE, DROP),
 	RULE(DISABLE_PGD_LOST, K(PGD), BY_DISABLE, DROP),
 
+	RULE(USER_PGE_LOST_1K, K(PGE), BY_FAR | BY_IRET, DROP, .every = 1000, .when = user_only),
+	RULE(RANGE_PGD_LOST_1K, K(PGD), BY_CONDITIONAL | BY_DIRECT | BY_INDIRECT | BY_RETURN, DROP,
+	     .every = 1000),
+	RULE(PIP_LOST_1K, K(PIP), BY_MOV_CR3, DROP, .every = 1000),
+	RULE(EVENT_FUP_LOST_1K, K(FUP), BY_INTERRUPT, DROP, .every = 1000),
+	RULE(ENABLE_PGE_LOST_1K, K(PGE), BY_ENABLE, DROP, .every = 1000),
 	RULE(PIP_LOST, K(PIP), BY_MOV_CR3, DROP),
 	RULE(PIP_STALE, K(PIP), 0, STALE),
 	RULE(FILTER_PGD_NO_IP, K(PGD), BY_DIRECT, SET_FLAG, true),
@@ -125,6 +137,7 @@ static const struct rule rules[DEFECT_COUNT] = {
 	RULE(CYC_EATS_TNT, K(TNT), 0, DROP, .every = 16, .when = with_threshold),
 	RULE(CBR_ZERO, K(CBR), 0, AND, 0),
 	RULE(CBR_DOUBLED, K(CBR), 0, DOUBLE),
+	RULE(CBR_OFF_BY_ONE, K(CBR), 0, ADD, 1),
 	RULE(CBR_NOT_IN_PSB, K(CBR), BY_PSB, DROP),
 
 	RULE(PTW_HIGH_HALF_LOST, K(PTW), 0, AND, UINT32_MAX),
@@ -137,6 +150,7 @@ static const struct rule rules[DEFECT_COUNT] = {
 
 	RULE(MWAIT_HINTS_LOST, K(MWAIT), 0, AND, 0),
 	RULE(MWAIT_EXTENSIONS_FLIPPED, K(MWAIT), 0, XOR_EXTRA, 1),
+	RULE(TPAUSE_EXTENSION_WRONG, K(MWAIT), BY_UMWAIT, XOR_EXTRA, 1),
 	RULE(HLT_SILENT, POWER, BY_HLT, DROP),
 	RULE(UMWAIT_SILENT, POWER, BY_UMWAIT, DROP),
 	RULE(PWRE_TOO_DEEP, K(PWRE), BY_HLT | BY_MWAIT, ADD, 0x10),

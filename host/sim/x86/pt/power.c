@@ -42,6 +42,7 @@ void power_sleep(struct x86_cpu *cpu, const struct x86_sleep *sleep)
 
 	if (!t->trigger_en)
 		return;
+	errata_on_sleep(t, sleep);
 	sync_begin_event(t, cause_of(sleep), ip);
 	t->sleep.slept = sleep->kind >= X86_SLEEP_TPAUSE;
 	t->sleep.aborted = mwait && disturb_aborts_sleep(t);

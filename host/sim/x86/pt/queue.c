@@ -45,6 +45,7 @@ void queue_put(struct pt *t, const struct packet *p)
 	struct stream *s = &t->stream;
 	const enum ip_form form = packet_has_address(p) ? compress(t, p->value) : IP_FULL;
 	const size_t size = wire_encode(&s->encoder, p, form);
+	unsigned int copies = 1;
 
 	if (t->choices.reserved_bits)
 		wire_set_reserved(&s->encoder, p->kind, vary_bits(t->core));
@@ -53,7 +54,9 @@ void queue_put(struct pt *t, const struct packet *p)
 		s->last_ip_known = true;
 	}
 	s->since_psb += size;
-	if (t->trigger_en)
+	if (t->core->blind && t->trigger_en)
+		copies = blind_on_packet(t, p, s->encoder.bytes, size);
+	for (; copies && t->trigger_en; copies--)
 		output_write(t, s->encoder.bytes, size);
 }
 
@@ -94,6 +97,7 @@ void queue_start(struct pt *t)
 {
 	struct stream *s = &t->stream;
 
+	s->first_psb_in = 0;
 	s->overflowing = s->last_ip_known = false;
 	s->since_psb = (t->config.status & STATUS_BYTE_COUNT) >> STATUS_BYTE_COUNT_SHIFT;
 	s->psb_period = UINT64_C(2048) << ctl_field(t->config.ctl, CTL_PSB_FREQ);

@@ -48,7 +48,7 @@ void sync_send_psb(struct pt *t, uint64_t ip)
 
 	queue_flush(t);
 	t->cause = BY_PSB;
-	t->stream.since_psb = 0;
+	t->stream.since_psb = t->stream.first_psb_in = 0;
 	t->flow.return_depth = 0;
 	t->msr.status &= ~STATUS_PEND_PSB;
 	SEND(t, PK_PSB);
@@ -81,8 +81,10 @@ void sync_end_overflow(struct pt *t, uint64_t ip)
 
 void sync_catch_up(struct pt *t, enum packet_cause cause, uint64_t ip)
 {
-	const struct stream *s = &t->stream;
+	struct stream *s = &t->stream;
 
+	if (s->first_psb_in && !--s->first_psb_in)
+		s->since_psb = s->psb_period;
 	if (!s->overflowing &&
 	    (s->since_psb >= s->psb_period || chance(t, t->choices.extra_psbs))) {
 		timing_approach(t);

@@ -72,7 +72,7 @@ void timing_send_missed_mtc(struct pt *t)
 
 static void skip_to_present(struct pt *t)
 {
-	t->timing.now = t->cpu->tsc;
+	t->timing.now = t->timing.earliest = t->cpu->tsc;
 	schedule_mtc(t, mtc_at(t, t->timing.now) + 1);
 }
 
@@ -123,10 +123,21 @@ void timing_intrude(struct pt *t)
 		SEND(t, PK_CBR, .value = t->timing.ratio);
 }
 
+/* The TSC is read some cycles before its packet is sent, so the last MTCs can be later than it. */
+static uint64_t read_tsc(struct pt *t, uint64_t now)
+{
+	struct timing *time = &t->timing;
+	const uint64_t lag = (uint64_t)t->choices.tsc_lag * t->cpu->id->bus_ratio / time->ratio;
+
+	time->earliest = now - MIN(lag, now - time->earliest);
+	return time->earliest;
+}
+
 void timing_send_status(struct pt *t)
 {
 	struct timing *time = &t->timing;
-	const uint64_t tsc = configured(t, CTL_MTC_EN | CTL_CYC_EN) ? time->now : t->cpu->tsc;
+	const uint64_t now = configured(t, CTL_MTC_EN | CTL_CYC_EN) ? time->now : t->cpu->tsc;
+	const uint64_t tsc = read_tsc(t, now);
 
 	if (configured(t, CTL_TSC_EN))
 		SEND(t, PK_TSC, .value = tsc & SIM_MASK(56));
@@ -134,7 +145,7 @@ void timing_send_status(struct pt *t)
 		const uint64_t crystal = crystal_at(t, tsc);
 
 		/* Real parts let an MTC overtake the TMA. */
-		if (t->cpu->tsc >= time->next_mtc && time->next_mtc == tsc + 1)
+		if (t->cpu->tsc >= time->next_mtc && time->next_mtc == now + 1)
 			pass_mtc(t);
 		else
 			time->after_tma = true;

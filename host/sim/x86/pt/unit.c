@@ -75,6 +75,7 @@ static void reset(struct x86_cpu *cpu)
 	wire_encoder_open(&t->stream.encoder);
 	read_caps(&t->caps, cpu->id);
 	faults_select(t);
+	defects_on_reset(t);
 	x86_watch(cpu, X86_UNIT_PT, 0);
 	if (t->caps.present)
 		platform_begin(t, warm);
@@ -92,6 +93,9 @@ static void retire(struct x86_cpu *cpu, const struct x86_step *step)
 
 	if (!t->trigger_en)
 		return;
+	if (t->filter_unsettled)
+		t->filter_unsettled =
+			step->insn->mnemonic == ZYDIS_MNEMONIC_LFENCE ? 0 : t->filter_unsettled - 1;
 	if (step->insn->branch != X86_NO_BRANCH && step->insn->branch != X86_INT)
 		flow_branch(t, step);
 	else if (step->insn->flags & (X86_CHANGES_CONTEXT | X86_WRITES_CR3))

@@ -52,12 +52,15 @@ struct stream {
 	uint64_t last_ip;
 	bool last_ip_known; /* to a decoder that has this trace alone */
 	uint64_t since_psb, psb_period;
+	unsigned int first_psb_in; /* events until a late first PSB+; 0 once it is sent */
 	bool overflowing;
 	struct packet_encoder encoder;
 };
 
 struct timing {
 	uint64_t now;	   /* TSC */
+	uint64_t began;	   /* the TSC at the enable */
+	uint64_t earliest; /* that the next TSC packet may hold */
 	uint64_t next_mtc; /* the TSC at which one is due */
 	uint64_t mtc;	   /* the crystal clock of that moment, less its low MTCFreq bits */
 	uint64_t sent_mtc; /* the same for the last one sent */
@@ -84,7 +87,8 @@ struct pt {
 	/* The enables of 35.2.6. */
 	bool trigger_en, context_en, filter_en, packet_en;
 	bool has_ranges;
-	enum packet_cause cause; /* of the event in hand */
+	unsigned int filter_unsettled; /* instructions until a change of FilterEn is sure to show */
+	enum packet_cause cause;       /* of the event in hand */
 	struct x86_context context;
 	bool suspended; /* by an SMI or a VM exit */
 
@@ -99,6 +103,7 @@ struct pt {
 	struct disturbances disturbances;
 	struct platform platform;
 	struct faults faults;
+	struct blind blind;
 	struct stream stream;
 	struct output output;
 
@@ -167,7 +172,7 @@ void sync_catch_up(struct pt *t, enum packet_cause cause, uint64_t ip);
 /* Sends what falls due between instructions, and opens the event of the instruction at `ip`. */
 static inline void sync_begin_event(struct pt *t, enum packet_cause cause, uint64_t ip)
 {
-	if (configured(t, CTL_MTC_EN | CTL_CYC_EN) || t->core->vary ||
+	if (configured(t, CTL_MTC_EN | CTL_CYC_EN) || t->core->vary || t->stream.first_psb_in ||
 	    t->stream.since_psb >= t->stream.psb_period)
 		sync_catch_up(t, cause, ip);
 	t->flow.block_start = 0;

@@ -1,5 +1,4 @@
-/* Packets to bytes. libipt encodes all that it knows; only newer packets and bits are added here.
- */
+/* Packets to bytes. libipt encodes those that it knows; newer packets and bits are added here. */
 #include "host/sim/x86/pt/packet.h"
 
 #include <glib.h>
@@ -196,6 +195,12 @@ size_t wire_encode(struct packet_encoder *e, const struct packet *p, enum ip_for
 	g_assert(size > 0);
 	add_newer_bits(e->bytes, p);
 	return (size_t)size;
+}
+
+bool wire_is_reserved(enum packet_kind kind, unsigned int bit)
+{
+	return bit / 8 < sizeof(kinds[kind].reserved) &&
+	       kinds[kind].reserved[bit / 8] >> bit % 8 & 1;
 }
 
 void wire_set_reserved(struct packet_encoder *e, enum packet_kind kind, uint64_t noise)
