@@ -43,7 +43,8 @@ struct check {
 	u64 seed;  /* from the setting, the CPU and the soak round; same on a retry */
 	u64 round; /* of the soak */
 	u64 verified[VERIFIED_KINDS]; /* a soak round adds what it has verified */
-	struct check_link *link;      /* only for a check with a partner */
+	u64 covered[64]; /* the soak's own notes: zero in its first round, and kept from then on */
+	struct check_link *link; /* only for a check with a partner */
 
 	/* Names the place in a loop for a failure, without formatting anything. See check_step. */
 	const char *step;
@@ -106,6 +107,7 @@ struct check_desc {
 #ifndef CHECK_ARENA_SIZE
 #define CHECK_ARENA_SIZE MIB(4)
 #endif
+#define CHECK_HIGH_SIZE (CHECK_ARENA_SIZE / 8)
 
 /*
  * Write-back memory whose address is its physical address, maybe above 4 GiB; all of it goes when
@@ -113,6 +115,9 @@ struct check_desc {
  */
 void *check_alloc(struct check *t, size_t size, size_t align);
 void *check_reserve(struct check *t, size_t size, size_t align);
+
+/* As check_reserve, from CHECK_HIGH_SIZE bytes of the machine's highest memory. */
+void *check_reserve_high(struct check *t, size_t size, size_t align);
 
 /*
  * Has `undo` called, latest first, however the check ends. Tracing and counting have been stopped

@@ -6,6 +6,40 @@
 
 static struct cpu_slot *by_index[MAX_CPUS]; /* NULL where a CPU was not chosen */
 
+static void add_to_series(struct series *series, const struct check *t, const struct result *result)
+{
+	series->runs++;
+	series->retries += result->retries;
+	series->inconclusive += result->verdict == VERDICT_INCONCLUSIVE;
+	series->passed |= result->verdict == VERDICT_PASS;
+	if (result->verdict == VERDICT_KNOWN)
+		memcpy(series->known, result->reason, sizeof(series->known));
+	for (unsigned kind = 0; kind < VERIFIED_KINDS && result->verdict == VERDICT_PASS; kind++)
+		series->verified[kind] += t->verified[kind];
+}
+
+static void play_rounds(struct cpu_slot *slot)
+{
+	struct check *t = &slot->check;
+	u64 start = platform_microseconds();
+
+	for (;; t->round++) {
+		u64 seed = t->settings->seed;
+
+		seed = random_next(&seed) + slot->cpu.index;
+		seed = random_next(&seed) + t->round;
+		t->seed = random_next(&seed);
+		check_play(t, slot->role);
+		if (slot->role != ROLE_RUN)
+			return;
+		add_to_series(&slot->series, t, slot->result);
+		if (t->round == slot->last_round || slot->result->verdict == VERDICT_FAIL ||
+		    slot->result->verdict == VERDICT_SKIP)
+			break;
+	}
+	slot->series.microseconds += platform_microseconds() - start;
+}
+
 static void work(u32 index)
 {
 	struct cpu_slot *slot = by_index[index];
@@ -15,7 +49,7 @@ static void work(u32 index)
 	slot->status = SLOT_WORKING;
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	if (slot->check.desc)
-		check_play(&slot->check, slot->role);
+		play_rounds(slot);
 	else
 		platform_cpu_identify(&slot->cpu);
 	if (slot->role == ROLE_RUN && slot->check.link)
@@ -26,8 +60,9 @@ static void work(u32 index)
 
 static u32 timeout(const struct cpu_set *cpus)
 {
-	return cpus->settings->timeout ? (u32)cpus->settings->timeout
-				       : TIMEOUT_SECONDS(cpus->count);
+	u64 each = cpus->settings->timeout ? cpus->settings->timeout : TIMEOUT_SECONDS(cpus->count);
+
+	return (u32)each * cpus->rounds;
 }
 
 static bool is_other(const struct cpu_slot *slot)
@@ -35,14 +70,11 @@ static bool is_other(const struct cpu_slot *slot)
 	return slot->cpu.index != 0;
 }
 
-static void call(struct cpu_slot *slot, const struct check_desc *desc, enum role role, u64 round)
+static void call(const struct cpu_set *cpus, struct cpu_slot *slot, const struct check_desc *desc,
+		 enum role role)
 {
-	u64 seed = slot->check.settings->seed;
-
-	seed = random_next(&seed) + slot->cpu.index;
-	seed = random_next(&seed) + round;
-	slot->check.seed = random_next(&seed);
-	slot->check.round = round;
+	slot->check.round = cpus->first_round;
+	slot->last_round = cpus->first_round + (is_other(slot) ? cpus->rounds - 1 : 0);
 	slot->check.desc = desc;
 	slot->check.link = NULL;
 	slot->check.state =
@@ -100,7 +132,7 @@ static void recover(const struct cpu_set *cpus)
 			text_add(&result->details, "context: it was at: %.95s\n",
 				 slot->state.case_name);
 		slot->judged = true;
-		call(slot, slot->check.desc, ROLE_PROBE, 0);
+		call(cpus, slot, slot->check.desc, ROLE_PROBE);
 	}
 	dispatch(cpus);
 	retire_silent(cpus);
@@ -110,14 +142,16 @@ static struct cpu_slot *new_slot(const struct settings *settings, u32 index)
 {
 	struct cpu_slot *slot = platform_alloc(sizeof(*slot));
 	u8 *arena = slot ? platform_alloc(CHECK_ARENA_SIZE) : NULL;
+	u8 *high = arena ? platform_alloc_high(CHECK_HIGH_SIZE) : NULL;
 
-	if (!arena)
+	if (!high)
 		return NULL;
 	memset(slot, 0, sizeof(*slot));
 	slot->cpu.index = index;
 	slot->check.cpu = &slot->cpu;
 	slot->check.settings = settings;
-	slot->state.arena = slot->spare.arena = arena;
+	slot->state.arena = slot->spare.arena = (struct arena){ arena, CHECK_ARENA_SIZE, 0 };
+	slot->state.high = slot->spare.high = (struct arena){ high, CHECK_HIGH_SIZE, 0 };
 	slot->result = &slot->state.result;
 	return platform_cpu_prepare(&slot->cpu) ? slot : NULL;
 }
@@ -151,6 +185,7 @@ void cpu_set_start(struct cpu_set *cpus, struct settings *settings, bool boot_on
 	cpus->settings = settings;
 	cpus->others_left_alone = boot_only;
 	cpus->count = 0;
+	cpus->rounds = 1;
 	memset(by_index, 0, sizeof(by_index));
 	for (u32 index = 0; index < platform_cpu_count(); index++) {
 		if (!settings_has_cpu(settings, index) || (boot_only && index))
@@ -167,11 +202,11 @@ void cpu_set_start(struct cpu_set *cpus, struct settings *settings, bool boot_on
 		cpus->slots[cpus->count++] = by_index[index];
 	}
 	if (cpus->count && !is_other(cpus->slots[0]))
-		call(cpus->slots[0], NULL, ROLE_RUN, 0);
+		call(cpus, cpus->slots[0], NULL, ROLE_RUN);
 	run_boot(cpus);
 	for (u32 i = 0; i < cpus->count; i++)
 		if (is_other(cpus->slots[i]))
-			call(cpus->slots[i], NULL, ROLE_RUN, 0);
+			call(cpus, cpus->slots[i], NULL, ROLE_RUN);
 	if (!dispatch(cpus))
 		retire_silent(cpus);
 	find_types(cpus);
@@ -221,8 +256,7 @@ static struct cpu_slot *free_partner(const struct cpu_set *cpus, u32 of)
 }
 
 /* Calls as many of the waiting CPUs as may run together. Returns false if there are none. */
-static bool call_batch(const struct cpu_set *cpus, const struct check_desc *desc, enum role role,
-		       u64 round)
+static bool call_batch(const struct cpu_set *cpus, const struct check_desc *desc, enum role role)
 {
 	bool paired = desc->partner && role == ROLE_RUN, any = false, thread_chosen = false;
 	u32 thread = 0; /* of each core, the only one that runs in this batch */
@@ -241,10 +275,10 @@ static bool call_batch(const struct cpu_set *cpus, const struct check_desc *desc
 		partner = paired ? free_partner(cpus, i) : NULL;
 		if (paired && !partner)
 			continue;
-		call(slot, desc, role, round);
+		call(cpus, slot, desc, role);
 		slot->judged = any = true;
 		if (partner) {
-			call(partner, desc, ROLE_PARTNER, round);
+			call(cpus, partner, desc, ROLE_PARTNER);
 			memset(&slot->link, 0, sizeof(slot->link));
 			slot->check.link = partner->check.link = &slot->link;
 		}
@@ -252,17 +286,16 @@ static bool call_batch(const struct cpu_set *cpus, const struct check_desc *desc
 	return any;
 }
 
-void cpu_set_run(struct cpu_set *cpus, const struct check_desc *desc, enum role role, u64 round)
+static void run_on_all(struct cpu_set *cpus, const struct check_desc *desc, enum role role)
 {
 	for (u32 i = 0; i < cpus->count; i++) {
 		struct cpu_slot *slot = cpus->slots[i];
 
 		slot->judged = false;
-		memset(slot->check.verified, 0, sizeof(slot->check.verified));
 		if (!slot->lost && missing(slot, desc))
 			skip(slot, platform_missing(&slot->cpu, missing(slot, desc)));
 	}
-	while (call_batch(cpus, desc, role, round))
+	while (call_batch(cpus, desc, role))
 		if (!dispatch(cpus))
 			recover(cpus);
 	for (u32 i = 0; i < cpus->count; i++) {
@@ -274,28 +307,31 @@ void cpu_set_run(struct cpu_set *cpus, const struct check_desc *desc, enum role 
 			skip(slot, "needs a pair of CPUs other than the boot CPU");
 			continue;
 		}
-		call(slot, desc, role, round);
+		call(cpus, slot, desc, role);
 		slot->judged = true;
 		run_boot(cpus);
 	}
 }
 
+void cpu_set_run(struct cpu_set *cpus, const struct check_desc *desc, enum role role)
+{
+	cpus->first_round = 0;
+	cpus->rounds = 1;
+	run_on_all(cpus, desc, role);
+}
+
+void cpu_set_run_rounds(struct cpu_set *cpus, const struct check_desc *desc, u64 first, u32 count)
+{
+	cpus->first_round = first;
+	cpus->rounds = count;
+	run_on_all(cpus, desc, ROLE_RUN);
+}
+
 void cpu_set_begin_series(const struct cpu_set *cpus)
 {
 	for (u32 i = 0; i < cpus->count; i++) {
-		cpus->slots[i]->passed_once = false;
-		cpus->slots[i]->known[0] = '\0';
-	}
-}
-
-void cpu_set_add_to_series(const struct cpu_set *cpus)
-{
-	for (u32 i = 0; i < cpus->count; i++) {
-		struct cpu_slot *slot = cpus->slots[i];
-
-		slot->passed_once |= slot->judged && slot->result->verdict == VERDICT_PASS;
-		if (slot->judged && slot->result->verdict == VERDICT_KNOWN)
-			memcpy(slot->known, slot->result->reason, sizeof(slot->known));
+		cpus->slots[i]->series = (struct series){ 0 };
+		memset(cpus->slots[i]->check.covered, 0, sizeof(cpus->slots[i]->check.covered));
 	}
 }
 
@@ -306,10 +342,11 @@ void cpu_set_end_series(const struct cpu_set *cpus)
 
 		if (!slot->judged || slot->result->verdict == VERDICT_FAIL)
 			continue;
-		if (slot->known[0]) {
+		if (slot->series.known[0]) {
 			slot->result->verdict = VERDICT_KNOWN;
-			memcpy(slot->result->reason, slot->known, sizeof(slot->known));
-		} else if (slot->passed_once) {
+			memcpy(slot->result->reason, slot->series.known,
+			       sizeof(slot->series.known));
+		} else if (slot->series.passed) {
 			slot->result->verdict = VERDICT_PASS;
 		}
 	}

@@ -12,6 +12,15 @@ struct unit_record {
 	bool unsafe;
 };
 
+/* What the runs of one check on a CPU add up to. A soak or `repeat` has many. */
+struct series {
+	u64 runs, inconclusive, retries;
+	u64 microseconds;
+	u64 verified[VERIFIED_KINDS]; /* by the runs that passed */
+	bool passed;
+	char known[160]; /* the reason, if a run was known */
+};
+
 /* One CPU that the settings chose. */
 struct cpu_slot {
 	struct cpu cpu;
@@ -29,6 +38,7 @@ struct cpu_slot {
 		SLOT_WORKING
 	} volatile status;
 	enum role role;
+	u64 last_round;
 	struct check check;
 	struct check_state state,
 		spare; /* the spare is for work that must leave the result alone */
@@ -38,15 +48,15 @@ struct cpu_slot {
 	struct unit_record units[UNIT_COUNT];
 	bool passed[CHECKS_MAX];
 
-	/* The current series of runs of one check. */
-	bool passed_once;
-	char known[160];
+	struct series series;
 };
 
 struct cpu_set {
 	const struct settings *settings;
 	struct cpu_slot *slots[MAX_CPUS];
 	u32 count;
+	u64 first_round; /* of the current dispatch */
+	u32 rounds;
 	bool others_left_alone; /* starting them hung an earlier boot */
 };
 
@@ -60,14 +70,19 @@ void cpu_set_start(struct cpu_set *cpus, struct settings *settings, bool boot_on
 bool cpu_set_can_run(const struct cpu_set *cpus, const struct check_desc *desc);
 
 /* Gives every working CPU a result: the other CPUs together, then the boot CPU. */
-void cpu_set_run(struct cpu_set *cpus, const struct check_desc *desc, enum role role, u64 round);
+void cpu_set_run(struct cpu_set *cpus, const struct check_desc *desc, enum role role);
 
 /*
- * A soak or `repeat` runs a check many times. Add each run. Unless the last one failed, the end
- * gives each CPU the verdict of them all: known if any was, or else a pass if any was.
+ * The same for a soak. The other CPUs each run `count` rounds from `first` on, unless one fails or
+ * skips. The boot CPU runs only the first.
+ */
+void cpu_set_run_rounds(struct cpu_set *cpus, const struct check_desc *desc, u64 first, u32 count);
+
+/*
+ * A soak or `repeat` runs a check many times. Unless the last run failed, the end gives each CPU
+ * the verdict of them all: known if any was, or else a pass if any was.
  */
 void cpu_set_begin_series(const struct cpu_set *cpus);
-void cpu_set_add_to_series(const struct cpu_set *cpus);
 void cpu_set_end_series(const struct cpu_set *cpus);
 
 /* "0-3,8" for the CPUs from *next on that `chosen` accepts, as far as `list` has room. */

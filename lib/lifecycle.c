@@ -2,16 +2,25 @@
 #include "lib/lifecycle.h"
 #include "lib/platform.h"
 
+static void *reserve(struct check *t, struct arena *arena, size_t size, size_t align)
+{
+	uintptr_t base = (uintptr_t)arena->base, step = MAX(align, 16);
+	size_t start = ALIGN_UP(base + arena->used, step) - base;
+
+	if (start > arena->size || size > arena->size - start)
+		ABORT(t, "the check broke: no room for %zu more bytes", size);
+	arena->used = start + size;
+	return arena->base + start;
+}
+
 void *check_reserve(struct check *t, size_t size, size_t align)
 {
-	struct check_state *s = t->state;
-	uintptr_t base = (uintptr_t)s->arena, step = MAX(align, 16);
-	size_t start = ALIGN_UP(base + s->arena_used, step) - base;
+	return reserve(t, &t->state->arena, size, align);
+}
 
-	if (start > CHECK_ARENA_SIZE || size > CHECK_ARENA_SIZE - start)
-		ABORT(t, "the check broke: no room for %zu more bytes", size);
-	s->arena_used = start + size;
-	return s->arena + start;
+void *check_reserve_high(struct check *t, size_t size, size_t align)
+{
+	return reserve(t, &t->state->high, size, align);
 }
 
 void *check_alloc(struct check *t, size_t size, size_t align)
@@ -108,7 +117,7 @@ static void try_once(struct check *t, void (*function)(struct check *))
 
 	t->assertions = 0;
 	memset(t->verified, 0, sizeof(t->verified));
-	s->arena_used = 0;
+	s->arena.used = s->high.used = 0;
 	s->deferred_count = 0;
 	s->restart = false;
 	s->result.verdict = VERDICT_PASS;

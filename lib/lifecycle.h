@@ -29,8 +29,10 @@ struct result {
 struct check_state {
 	struct result result;
 
-	u8 *arena;
-	size_t arena_used;
+	struct arena {
+		u8 *base;
+		size_t size, used;
+	} arena, high;
 
 	struct deferred {
 		void (*undo)(struct check *t, void *arg);

@@ -23,6 +23,10 @@ void platform_progress(u32 done, u32 total, const char *what);
 /* Page-aligned, not zeroed, never freed. NULL if there is none. */
 void *platform_alloc(size_t size);
 
+/* The same, from the highest addresses that are free. */
+void *platform_alloc_high(size_t size);
+
+/* Also called from `work`. */
 u64 platform_microseconds(void);
 
 /* Saves a raw buffer beside the log. Returns its path, or NULL if there is nowhere to write. */

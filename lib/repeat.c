@@ -22,20 +22,12 @@ void announce_check(const struct check_desc *desc, u32 done, u32 planned)
 	platform_progress(done, planned, desc->id);
 }
 
-static bool all_skipped(const struct cpu_set *cpus)
-{
-	for (u32 i = 0; i < cpus->count; i++)
-		if (cpus->slots[i]->judged && cpus->slots[i]->result->verdict != VERDICT_SKIP)
-			return false;
-	return true;
-}
-
 /* Returns whether it failed. */
 static bool run_once(struct cpu_set *cpus, const struct check_desc *desc)
 {
 	struct runs *count = &runs[desc - checks_start];
 
-	cpu_set_run(cpus, desc, ROLE_RUN, 0);
+	cpu_set_run(cpus, desc, ROLE_RUN);
 
 	bool failed = results_failed(cpus, desc->id);
 
@@ -65,12 +57,11 @@ void repeat_check(struct cpu_set *cpus, const struct check_desc *desc, struct co
 	bool reported = false;
 
 	cpu_set_begin_series(cpus);
-	for (u64 n = 0; n < cpus->settings->repeat && !(n && all_skipped(cpus)); n++) {
+	for (u64 n = 0; n < cpus->settings->repeat && !(n && results_all_skipped(cpus)); n++) {
 		if (run_once(cpus, desc) && !reported) {
 			report(cpus, desc, counts);
 			reported = true;
 		}
-		cpu_set_add_to_series(cpus);
 	}
 	if (!reported) {
 		cpu_set_end_series(cpus);
@@ -92,7 +83,8 @@ static bool fails_within(struct cpu_set *cpus, const struct check_desc *desc, u6
 	do {
 		if (run_once(cpus, desc))
 			return true;
-	} while (--times && !all_skipped(cpus) && platform_microseconds() - start < LONGEST_TURN);
+	} while (--times && !results_all_skipped(cpus) &&
+		 platform_microseconds() - start < LONGEST_TURN);
 	return false;
 }
 
@@ -116,7 +108,7 @@ const struct check_desc *repeat_until_failure(struct cpu_set *cpus, struct count
 				print_runs(desc);
 				return desc;
 			}
-			any_ran |= !all_skipped(cpus);
+			any_ran |= !results_all_skipped(cpus);
 		}
 		if (platform_microseconds() - heartbeat >= HEARTBEAT) {
 			heartbeat = platform_microseconds();

@@ -86,6 +86,19 @@ static bool find_waiver(const struct cpu_slot *slot, const char *id, struct sele
 	       selector_find(slot->check.settings->value[KEY_WAIVE], id, &slot->cpu, waiver);
 }
 
+bool results_any(const struct cpu_set *cpus, enum verdict verdict)
+{
+	return first_with(cpus, verdict);
+}
+
+bool results_all_skipped(const struct cpu_set *cpus)
+{
+	for (u32 i = 0; i < cpus->count; i++)
+		if (cpus->slots[i]->judged && cpus->slots[i]->result->verdict != VERDICT_SKIP)
+			return false;
+	return true;
+}
+
 bool results_failed(const struct cpu_set *cpus, const char *id)
 {
 	struct selector waiver;

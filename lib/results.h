@@ -22,6 +22,9 @@ void results_report(const struct cpu_set *cpus, const struct check_desc *desc,
 void results_report_unwaived(const struct cpu_set *cpus, const struct check_desc *desc,
 			     struct counts *counts);
 
+bool results_any(const struct cpu_set *cpus, enum verdict verdict);
+bool results_all_skipped(const struct cpu_set *cpus);
+
 /* Whether the check failed on some CPU that no waiver covers. */
 bool results_failed(const struct cpu_set *cpus, const char *id);
 

@@ -62,7 +62,7 @@ static void vet_setting(struct run *run, const struct check_desc *desc)
 {
 	const char *refusal = NULL;
 
-	cpu_set_run(&run->cpus, desc, ROLE_VET, 0);
+	cpu_set_run(&run->cpus, desc, ROLE_VET);
 	for (u32 i = 0; i < run->cpus.count; i++) {
 		const struct cpu_slot *slot = run->cpus.slots[i];
 

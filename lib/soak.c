@@ -1,47 +1,38 @@
 #include "lib/soak.h"
 #include "lib/platform.h"
 #include "lib/report.h"
+#include "lib/results.h"
 
 #define SECOND 1000000ULL
 #define HEARTBEATS 10	     /* in a short soak */
 #define HEARTBEAT_SECONDS 30 /* at most, in a long one */
 
-struct totals {
-	u64 rounds, inconclusive, retries;
-	u64 verified[VERIFIED_KINDS];
-};
+/*
+ * The firmware holds the boot CPU while the others work, and they idle while it works. So for each
+ * of its rounds they run as many as there are of them, up to this.
+ */
+#define ROUNDS_TOGETHER_MAX 32
 
-static void print_totals(const char *when, u64 microseconds, const struct totals *sum)
+static void print_totals(const struct cpu_set *cpus, const char *when, u64 microseconds)
 {
-	report_line("# soak: %s%llu s, %llu rounds; verified %llu branches, %llu packets, "
-		    "%llu records; %llu retries, %llu inconclusive",
-		    when, microseconds / SECOND, sum->rounds, sum->verified[VERIFIED_BRANCHES],
-		    sum->verified[VERIFIED_PACKETS], sum->verified[VERIFIED_RECORDS], sum->retries,
-		    sum->inconclusive);
-	platform_flush();
-}
+	struct series sum = { 0 };
 
-/* Adds up a round. Returns whether another is worth running. */
-static bool account(const struct cpu_set *cpus, struct totals *sum)
-{
-	bool failed = false, ran = false;
-
-	sum->rounds++;
 	for (u32 i = 0; i < cpus->count; i++) {
-		struct cpu_slot *slot = cpus->slots[i];
-		enum verdict verdict = slot->result->verdict;
+		const struct series *series = &cpus->slots[i]->series;
 
-		if (!slot->judged)
-			continue;
-		failed |= verdict == VERDICT_FAIL;
-		ran |= verdict != VERDICT_SKIP;
-		sum->inconclusive += verdict == VERDICT_INCONCLUSIVE;
-		sum->retries += slot->result->retries;
-		slot->result->retries = 0; /* the totals have them */
-		for (unsigned kind = 0; kind < VERIFIED_KINDS && verdict == VERDICT_PASS; kind++)
-			sum->verified[kind] += slot->check.verified[kind];
+		sum.runs = MAX(sum.runs, series->runs);
+		sum.inconclusive += series->inconclusive;
+		sum.retries += series->retries;
+		sum.microseconds += series->microseconds;
+		for (unsigned kind = 0; kind < VERIFIED_KINDS; kind++)
+			sum.verified[kind] += series->verified[kind];
 	}
-	return ran && !failed;
+	report_line("# soak: %s%llu s, %llu rounds; verified %llu branches, %llu packets, "
+		    "%llu records; %llu retries, %llu inconclusive; CPUs busy %llu%%",
+		    when, microseconds / SECOND, sum.runs, sum.verified[VERIFIED_BRANCHES],
+		    sum.verified[VERIFIED_PACKETS], sum.verified[VERIFIED_RECORDS], sum.retries,
+		    sum.inconclusive, 100 * sum.microseconds / MAX(cpus->count * microseconds, 1));
+	platform_flush();
 }
 
 void soak_run(struct cpu_set *cpus, const struct check_desc *desc)
@@ -49,20 +40,21 @@ void soak_run(struct cpu_set *cpus, const struct check_desc *desc)
 	const struct settings *s = cpus->settings;
 	u64 interval = MIN(MAX(s->soak / HEARTBEATS, 1), HEARTBEAT_SECONDS) * SECOND;
 	u64 start = platform_microseconds(), elapsed, heartbeat = interval;
-	struct totals sum = { 0 };
-	bool more;
+	u64 round = s->soak_round ? s->soak_round : 1;
+	u32 together = s->soak_round ? 1 : MIN(MAX(cpus->count - 1, 1), ROUNDS_TOGETHER_MAX);
 
 	cpu_set_begin_series(cpus);
-	do {
-		cpu_set_run(cpus, desc, ROLE_RUN, s->soak_round ? s->soak_round : sum.rounds + 1);
-		cpu_set_add_to_series(cpus);
+	for (;; round += together) {
+		cpu_set_run_rounds(cpus, desc, round, together);
 		elapsed = platform_microseconds() - start;
-		more = account(cpus, &sum) && !s->soak_round && elapsed < s->soak * SECOND;
-		if (more && elapsed >= heartbeat) {
-			print_totals("", elapsed, &sum);
+		if (elapsed >= s->soak * SECOND || results_any(cpus, VERDICT_FAIL) ||
+		    results_all_skipped(cpus))
+			break;
+		if (elapsed >= heartbeat) {
+			print_totals(cpus, "", elapsed);
 			heartbeat = (elapsed / interval + 1) * interval;
 		}
-	} while (more);
-	print_totals("total ", elapsed, &sum);
+	}
+	print_totals(cpus, "total ", elapsed);
 	cpu_set_end_series(cpus);
 }

@@ -57,6 +57,14 @@ void *platform_alloc(size_t size)
 	return machine.memory->pdata[machine.memory->len - 1];
 }
 
+void *platform_alloc_high(size_t size)
+{
+	static u8 high[CHECK_HIGH_SIZE];
+
+	assert_int_equal(size, sizeof(high));
+	return high;
+}
+
 u64 platform_microseconds(void)
 {
 	return 0;
