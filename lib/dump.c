@@ -43,7 +43,8 @@ static void print_excerpt(const u8 *data, size_t size, size_t focus)
 static void to_base64(const u8 *data, size_t size, char *out)
 {
 	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+	enum { PADDING = 64 };
 
 	for (size_t at = 0; at < size; at += 3) {
 		u32 group = 0;
@@ -51,7 +52,7 @@ static void to_base64(const u8 *data, size_t size, char *out)
 		for (size_t i = 0; i < 3; i++)
 			group = group << 8 | (at + i < size ? data[at + i] : 0);
 		for (size_t i = 0; i < 4; i++)
-			*out++ = at + i <= size ? digits[group >> (18 - 6 * i) & 63] : '=';
+			*out++ = digits[at + i <= size ? group >> (18 - 6 * i) & 63 : PADDING];
 	}
 	*out = '\0';
 }

@@ -1,5 +1,6 @@
 /* Reads what a CPU says about itself, and words it for the report. */
 #include "arch/x86/cpu.h"
+#include "arch/x86/cpu_registers.h"
 #include "arch/x86/models.h"
 #include "arch/x86/percpu.h"
 #include "arch/x86/pmu/enumerate.h"
@@ -228,6 +229,7 @@ void platform_cpu_identify(struct cpu *cpu)
 		probed = c->vendor == VENDOR_INTEL ? probe_intel(x86) : probe_amd(c);
 	if (c->basic.edx & BASIC_EDX_APIC)
 		rdmsr_guarded(MSR_APIC_BASE, &apic_base);
+	cpu_registers_describe(cpu);
 	trap_leave(x86);
 	caps_derive(c, probed | (apic_base & APIC_BASE_ENABLED ? CAP_APIC : 0));
 	pmu_list_controls(c, &x86->msrs.controls);

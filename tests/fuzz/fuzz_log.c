@@ -1,6 +1,7 @@
 /* Any capture is read and written in every format, and only an intact report passes. */
 #include <stdlib.h>
 
+#include "host/cli/report/capture.h"
 #include "host/cli/report/format.h"
 #include "lib/report.h"
 
@@ -8,17 +9,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct log *read_in_pieces(const uint8_t *data, size_t size, size_t piece)
 {
-	struct scan *scan = scan_new();
+	struct capture *capture = capture_new();
 	struct log *log;
 
 	for (size_t at = 0; at < size; at += piece) {
 		g_autofree char *copy = g_memdup2(data + at, MIN(piece, size - at));
 
-		scan_feed(scan, copy, MIN(piece, size - at));
+		capture_feed(capture, copy, MIN(piece, size - at));
 	}
-	scan_end(scan);
-	log = log_from_scan("<\"fuzz\">", scan);
-	scan_free(scan);
+	capture_end(capture);
+	log = log_from_scan("<\"fuzz\">", capture->result);
+	capture_free(capture);
 	return log;
 }
 

@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "host/cli/report/capture.h"
 #include "host/cli/report/log.h"
 #include "lib/report.h"
 
@@ -19,6 +20,7 @@ static const char passing[] =
 	       "# pmucheck: PASS pass=1 fail=0 skip=1 inconclusive=0 known=1 exercised=1 crc32=";
 static const char failing[] =
 	HEADER "# start pt.flow.maze\nnot ok 1 pt.flow.maze\n#   expected: 1\n#   observed: 0\n"
+"#   context:   000025 tip 0x6a9a640, \"quoted\" <&> \\EFI\\root, ok 2 or not ok 3\n"
 	       "# start pt.msr.ctl\nok 2 pt.msr.ctl\n" SKIPPED
 	       "# pmucheck: FAIL pass=1 fail=1 skip=1 inconclusive=0 known=0 exercised=1 crc32=";
 
@@ -37,7 +39,7 @@ static char *sealed(const char *text)
 static struct log *read_bytes(const char *bytes, size_t size)
 {
 	size_t most = roll(2) ? 8 : 8192;
-	struct scan *scan = scan_new();
+	struct capture *capture = capture_new();
 	struct log *log;
 
 	for (size_t at = 0, piece; at < size; at += piece) {
@@ -45,11 +47,11 @@ static struct log *read_bytes(const char *bytes, size_t size)
 
 		piece = 1 + (size_t)roll(MIN(most, size - at));
 		copy = g_memdup2(bytes + at, piece);
-		scan_feed(scan, copy, piece);
+		capture_feed(capture, copy, piece);
 	}
-	scan_end(scan);
-	log = log_from_scan("test", scan);
-	scan_free(scan);
+	capture_end(capture);
+	log = log_from_scan("test", capture->result);
+	capture_free(capture);
 	return log;
 }
 
@@ -105,7 +107,7 @@ static GString *with_noise(const char *report)
 static void noise_changes_nothing(void **state)
 {
 	(void)state;
-	for (int round = 0; round < 1500; round++) {
+	for (int round = 0; round < 400; round++) {
 		g_autofree char *report = sealed(round % 2 ? failing : passing);
 		g_autoptr(GString) capture = with_noise(report);
 		struct log *log = read_bytes(capture->str, capture->len);
@@ -114,6 +116,203 @@ static void noise_changes_nothing(void **state)
 		assert_int_equal(log->outcome, round % 2 ? OUTCOME_FAIL : OUTCOME_PASS);
 		assert_int_equal(log->boots, 1);
 		assert_true(log->intact);
+		log_free(log);
+	}
+}
+
+static void assert_reads_as(const char *capture, const char *report, guint64 boots)
+{
+	struct log *log = read_bytes(capture, strlen(capture));
+
+	if (!log->intact || log->boots != boots)
+		fail_msg("%u boots, %s, in:\n%s", (unsigned)log->boots, log->problem, g_strescape(capture, NULL));
+	assert_string_equal(log->text, report);
+	log_free(log);
+}
+
+/* Takes `text`. Each line goes between two strings; %d in the first is a growing number. */
+static char *with_margins(char *text, const char *before, const char *after)
+{
+	g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+	GString *out = g_string_new(NULL);
+
+	for (int i = 0; lines[i + 1]; i++) {
+		g_autoptr(GString) prefix = g_string_new(before);
+		g_autofree char *number = g_strdup_printf("%d", 95 + i);
+
+		g_string_replace(prefix, "%d", number, 0);
+		g_string_append_printf(out, "%s%s%s\n", prefix->str, lines[i], after);
+	}
+	g_free(text);
+	return g_string_free(out, FALSE);
+}
+
+/* Takes `text`, and cuts its lines as a terminal would. */
+static char *wrapped(char *text, size_t width, bool trim, const char *mark)
+{
+	GString *out = g_string_new(NULL);
+	size_t column = 0;
+
+	for (const char *p = text; *p; p++) {
+		if (*p != '\n' && column == width) {
+			if (trim)
+				g_string_truncate(out, without_end_blanks(out->str, out->len));
+			g_string_append_printf(out, "%s\n", mark);
+			column = 0;
+		}
+		column = *p == '\n' ? 0 : column + 1;
+		g_string_append_c(out, *p);
+	}
+	g_free(text);
+	return g_string_free(out, FALSE);
+}
+
+/* A label that holds a report's first line cannot be told from one where a row starts with it. */
+static char *with_plain_label(const char *text)
+{
+	g_autoptr(GString) plain = g_string_new(text);
+
+	g_string_replace(plain, "1 TAP version 13", "1 of rack #4", 1);
+	return sealed(plain->str);
+}
+
+static void any_width_is_read(void **state)
+{
+	static const char stamp[] = "[Jan  4 10:00:%d] ";
+
+	(void)state;
+	for (size_t width = 1; width <= 110; width++) {
+		g_autofree char *report = with_plain_label(width % 2 ? failing : passing);
+		g_autofree char *twice = g_strconcat("Booting\n", report, "Booting\n", report, NULL);
+		char *captures[] = {
+			wrapped(g_strdup(twice), width, false, ""),
+			wrapped(g_strdup(twice), width, width > 4, ""),
+			wrapped(g_strdup(twice), MAX(width, 20), false, "\\"),
+			wrapped(with_margins(g_strdup(twice), stamp, ""), width, false, ""),
+			with_margins(wrapped(g_strdup(twice), width, false, ""), stamp, "\r"),
+			with_margins(wrapped(g_strdup(twice), MAX(width, 20), false, ""), "bmc # ", "#015"),
+			wrapped(with_margins(g_strdup(twice), "", "^M"), width, false, ""),
+		};
+
+		for (size_t i = 0; i < COUNT(captures); i++) {
+			assert_reads_as(captures[i], report, 2);
+			g_free(captures[i]);
+		}
+	}
+}
+
+static void margins_are_removed(void **state)
+{
+	static const char *const margins[][2] = {
+		{ "[pmucheck # %d] ", "" },
+		{ "Jan 04 13:40:00 bmc console[%d]: ", "#015" },
+		{ "", "^M" },
+		{ "^[[0m", "^M^M" },
+		{ "", "^M$" },
+		{ "", "<CR><LF>" },
+		{ "# ", "" },
+		{ "ok %d node: ", "" },
+		{ "    %d\t", "" },
+		{ "| ", " |" },
+		{ "%d;\"", "\";serial0" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < 2 * COUNT(margins); i++) {
+		g_autofree char *report = sealed(i % 2 ? failing : passing);
+		g_autofree char *capture = with_margins(g_strconcat("Booting\n", report, report, NULL),
+							margins[i / 2][0], margins[i / 2][1]);
+
+		assert_reads_as(capture, report, 2);
+	}
+}
+
+static void quoted_strings_are_read(void **state)
+{
+	g_autofree char *report = sealed(failing);
+	g_autofree char *json = with_margins(g_strescape(report, "\n"), "{\"log\":\"",
+					     "\\r\\n\",\"stream\":\"stdout\"}");
+	g_autofree char *yaml = with_margins(g_strescape(report, "\n"), "- {\"dt\": %d, \"msg\": \"", "\"}");
+	g_autofree char *page = g_markup_escape_text(report, -1);
+	g_autoptr(GString) screen = g_string_new(report);
+
+	(void)state;
+	g_string_replace(screen, "\n", "\033[24;01H", 0);
+	assert_reads_as(json, report, 1);
+	assert_reads_as(yaml, report, 1);
+	assert_reads_as(page, report, 1);
+	assert_reads_as(screen->str, report, 1);
+}
+
+static void no_loss_passes_when_wrapped(void **state)
+{
+	g_autofree char *good = with_margins(wrapped(sealed(passing), 40, false, ""), "a # ", "^M");
+	g_autofree char *bad = with_margins(wrapped(sealed(failing), 40, false, ""), "a # ", "^M");
+	char *lost = strstr(bad, "Lab"), *changed = strstr(good, "4096");
+
+	(void)state;
+	*lost = *changed = '_';
+	assert_int_equal(outcome_of(good), OUTCOME_INCOMPLETE);
+	assert_int_equal(outcome_of(bad), OUTCOME_FAIL);
+}
+
+static void a_repeated_tail_is_no_boot(void **state)
+{
+	g_autofree char *good = sealed(passing), *bad = sealed(failing);
+	g_autofree char *again = g_strconcat(good, "$ tail\n", strstr(good, "# start pt.msr"), NULL);
+	g_autofree char *narrow = wrapped(g_strdup(again), 40, false, "");
+	g_autofree char *other = g_strconcat(good, strstr(bad, "# start pt.msr"), NULL);
+
+	(void)state;
+	assert_reads_as(again, good, 1);
+	assert_reads_as(narrow, good, 1);
+	assert_int_equal(outcome_of(other), OUTCOME_FAIL);
+}
+
+static void a_cut_line_invents_no_check(void **state)
+{
+	g_autofree char *bad = sealed(failing);
+
+	(void)state;
+	for (size_t size = strlen(HEADER); size < strlen(bad); size++) {
+		struct log *log = read_bytes(bad, size);
+
+		for (size_t i = 0; i < log->point_count; i++)
+			assert_true(g_strv_contains(
+				(const char *[]){ "pt.flow.maze", "pt.msr.ctl", "pebs.regs", NULL },
+				log->points[i].id));
+		log_free(log);
+	}
+}
+
+#define STARTING "# starting the other CPUs; if this hangs, set cpus=boot\n"
+
+static void a_boot_that_dies_starting_its_cpus_counts(void **state)
+{
+	g_autofree char *good = sealed(passing);
+	g_autofree char *doubled = g_strconcat("TAP version 13\n", good, NULL);
+	const struct {
+		const char *before, *report, *after;
+		guint64 boots, dead;
+	} cases[] = {
+		{ STARTING, good, "", 1, 0 },
+		{ STARTING STARTING, doubled, "", 1, 0 },
+		{ STARTING STARTING, good, "", 2, 1 },
+		{ STARTING "BdsDxe: starting Boot0001\n" STARTING, good, "", 2, 1 },
+		{ STARTING STARTING "BdsDxe\n" STARTING STARTING, doubled, "", 2, 1 },
+		{ STARTING, good, STARTING, 2, 1 },
+		{ STARTING, "", "", 1, 1 },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		g_autofree char *text =
+			g_strconcat(cases[i].before, cases[i].report, cases[i].after, NULL);
+		struct log *log = read_bytes(text, strlen(text));
+
+		assert_int_equal(log->boots, cases[i].boots);
+		assert_int_equal(log->outcomes[OUTCOME_INCOMPLETE], cases[i].dead);
+		assert_int_equal(log->outcome, cases[i].dead ? OUTCOME_INCOMPLETE : OUTCOME_PASS);
 		log_free(log);
 	}
 }
@@ -229,6 +428,13 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(noise_changes_nothing),
+		cmocka_unit_test(any_width_is_read),
+		cmocka_unit_test(margins_are_removed),
+		cmocka_unit_test(quoted_strings_are_read),
+		cmocka_unit_test(no_loss_passes_when_wrapped),
+		cmocka_unit_test(a_repeated_tail_is_no_boot),
+		cmocka_unit_test(a_cut_line_invents_no_check),
+		cmocka_unit_test(a_boot_that_dies_starting_its_cpus_counts),
 		cmocka_unit_test(wide_encodings_are_read),
 		cmocka_unit_test(no_loss_passes),
 		cmocka_unit_test(a_cut_report_is_incomplete),

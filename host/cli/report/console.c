@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "host/cli/report/tapline.h"
+
 #define ESC '\033'
 /* Bytes that are read line by line around a hint, since not every line of a report has one. */
 #define BEFORE_HINT 1024
@@ -110,10 +112,11 @@ static void append(struct console *c, const char *text, size_t size)
 	if (size > keep) {
 		text += size - keep;
 		size = keep;
-		c->size = 0;
+		c->size = c->new_row = 0;
 	} else if (c->size + size > CONSOLE_LINE_MAX) {
 		memmove(c->line, c->line + c->size - keep, keep);
 		c->size = keep;
+		c->new_row = 0;
 	}
 	memcpy(c->line + c->size, text, size);
 	c->size += size;
@@ -121,12 +124,21 @@ static void append(struct console *c, const char *text, size_t size)
 
 static void deliver(struct console *c, const char *text, size_t size)
 {
-	while (size && text[size - 1] == ' ')
-		size--;
-	if (!size)
-		return;
+	if (size)
+		c->in_report = c->deliver(c->context, text, size);
+}
 
-	c->in_report = c->deliver(c->context, text, size);
+/* Ends the line where the cursor was sent elsewhere, if a report's line begins there. */
+static void split_at_new_row(struct console *c)
+{
+	size_t at = c->new_row;
+
+	c->line[c->size] = '\0';
+	if (at && at < c->size && tap_line_begins(c->line + at) &&
+	    !(at >= 4 && !memcmp(c->line + at - 4, "not ", 4))) {
+		deliver(c, c->line, at);
+		memmove(c->line, c->line + at, c->size -= at);
+	}
 }
 
 /*
@@ -177,6 +189,10 @@ static void control(struct console *c, char byte)
 		else
 			console_end(c);
 	} else if (c->escape || byte == ESC) {
+		if (c->escape == ESCAPE_CSI && strchr("HfE", byte) && c->size > c->new_row + 1) {
+			split_at_new_row(c);
+			c->new_row = c->size;
+		}
 		c->escape = escape_next(c->escape, byte);
 	} else if (byte == '\t') {
 		append(c, " ", 1);
@@ -217,8 +233,11 @@ void console_feed(struct console *c, char *bytes, size_t size)
 
 void console_end(struct console *c)
 {
-	size_t size = c->size;
+	size_t size;
 
-	c->size = 0;
+	split_at_new_row(c);
+	size = c->size;
+
+	c->size = c->new_row = 0;
 	deliver(c, c->line, size);
 }

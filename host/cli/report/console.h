@@ -14,7 +14,7 @@
 #define CONSOLE_LINE_MAX 4096
 
 /*
- * Receives a line without trailing blanks, which is not NUL-terminated, and returns whether a
+ * Receives a line, which is not NUL-terminated, and returns whether a
  * report is in progress. Outside one, text that cannot be part of a report is skipped.
  */
 typedef bool console_line_fn(void *context, const char *text, size_t size);
@@ -36,7 +36,8 @@ struct console {
 	bool in_report;
 	size_t unskipped; /* bytes still to be read line by line */
 	size_t size;
-	char line[CONSOLE_LINE_MAX];
+	size_t new_row; /* where in `line` the cursor was last moved */
+	char line[CONSOLE_LINE_MAX + 1];
 };
 
 /* Takes the next bytes of the capture, which may be cut anywhere, and overwrites them. */

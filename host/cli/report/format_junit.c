@@ -1,4 +1,7 @@
-/* JUnit XML: a suite for each log and a case for each check. A log's own problem is an error. */
+/*
+ * JUnit XML: a suite for each log and a case for each check. What a check did not cover is a skipped
+ * case of its own, and a log that is damaged or exercised nothing is an error.
+ */
 #include <string.h>
 
 #include "host/cli/report/format.h"
@@ -7,15 +10,35 @@ struct totals {
 	size_t tests, failures, errors, skipped;
 };
 
+/* The name of the skipped case that a detail stands for, as a new string, or NULL. */
+static char *gap_name(const struct point *point, const struct remark *detail)
+{
+	struct exception other;
+
+	if (!strcmp(detail->key, "left out"))
+		return g_strdup_printf("%s, left out: %s", point->id, detail->value);
+	if (point->partial && remark_exception(detail, &other) &&
+	    (other.verdict == POINT_SKIP || other.verdict == POINT_INCONCLUSIVE))
+		return g_strdup_printf("%s on CPUs %.*s", point->id, SPAN_ARGS(other.cpus));
+	return NULL;
+}
+
 static void count_log(struct totals *sum, const struct log *log)
 {
-	size_t problems = log->problem ? 1 : 0;
+	size_t problems = log_complaint(log) ? 1 : 0, gaps = 0;
 
-	sum->tests += log->point_count + problems;
+	for (size_t i = 0; i < log->point_count; i++) {
+		for (size_t d = 0; d < log->points[i].detail_count; d++) {
+			g_autofree char *gap = gap_name(&log->points[i], &log->points[i].details[d]);
+
+			gaps += gap != NULL;
+		}
+	}
+	sum->tests += log->point_count + gaps + problems;
 	sum->failures += log->counts[POINT_FAIL];
 	sum->errors += log->counts[POINT_UNFINISHED] + problems;
 	sum->skipped += log->counts[POINT_SKIP] + log->counts[POINT_KNOWN] +
-			log->counts[POINT_INCONCLUSIVE];
+			log->counts[POINT_INCONCLUSIVE] + gaps;
 }
 
 static void open_suite(FILE *out, const char *element, const char *name, const struct totals *sum)
@@ -33,7 +56,8 @@ static char *details_text(const struct point *point)
 	for (size_t i = 0; i < point->detail_count; i++) {
 		g_autofree char *line = remark_text(&point->details[i]);
 
-		g_string_append_c(g_string_append(text, line), '\n');
+		if (!remark_is_raw(&point->details[i]))
+			g_string_append_c(g_string_append(text, line), '\n');
 	}
 	return g_string_free(text, FALSE);
 }
@@ -59,6 +83,15 @@ static void print_case(FILE *out, const char *suite, const struct point *point)
 	if (point->verdict != POINT_FAIL && *details)
 		markup_printf(out, "<system-out>%s</system-out>", details);
 	fputs("</testcase>\n", out);
+	for (size_t i = 0; i < point->detail_count; i++) {
+		g_autofree char *gap = gap_name(point, &point->details[i]);
+
+		if (!gap)
+			continue;
+		fprintf(out, "  <testcase classname=\"%s\" ", suite);
+		markup_printf(out, "name=\"%s\"><skipped message=\"%s\"/></testcase>\n", gap,
+			      point->details[i].value);
+	}
 }
 
 static void print_suite(FILE *out, const struct log *log)
@@ -77,9 +110,9 @@ static void print_suite(FILE *out, const struct log *log)
 	fputs("  </properties>\n", out);
 	for (size_t i = 0; i < log->point_count; i++)
 		print_case(out, suite, &log->points[i]);
-	if (log->problem)
+	if (log_complaint(log))
 		print_case(out, suite,
-			   &(struct point){ "log", log->problem, POINT_UNFINISHED, NULL, 0 });
+			   &(struct point){ .id = "log", .reason = log_complaint(log), .verdict = POINT_UNFINISHED });
 	fputs("</testsuite>\n", out);
 }
 

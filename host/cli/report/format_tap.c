@@ -1,4 +1,4 @@
-/* Clean TAP. Parsers know nothing of the checksum, so damage is spelled out in their terms. */
+/* Clean TAP. Parsers know nothing of the checksum, and take skips for passes, so damage and a run that exercised nothing are spelled out in their terms. */
 #include "host/cli/report/format.h"
 
 static void print_point(FILE *out, size_t number, const char *name, const struct point *point)
@@ -32,15 +32,15 @@ static void print_merged(FILE *out, struct log *const *logs, size_t count)
 	for (size_t l = 0; l < count; l++) {
 		const struct log *log = logs[l];
 		g_autofree char *name = g_strdelimit(g_str_to_ascii(log->name, "C"), "#\\", '_');
-		struct remark problem = { "", log->problem };
+		struct remark problem = { "", log_complaint(log) };
 
 		for (size_t i = 0; i < log->point_count; i++)
 			print_point(out, ++number, name, &log->points[i]);
 		print_point(out, ++number, name,
 			    &(struct point){ .id = "log",
-					     .verdict = log->problem ? POINT_FAIL : POINT_PASS,
+					     .verdict = problem.value ? POINT_FAIL : POINT_PASS,
 					     .details = &problem,
-					     .detail_count = log->problem ? 1 : 0 });
+					     .detail_count = problem.value ? 1 : 0 });
 	}
 }
 
@@ -53,6 +53,6 @@ void format_tap(FILE *out, struct log *const *logs, size_t count)
 		return;
 	}
 	fputs(log->text, out);
-	if (!log->intact)
-		fprintf(out, "Bail out! %s\n", log->problem);
+	if (!log->intact || log->outcome == OUTCOME_SKIP)
+		fprintf(out, "Bail out! %s\n", log_complaint(log));
 }

@@ -2,8 +2,9 @@
 #include "host/cli/report/log.h"
 
 #include "host/cli/report/tapline.h"
+#include "lib/catalogue.h"
 
-#define KEY_MAX 100 /* a key may hold a list of CPUs */
+#define KEY_MAX REPORT_LINE_MAX /* a key may hold a list of CPUs */
 
 static const struct {
 	const char *name, *counted;
@@ -35,7 +36,8 @@ static struct remark parse_remark(char *text)
 {
 	char *colon = text + strcspn(text, ": ");
 
-	if (g_str_has_prefix(text, "cpu ") || g_str_has_prefix(text, "caps "))
+	if (g_str_has_prefix(text, "cpu ") || g_str_has_prefix(text, "caps ") ||
+	    g_str_has_prefix(text, "cpuid ") || g_str_has_prefix(text, "left out:"))
 		colon = text + strcspn(text, ":");
 	if (colon[0] != ':' || (colon[1] && colon[1] != ' ') || colon - text > KEY_MAX)
 		return (struct remark){ "", text };
@@ -68,6 +70,7 @@ struct parser {
 	struct log *log;
 	size_t details;
 	const char *running, *refusal;
+	bool dropped; /* the last result, so its details have no owner */
 };
 
 static void add_point(struct parser *p, struct point point)
@@ -80,19 +83,61 @@ static void add_point(struct parser *p, struct point point)
 	p->running = NULL;
 }
 
+static bool is_known_id(const char *id)
+{
+	return g_strv_contains(catalogue_ids, id) || g_str_has_prefix(id, "require:") ||
+	       !strcmp(id, "machine.cpus") || !strcmp(id, "machine.units") || !strcmp(id, "cpus");
+}
+
+/* In a damaged report, a name counts only if it is a check's, or if two lines agree on it. */
+static void add_result(struct parser *p, struct point point)
+{
+	bool announced = p->running && !strcmp(p->running, point.id);
+
+	p->dropped = false;
+	if (p->log->intact || announced || is_known_id(point.id)) {
+		add_point(p, point);
+	} else if (point.verdict == POINT_FAIL) {
+		point.id = p->running && is_known_id(p->running) ? p->running : "(name lost)";
+		add_point(p, point);
+	} else {
+		p->dropped = true;
+	}
+}
+
+static void add_detail(struct parser *p, char *text)
+{
+	struct point *point = &p->log->points[p->log->point_count - 1];
+	struct remark detail = parse_remark(text);
+	struct exception other;
+
+	p->log->details[p->details++] = detail;
+	point->detail_count++;
+	if (!point->left_out && !strcmp(detail.key, "left out")) {
+		point->left_out = true;
+		p->log->left_out++;
+	}
+	if (!point->partial && (point->verdict == POINT_PASS || point->verdict == POINT_KNOWN) &&
+	    remark_exception(&detail, &other) &&
+	    (other.verdict == POINT_SKIP || other.verdict == POINT_INCONCLUSIVE)) {
+		point->partial = true;
+		p->log->partial++;
+	}
+}
+
 static void parse_line(struct parser *p, char *line)
 {
 	struct log *log = p->log;
 
 	if (*line == 'o' || *line == 'n') {
-		add_point(p, parse_result(line));
+		add_result(p, parse_result(line));
 	} else if (eat(&line, TAP_START)) {
 		p->running = line;
 	} else if (eat(&line, TAP_BAIL)) {
 		p->refusal = line;
 	} else if (g_str_has_prefix(line, TAP_DETAIL) && log->point_count) {
-		log->details[p->details++] = parse_remark(line + strlen(TAP_DETAIL));
-		log->points[log->point_count - 1].detail_count++;
+		if (!p->dropped)
+			add_detail(p, line + strlen(TAP_DETAIL));
 	} else if (eat(&line, TAP_FORMAT)) {
 		char *build = strstr(line, " build ");
 
@@ -121,11 +166,15 @@ static void parse(struct log *log, const struct boot *boot)
 
 	if (!boot->number) {
 		log->problem = g_strdup("no pmucheck report was found");
+	} else if (!boot->closed && p.running && !is_known_id(p.running)) {
+		log->problem = g_strdup_printf("%s, after \"" TAP_START "%s\"", boot->damage, p.running);
 	} else if (!boot->closed && p.running) {
 		log->problem = g_strdup_printf("%s, during %s", boot->damage, p.running);
 		add_point(&p, (struct point){ .id = p.running,
 					      .reason = "the report ends here",
 					      .verdict = POINT_UNFINISHED });
+	} else if (boot->damage && p.refusal) {
+		log->problem = g_strdup_printf("%s; %s", p.refusal, boot->damage);
 	} else if (boot->damage) {
 		log->problem = g_strdup(boot->damage);
 	} else if (boot->outcome == OUTCOME_ERROR) {
@@ -169,6 +218,47 @@ const char *remark_find(const struct remark *remarks, size_t count, const char *
 	return NULL;
 }
 
+const char *log_fact(const struct log *log, const char *key)
+{
+	return remark_find(log->facts, log->fact_count, key);
+}
+
+const char *point_detail(const struct point *point, const char *key)
+{
+	return remark_find(point->details, point->detail_count, key);
+}
+
+bool remark_exception(const struct remark *remark, struct exception *out)
+{
+	for (enum point_verdict v = 0; v < POINT_UNFINISHED && !strcmp(remark->key, "also"); v++) {
+		const char *p = remark->value;
+
+		if (!g_str_has_prefix(p, verdicts[v].name))
+			continue;
+		p += strlen(verdicts[v].name);
+		if (!g_str_has_prefix(p, " on ") || !g_ascii_isdigit(p[strlen(" on ")]))
+			continue;
+		p += strlen(" on ");
+		*out = (struct exception){ v, { p, strcspn(p, ":") }, "" };
+		p += out->cpus.length;
+		out->reason = p + strspn(p, ": ");
+		return true;
+	}
+	return false;
+}
+
+bool remark_is_raw(const struct remark *remark)
+{
+	return !strcmp(remark->key, "data") || g_str_has_prefix(remark->key, "cpuid ");
+}
+
+const char *log_complaint(const struct log *log)
+{
+	if (!log->problem && log->outcome == OUTCOME_SKIP)
+		return "nothing was exercised";
+	return log->problem;
+}
+
 char *log_describe_counts(const struct log *log)
 {
 	GString *out = g_string_new(NULL);
@@ -180,6 +270,10 @@ char *log_describe_counts(const struct log *log)
 			g_string_append_printf(out, ", %zu %s", log->counts[v],
 					       verdicts[v].counted);
 	}
+	if (log->partial)
+		g_string_append_printf(out, "; %zu checked on only some CPUs", log->partial);
+	if (log->left_out)
+		g_string_append_printf(out, "; %zu with cases left out", log->left_out);
 	return g_string_free(out, FALSE);
 }
 

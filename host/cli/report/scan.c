@@ -4,13 +4,16 @@
 #include <libdeflate.h>
 #include <stdlib.h>
 
+#include "host/cli/report/lines.h"
 #include "host/cli/report/tapline.h"
 
 enum exit_status outcome_status(enum outcome outcome)
 {
 	static const enum exit_status statuses[OUTCOME_COUNT] = {
-		[OUTCOME_PASS] = STATUS_PASS,	[OUTCOME_SKIP] = STATUS_SKIP,
-		[OUTCOME_ERROR] = STATUS_USAGE, [OUTCOME_INCOMPLETE] = STATUS_INCOMPLETE,
+		[OUTCOME_PASS] = STATUS_PASS,
+		[OUTCOME_SKIP] = STATUS_SKIP,
+		[OUTCOME_ERROR] = STATUS_USAGE,
+		[OUTCOME_INCOMPLETE] = STATUS_INCOMPLETE,
 		[OUTCOME_FAIL] = STATUS_FAIL,
 	};
 
@@ -56,7 +59,7 @@ static bool checksum_holds(const GString *text)
  * A shell prompt or another program may have put something that looks like TAP among our lines.
  * Leaves out every line of an unfamiliar form, if the checksum then proves that this was all.
  */
-static bool repair(struct scan_progress *now)
+static bool repair(struct scan_progress *now, bool any_key)
 {
 	struct scan_progress clean = { .text = g_string_sized_new(now->text->len) };
 	bool holds;
@@ -64,7 +67,7 @@ static bool repair(struct scan_progress *now)
 	for (const char *p = now->text->str, *end; (end = strchr(p, '\n')); p = end + 1) {
 		struct tap_line line = tap_line_find(p, (size_t)(end - p));
 
-		if (tap_line_is_familiar(&line) && !repeats_last(&clean, &line))
+		if (tap_line_is_familiar(&line, any_key) && !repeats_last(&clean, &line))
 			add_line(&clean, &line);
 	}
 	holds = checksum_holds(clean.text);
@@ -112,13 +115,15 @@ static bool verdict_fits(const struct scan_progress *now, const char *closing)
 /* `closing` is the boot's last line, or NULL if it never got there. */
 static void judge(struct scan_progress *now, const char *closing, struct boot *boot)
 {
+	boot->verified = closing && boot->opened && !now->too_large &&
+			 (checksum_holds(now->text) || repair(now, false) || repair(now, true));
 	if (now->too_large) {
 		boot->damage = "the report is larger than 16 MiB";
 	} else if (!closing) {
 		boot->damage = "the report ends before its last line";
-	} else if (!g_str_has_prefix(now->text->str, REPORT_FIRST_LINE "\n")) {
+	} else if (!boot->opened) {
 		boot->damage = "the beginning of the report is missing";
-	} else if (!checksum_holds(now->text) && !repair(now)) {
+	} else if (!boot->verified) {
 		boot->damage = "the checksum does not match: characters were lost or changed";
 	} else if (now->has_format && number_after(now->text->str, TAP_FORMAT) > REPORT_FORMAT) {
 		boot->damage = "the report has a newer format; read it with a newer pmucheck";
@@ -136,24 +141,98 @@ static void judge(struct scan_progress *now, const char *closing, struct boot *b
 		boot->outcome = OUTCOME_INCOMPLETE;
 }
 
+void scan_add_boot(struct scan *s, const struct boot *judged)
+{
+	struct boot boot = *judged;
+
+	boot.number = ++s->boots;
+	s->outcomes[boot.outcome]++;
+	if (s->wanted == BOOT_WORST ? !s->kept.number || boot.outcome >= s->kept.outcome
+				    : s->wanted == BOOT_LAST || s->wanted == boot.number) {
+		GString *text = g_string_truncate(s->kept.text, 0);
+
+		s->kept = boot;
+		s->kept.text = g_string_append_len(text, boot.text->str, (gssize)boot.text->len);
+	}
+	if (!boot.damage)
+		g_string_append_len(g_string_truncate(s->last_intact, 0), boot.text->str,
+				    (gssize)boot.text->len);
+	if (s->on_boot)
+		s->on_boot(s->context, &boot);
+}
+
+/* Counts the boots that said they would start their CPUs, and then nothing. */
+static void add_dead_boots(struct scan *s, size_t count)
+{
+	g_autoptr(GString) nothing = g_string_new(NULL);
+
+	s->starts = 0;
+	while (count--)
+		scan_add_boot(s, &(struct boot){
+			.text = nothing,
+			.outcome = OUTCOME_INCOMPLETE,
+			.damage = "the machine hung or reset while starting the other CPUs",
+		});
+}
+
+/* Whether the boot so far only shows again some lines of the last intact report, and its end. */
+static bool repeats_tail(const struct scan *s, const char *closing)
+{
+	const char *earlier = s->last_intact->str, *line = NULL;
+	size_t size = 0;
+
+	if (!closing || g_str_has_prefix(s->now.text->str, REPORT_FIRST_LINE "\n") ||
+	    !strstr(closing, REPORT_CRC_KEY))
+		return false;
+	while (earlier && next_line(s->now.text, &line, &size)) {
+		earlier = memmem(earlier, (size_t)(s->last_intact->str + s->last_intact->len - earlier),
+				 line, size + 1);
+	}
+	return earlier;
+}
+
 static void end_boot(struct scan *s, const char *closing)
 {
-	GString *spare = s->now.text;
+	struct scan_progress *now = &s->now;
 
-	if (s->now.lines && (s->now.ours || !s->now.foreign)) {
-		struct boot boot = { .text = spare, .number = ++s->boots, .closed = closing };
+	if (repeats_tail(s, closing)) {
+		s->repeated_tails++;
+	} else if (now->lines && (now->ours || !now->foreign)) {
+		struct boot boot = {
+			.text = now->text,
+			.opened = g_str_has_prefix(now->text->str, REPORT_FIRST_LINE "\n"),
+			.closed = closing,
+		};
 
-		judge(&s->now, closing, &boot);
-		s->outcomes[boot.outcome]++;
-		if (s->wanted ? boot.number == s->wanted
-			      : !s->kept.number || boot.outcome >= s->kept.outcome) {
-			spare = s->kept.text;
-			s->kept = boot;
-		}
-		if (s->on_boot)
-			s->on_boot(s->context, &boot);
+		/* The last notice is this boot's own, unless it starts no other CPU. */
+		if (s->starts)
+			add_dead_boots(s, (s->starts - 1) / MAX(now->copies, 1) +
+						  !!strstr(now->text->str, " cpus=boot"));
+		judge(now, closing, &boot);
+		boot.results = now->results;
+		scan_add_boot(s, &boot);
 	}
-	s->now = (struct scan_progress){ .text = g_string_truncate(spare, 0) };
+	*now = (struct scan_progress){ .text = g_string_truncate(now->text, 0) };
+}
+
+void scan_forget_boot(struct scan *s)
+{
+	s->now = (struct scan_progress){ .text = g_string_truncate(s->now.text, 0) };
+	s->starts = 0;
+}
+
+/* Whether the line was a boot's notice that it starts its CPUs, which precedes its report. */
+static bool take_start(struct scan *s, const struct tap_line *line)
+{
+	bool repeated = s->after_start;
+
+	s->after_start = tap_line_starts(line, TAP_STARTING_CPUS);
+	if (s->after_start && !repeated) {
+		end_boot(s, NULL);
+		add_dead_boots(s, s->starts > 0);
+	}
+	s->starts += s->after_start;
+	return s->after_start;
 }
 
 static void echo(struct scan *s)
@@ -204,10 +283,15 @@ static bool opens_boot(struct scan_progress *now, const struct tap_line *line)
 	return now->ours;
 }
 
-static void take_line(struct scan *s, const char *text, size_t size)
+void scan_line(struct scan *s, const char *text, size_t size)
 {
 	struct scan_progress *now = &s->now;
-	struct tap_line line = tap_line_find(text, size);
+	struct tap_line line;
+
+	size = without_end_blanks(text, size);
+	if (!size)
+		return;
+	line = tap_line_find(text, size);
 
 	/* A line that a reset cut short runs into the next boot's first. A label may end so too. */
 	if (text[size - 1] == '3' && line.kind != TAP_LINE_VERSION &&
@@ -217,13 +301,17 @@ static void take_line(struct scan *s, const char *text, size_t size)
 		if (version.kind != TAP_LINE_NOISE)
 			line = version;
 	}
-	if (line.kind == TAP_LINE_NOISE || (line.kind == TAP_LINE_PLAN && now->lines != 1))
+	if (take_start(s, &line) || line.kind == TAP_LINE_NOISE ||
+	    (line.kind == TAP_LINE_PLAN && now->lines != 1))
 		return;
-	if (repeats_last(now, &line))
+	if (repeats_last(now, &line)) {
+		now->copies += line.kind == TAP_LINE_VERSION;
 		return;
+	}
 
 	if (line.kind == TAP_LINE_VERSION) {
 		end_boot(s, NULL);
+		now->copies = 1;
 	} else if (tap_line_starts(&line, REPORT_LAST_LINE) && tap_line_is_ours(&line)) {
 		close_boot(s, &line);
 		return;
@@ -241,8 +329,22 @@ static bool take_console_line(void *context, const char *text, size_t size)
 {
 	struct scan *s = context;
 
-	take_line(s, text, size);
-	return s->now.ours || (s->now.lines && !s->now.foreign);
+	scan_line(s, text, size);
+	return scan_in_boot(s);
+}
+
+void scan_lines(struct scan *s, const GString *lines)
+{
+	const char *line = NULL;
+	size_t size = 0;
+
+	while (next_line(lines, &line, &size))
+		scan_line(s, line, size);
+}
+
+bool scan_in_boot(const struct scan *s)
+{
+	return s->now.ours || (s->now.lines && !s->now.foreign) || s->starts;
 }
 
 struct scan *scan_new(void)
@@ -255,6 +357,7 @@ struct scan *scan_new(void)
 	s->kept.outcome = OUTCOME_INCOMPLETE;
 	s->now.text = g_string_new(NULL);
 	s->last_closing = g_string_new(NULL);
+	s->last_intact = g_string_new(NULL);
 	return s;
 }
 
@@ -263,6 +366,7 @@ void scan_free(struct scan *s)
 	g_string_free(s->kept.text, TRUE);
 	g_string_free(s->now.text, TRUE);
 	g_string_free(s->last_closing, TRUE);
+	g_string_free(s->last_intact, TRUE);
 	g_free(s);
 }
 
@@ -275,4 +379,5 @@ void scan_end(struct scan *s)
 {
 	console_end(&s->console);
 	end_boot(s, NULL);
+	add_dead_boots(s, s->starts > 0);
 }

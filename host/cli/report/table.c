@@ -30,7 +30,9 @@ static void add_rows(struct table *t)
 
 static char cell_letter(const struct point *point)
 {
-	return (char)(point ? 'a' + point->verdict : '-');
+	if (!point)
+		return '-';
+	return (char)((point->partial ? 'A' : 'a') + point->verdict);
 }
 
 static void add_columns(struct table *t)

@@ -4,7 +4,6 @@
 
 #include "host/cli/report/log.h"
 
-#define TABLE_LOGS_MAX 10000
 #define TABLE_ROWS_MAX 4096
 /* With more logs than this, those whose verdicts are all alike share a column. */
 #define TABLE_PLAIN_COLUMNS 8

@@ -17,7 +17,9 @@ static bool starts_any(const char *p, const char *end, const char *const *prefix
 
 static bool is_check_id(const char *p, const char *end)
 {
-	static const char *const groups[] = { "pt.", "pebs.", "ppc.", "soak", "require:", NULL };
+	static const char *const groups[] = {
+"pt.", "pebs.", "count.", "lbr.", "bts.", "ibs.", "ppc.", "mix.", "soak", "machine.", "require:", "cpus", NULL,
+};
 
 	return starts_any(p, end, groups);
 }
@@ -105,17 +107,42 @@ bool tap_line_is_ours(const struct tap_line *line)
 	return starts(p, end, TAP_FORMAT);
 }
 
-bool tap_line_is_familiar(const struct tap_line *line)
+static bool has_key(const char *p, const char *end)
+{
+	const char *key = p += strlen("# ");
+
+	while (p < end && (g_ascii_islower(*p) || *p == '.' || *p == '-'))
+		p++;
+	return p > key && starts(p, end, ": ");
+}
+
+bool tap_line_is_familiar(const struct tap_line *line, bool any_key)
 {
 	static const char *const comments[] = {
-		TAP_DETAIL, TAP_LABEL, "# board:",    "# bios:", "# hypervisor:", "# console:",
-		"# image:", "# log:",  "# settings:", "# cpus:", "# note:",	  "# cpu ",
-		"# caps ",  "# soak",  TAP_SIMULATED, NULL,
+		TAP_DETAIL, TAP_LABEL, TAP_SIMULATED, "# board:", "# bios:", "# hypervisor:",
+		"# date:", "# serial:", "# uuid:", "# asset:", "# console:", "# image:", "# log:",
+		"# config:", "# settings:", "# cpus:", "# note:", "# cpu ", "# caps ", "# cpuid ",
+		"# soak", "# repeat:", NULL,
 	};
+	const char *end = line->text + line->size;
 
-	if (line->kind == TAP_LINE_COMMENT &&
-	    starts_any(line->text, line->text + line->size, comments))
-		return true;
-	return tap_line_is_ours(line) || line->kind == TAP_LINE_VERSION ||
-	       line->kind == TAP_LINE_PLAN || line->kind == TAP_LINE_BAIL;
+	if (line->kind != TAP_LINE_COMMENT && line->kind != TAP_LINE_OK &&
+	    line->kind != TAP_LINE_NOT_OK)
+		return line->kind != TAP_LINE_NOISE;
+	return tap_line_is_ours(line) || starts_any(line->text, end, comments) ||
+	       (any_key && line->kind == TAP_LINE_COMMENT && has_key(line->text, end));
+}
+
+bool tap_line_begins(const char *text)
+{
+	const char *end = text + strnlen(text, REPORT_LINE_MAX);
+	const char *name = result_name(starts(text, end, "not ") ? text + 4 : text, end);
+
+	if (name)
+		return is_check_id(name, end);
+	if (starts(text, end, "# "))
+		return text[2] == ' ' || g_ascii_islower(text[2]);
+	if (starts(text, end, "1.."))
+		return g_ascii_isdigit(text[3]) && !g_ascii_isalnum(text[3 + strspn(text + 3, "0123456789")]);
+	return starts(text, end, REPORT_FIRST_LINE) || starts(text, end, TAP_BAIL);
 }

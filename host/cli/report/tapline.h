@@ -10,10 +10,12 @@
 #define TAP_FORMAT "# pmucheck format "
 #define TAP_LABEL "# label:"
 #define TAP_START "# start "
+#define TAP_STARTING_CPUS "# starting the other CPUs" /* before the report */
 #define TAP_DETAIL "#   "
 #define TAP_SIMULATED "# simulated: "
 #define TAP_BAIL "Bail out!"
 #define TAP_CHECKSUM_DIGITS 8
+#define TAP_LAST_LINE_ROWS 200 /* the most that a terminal can make of the last line */
 
 enum tap_kind {
 	TAP_LINE_NOISE,
@@ -44,7 +46,10 @@ static inline bool tap_line_starts(const struct tap_line *line, const char *pref
 /* Whether no program but pmucheck would write this line. */
 bool tap_line_is_ours(const struct tap_line *line);
 
-/* Whether pmucheck is known to write lines of this form. */
-bool tap_line_is_familiar(const struct tap_line *line);
+/* Whether pmucheck is known to write lines of this form. With `any_key`, any "# key: " will do. */
+bool tap_line_is_familiar(const struct tap_line *line, bool any_key);
+
+/* Whether a string begins as a report's lines do, and not as a later part of one would. */
+bool tap_line_begins(const char *text);
 
 #endif
