@@ -24,12 +24,12 @@ static double cpu_seconds(void)
 
 static void verify(const struct native *n, u8 *copy)
 {
-	struct summary summary;
-	struct wrong wrong;
+	struct pebs_summary summary;
+	struct mismatch mismatch;
 
 	(void)copy;
-	if (!pebs_verify(&n->truth, n->bytes, n->size, &summary, &wrong))
-		g_error("record %llu: %s", summary.records, wrong.what);
+	if (!pebs_verify(&n->expected, n->bytes, n->size, &summary, &mismatch))
+		g_error("record %llu: %s", summary.records, mismatch.what);
 }
 
 static void copy_all(const struct native *n, u8 *copy)
@@ -58,7 +58,7 @@ static void measure(unsigned format, size_t size)
 				  .loop = &loop_near,
 				  .format = format,
 				  .groups = groups,
-				  .kind = HAPPENS_STORE,
+				  .kind = LOOP_STORES,
 				  .period = PERIOD,
 				  .iterations = (u32)(records * PERIOD / STORES_AN_ITERATION) });
 	g_autofree u8 *copy = g_malloc(n->size);

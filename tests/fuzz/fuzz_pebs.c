@@ -40,10 +40,10 @@ static void verify(unsigned format, u8 choice, const u8 *data, size_t size)
 					    { 4, STEP_STORE, 0, 0 },
 					    { 8, STEP_XMM, 0, 0 },
 					    { 12, STEP_BRANCH, 0, 0 } } };
-	static const struct loop_job job = { .gprs[LOOP_COUNT] = -1000ULL };
-	static const struct site *sampled_at[LOOP_MAX_BYTES];
-	static struct model model;
-	struct truth truth = {
+	static const struct loop_job job = { .gprs[LOOP_COUNT] = -1000ULL, .loop = &loop };
+	static const struct loop_site *sampled_at[LOOP_MAX_BYTES];
+	static struct loop_model model;
+	struct pebs_expected expected = {
 		.model = &model,
 		.format = format,
 		.fault_like = choice & 1 && format < PEBS_FORMAT_ADAPTIVE,
@@ -52,25 +52,25 @@ static void verify(unsigned format, u8 choice, const u8 *data, size_t size)
 		.lbr_entries = 8,
 		.sampled_at = sampled_at,
 		.snapshot_counters = 3,
-		.stream_count = choice & 4 ? 2 : 1,
+		.counter_count = choice & 4 ? 2 : 1,
 	};
 	struct pebs_reader reader;
-	struct summary summary;
-	struct wrong wrong;
+	struct pebs_summary summary;
+	struct mismatch mismatch;
 
 	pebs_reader_init(&reader, format, data, size);
 	pebs_next(&reader);
-	for (unsigned i = 0; i < VERIFY_STREAMS; i++)
-		truth.streams[i] =
-			(struct stream_truth){ .bit = BIT(i),
-					       .kind = i ? HAPPENS_STORE : HAPPENS_INSTRUCTION,
-					       .groups = reader.record.has & PEBS_GROUPS,
-					       .period = 4,
-					       .gap_high = 8,
-					       .address = choice & 8,
-					       .layout = &pebs_layouts[choice % PEBS_LAYOUTS] };
-	model_build(&model, &loop, &job, format);
-	pebs_verify(&truth, data, size, &summary, &wrong);
+	for (unsigned i = 0; i < PEBS_MAX_SAMPLERS; i++)
+		expected.counters[i] =
+			(struct counter_expected){ .index = i,
+						   .kind = i ? LOOP_STORES : LOOP_INSTRUCTIONS,
+						   .groups = reader.record.has & PEBS_GROUPS,
+						   .period = 4,
+						   .gap_high = 8,
+						   .address = choice & 8,
+						   .layout = &pebs_layouts[choice % PEBS_LAYOUTS] };
+	pebs_model_build(&model, &job, format);
+	pebs_verify(&expected, data, size, &summary, &mismatch);
 }
 
 static void unpack(const u8 *data, size_t size)
@@ -88,10 +88,10 @@ static void unpack(const u8 *data, size_t size)
 
 static void parse(u8 model, const u8 *data, size_t size)
 {
-	const struct x86_caps caps = { .bits = CAP_PEBS_BASELINE,
+	const struct x86_caps caps = { .bits = CAP_INTEL | CAP_COUNTERS | CAP_PEBS_BASELINE,
 				       .family = 6,
 				       .model = model,
-				       .perfmon = { .eax = 0x300805, .edx = 3 },
+				       .perfmon = { .eax = 0x300805, .edx = 0x603 },
 				       .pebs_format = model < 0x6a ? 3 : 4 };
 	g_autofree char *terms = g_strndup((const char *)data, size);
 	struct pebs_request request;
@@ -99,7 +99,7 @@ static void parse(u8 model, const u8 *data, size_t size)
 	char message[64];
 	struct text error = TEXT(message);
 
-	pebs_unit_init(&unit, &caps, ~0ULL);
+	pebs_unit_init(&unit, &caps);
 	if (pebs_parse_request(&unit, terms, &request, &error))
 		g_assert_true(unit.samplers & BIT(request.counter) &&
 			      request.period >= PEBS_LATENCY_PERIOD);

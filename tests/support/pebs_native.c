@@ -39,18 +39,18 @@ static void decode_loop(const struct loop *loop)
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	for (size_t at = 0;; at += insn.length) {
-		unsigned raises = 1U << HAPPENS_INSTRUCTION;
+		unsigned raises = 1U << LOOP_INSTRUCTIONS;
 
 		g_assert_true(ZYAN_SUCCESS(ZydisDecoderDecodeFull(
 			&decoder, (const u8 *)loop_code(loop) + at, 15, &insn, operands)));
-		raises |= insn.meta.branch_type ? 1U << HAPPENS_BRANCH : 0;
+		raises |= insn.meta.branch_type ? 1U << LOOP_BRANCHES : 0;
 		for (const ZydisDecodedOperand *o = operands; o < operands + insn.operand_count;
 		     o++) {
 			if (o->type != ZYDIS_OPERAND_TYPE_MEMORY ||
 			    o->mem.type != ZYDIS_MEMOP_TYPE_MEM)
 				continue;
-			raises |= o->actions & ZYDIS_OPERAND_ACTION_READ ? 1U << HAPPENS_LOAD : 0;
-			raises |= o->actions & ZYDIS_OPERAND_ACTION_WRITE ? 1U << HAPPENS_STORE : 0;
+			raises |= o->actions & ZYDIS_OPERAND_ACTION_READ ? 1U << LOOP_LOADS : 0;
+			raises |= o->actions & ZYDIS_OPERAND_ACTION_WRITE ? 1U << LOOP_STORES : 0;
 			stepper.decoded[at].displacement = o->mem.disp.value;
 		}
 		stepper.decoded[at].raises = (u8)raises;
@@ -81,7 +81,7 @@ static void write_record(const mcontext_t *m, u64 address)
 
 		memcpy(put_registers(to, m, true), rest, sizeof(rest));
 	} else {
-		const u64 basic[] = { n->truth.streams[0].header, stepper.ip, NATIVE_COUNTER,
+		const u64 basic[] = { n->expected.counters[0].header, stepper.ip, NATIVE_COUNTER,
 				      stepper.tsc };
 		const u64 memory[] = { address, 1, 5 | 5ULL << 32, 0 };
 
@@ -108,7 +108,7 @@ static void on_step(int signal, siginfo_t *info, void *context)
 
 	(void)signal, (void)info;
 	stepper.tsc++;
-	if (raises & BIT(HAPPENS_BRANCH)) {
+	if (raises & BIT(LOOP_BRANCHES)) {
 		memmove(stepper.lbr + PEBS_LBR_WORDS, stepper.lbr,
 			sizeof(stepper.lbr) - 8 * PEBS_LBR_WORDS);
 		stepper.lbr[0] = stepper.ip;
@@ -126,14 +126,14 @@ static void on_step(int signal, siginfo_t *info, void *context)
 static void describe(struct native *n, const struct native_plan *plan)
 {
 	static const u32 legacy_groups[] = { PEBS_REGS, PEBS_REGS | PEBS_MEMORY };
-	bool adaptive = plan->format == PEBS_FORMAT_ADAPTIVE, data = plan->kind >= HAPPENS_LOAD;
+	bool adaptive = plan->format == PEBS_FORMAT_ADAPTIVE, data = plan->kind >= LOOP_LOADS;
 	u64 header = plan->groups | (u64)n->record_size << 48 |
 		     (plan->groups & PEBS_LBR ? (LBR_ENTRIES - 1) << 24 : 0);
 	enum pebs_layout_id layout = !data	? PEBS_LAYOUT_NONE
 				     : adaptive ? PEBS_LAYOUT_GRACEMONT
 						: PEBS_LAYOUT_HASWELL_STORE;
 
-	n->truth = (struct truth){
+	n->expected = (struct pebs_expected){
 		.model = &n->model,
 		.format = plan->format,
 		.header_mask = adaptive ? ~0ULL : 0,
@@ -142,20 +142,20 @@ static void describe(struct native *n, const struct native_plan *plan)
 		.outside_ips = { loop_code(plan->loop), loop_code(plan->loop) + LOOP_MAX_BYTES },
 		.lbr_entries = LBR_ENTRIES,
 		.sampled_at = n->sampled_at,
-		.stream_count = 1,
-		.streams = { { .bit = NATIVE_COUNTER,
-			       .kind = plan->kind,
-			       .groups = adaptive ? plan->groups : legacy_groups[plan->format > 0],
-			       .header = adaptive ? header : 0,
-			       .first = plan->period,
-			       .period = plan->period,
-			       .gap_low = plan->period,
-			       .gap_high = plan->skid ? 2 * plan->period - 1 : plan->period,
-			       .overhead = 2,
-			       .address = data,
-			       .locks = adaptive && !plan->locked,
-			       .layout = &pebs_layouts[layout],
-			       .latency_high = 100 } },
+		.counter_count = 1,
+		.counters = { { .index = 1,
+				.kind = plan->kind,
+				.groups = adaptive ? plan->groups : legacy_groups[plan->format > 0],
+				.header = adaptive ? header : 0,
+				.first = plan->period,
+				.period = plan->period,
+				.gap_low = plan->period,
+				.gap_high = plan->skid ? 2 * plan->period - 1 : plan->period,
+				.overhead = 2,
+				.address = data,
+				.locks = adaptive && !plan->locked,
+				.layout = &pebs_layouts[layout],
+				.latency_high = 100 } },
 	};
 }
 
@@ -193,14 +193,14 @@ struct native *native_sample(loop_runner *run, const struct native_plan *plan)
 	n->bytes = g_malloc(((size_t)plan->iterations * LOOP_MAX_STEPS / plan->period + 2) *
 			    n->record_size);
 	describe(n, plan);
-	model_seed(&n->job, plan->loop, plan->iterations, (u64)stack + STACK_ROOM, (u64)data,
-		   &stepper.random);
+	loop_job_seed(&n->job, plan->loop, plan->iterations, (u64)stack + STACK_ROOM, (u64)data,
+		      &stepper.random);
 	step_through(run, &n->job);
-	model_init(&n->model);
-	model_build(&n->model, plan->loop, &n->job, plan->format);
-	n->truth.flags = n->job.flags & ~(u64)ARITHMETIC_FLAGS;
-	n->truth.tsc_high = stepper.tsc;
-	n->truth.streams[0].since = (s64)stepper.since;
+	loop_model_init(&n->model);
+	pebs_model_build(&n->model, &n->job, plan->format);
+	n->expected.flags = n->job.flags & ~(u64)ARITHMETIC_FLAGS;
+	n->expected.tsc_high = stepper.tsc;
+	n->expected.counters[0].final = (s64)stepper.since;
 	return n;
 }
 

@@ -14,17 +14,17 @@ struct native_plan {
 	bool far, locked; /* what kind of loop it is */
 	unsigned format;  /* 0 to 4 */
 	u32 groups;
-	enum happening kind;
+	enum loop_event kind;
 	u32 period, iterations;
 	u32 skid; /* each record comes up to this many events late */
 	u64 seed;
 };
 
 struct native {
-	struct model model;
+	struct loop_model model;
 	struct loop_job job;
-	struct truth truth; /* that the records must satisfy */
-	const struct site *sampled_at[LOOP_MAX_BYTES];
+	struct pebs_expected expected; /* that the records must satisfy */
+	const struct loop_site *sampled_at[LOOP_MAX_BYTES];
 	u8 *bytes;
 	size_t size, record_size;
 };

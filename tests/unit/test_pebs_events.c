@@ -28,10 +28,11 @@ enum column {
 static struct x86_caps caps_for(u32 model, u32 native, u32 format)
 {
 	return (struct x86_caps){
-		.bits = CAP_INTEL | CAP_PEBS | (format >= 4 ? CAP_PEBS_BASELINE : 0),
+		.bits = CAP_INTEL | CAP_COUNTERS | CAP_PMC_ALIASES | CAP_PEBS |
+			(format >= 4 ? CAP_PEBS_BASELINE : 0),
 		.family = 6,
 		.model = model,
-		.perfmon = { .eax = 0x300a05, .edx = 3 },
+		.perfmon = { .eax = 0x300a05, .edx = 0x603 },
 		.core.eax = native,
 		.pebs_format = format,
 	};
@@ -41,7 +42,7 @@ static struct pebs_unit unit_for(struct x86_caps caps)
 {
 	struct pebs_unit unit;
 
-	pebs_unit_init(&unit, &caps, ~0ULL);
+	pebs_unit_init(&unit, &caps);
 	return unit;
 }
 
@@ -60,7 +61,7 @@ static struct pebs_unit listed_unit(u32 model, u32 native)
 {
 	struct pebs_unit unit = unit_for(caps_for(model, native, 6));
 
-	for (u32 format = 0; format < 4 && unit.traits & PEBS_UNLISTED; format++)
+	for (u32 format = 0; format < 4 && unit.core->unlisted; format++)
 		unit = unit_for(caps_for(model, 0, format));
 	return unit;
 }
@@ -75,7 +76,7 @@ static bool compare_row(char **row, u32 model)
 	u64 listed = counter_list(row[SAMPLERS]);
 	enum pebs_role role = 0;
 
-	if (unit.traits & PEBS_UNLISTED)
+	if (unit.core->unlisted)
 		fail_msg("model 0x%x of %s is unknown", model, row[0]);
 	while (roles[role] && strcmp(roles[role], name) != 0)
 		role++;
@@ -202,17 +203,17 @@ static void a_refusal_names_its_rule(void **state)
 		{ "instructions,fixed=0", "that counter" },
 		{ "stores,counter=4", "that counter" },
 		{ "stores,period=100", "256 to" },
-		{ "stores,period=0", "cannot be 0" },
+		{ "stores,period=0", "256 to" },
 		{ "stores,ldlat=5", "ldlat goes only" },
 		{ "mem-loads,ldlat=2", "3 or more" },
 		{ "event=0x1c0", "does not fit" },
 		{ "event=c0", "needs a number" },
-		{ "event", "needs a value" },
+		{ "event", "needs a number" },
 		{ "umask=1", "no event" },
 		{ "r5300c0", "does not fit" },
 		{ "storez", "unknown term" },
 		{ "stores:z", "modifier" },
-		{ "intel_pt/stores/", "not a core's" },
+		{ "intel_pt/stores/", "not a PMU" },
 		{ "load-misses", "cannot be sampled" },
 	};
 	struct pebs_unit skylake = unit_for(caps_for(0x5e, 0, 3));

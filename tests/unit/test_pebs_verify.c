@@ -10,12 +10,12 @@
 
 #define ALL_GROUPS (PEBS_MEMORY | PEBS_REGS | PEBS_XMM | PEBS_LBR)
 
-static struct summary summary;
-static struct wrong wrong;
+static struct pebs_summary summary;
+static struct mismatch mismatch;
 
 static bool accepted(const struct native *n)
 {
-	return pebs_verify(&n->truth, n->bytes, n->size, &summary, &wrong);
+	return pebs_verify(&n->expected, n->bytes, n->size, &summary, &mismatch);
 }
 
 static struct native *sample(struct native_plan plan)
@@ -26,8 +26,8 @@ static struct native *sample(struct native_plan plan)
 	struct native *n = native_sample(loop_run, &plan);
 
 	if (!accepted(n))
-		fail_msg("record %llu: %s is 0x%llx, not 0x%llx", summary.records, wrong.what,
-			 wrong.observed, wrong.low);
+		fail_msg("record %llu: %s is 0x%llx, not 0x%llx", summary.records, mismatch.what,
+			 mismatch.observed, mismatch.low);
 	assert_int_equal(summary.records, n->size / n->record_size);
 	return n;
 }
@@ -58,10 +58,10 @@ static void every_event_is_where_the_model_says(void **state)
 {
 	const struct {
 		const struct loop *loop;
-		enum happening kind;
-	} cases[] = { { &loop_near, HAPPENS_BRANCH },	 { &loop_near, HAPPENS_LOAD },
-		      { &loop_near, HAPPENS_STORE },	 { &loop_locked, HAPPENS_STORE },
-		      { &loop_far_loads, HAPPENS_LOAD }, { &loop_far_stores, HAPPENS_STORE } };
+		enum loop_event kind;
+	} cases[] = { { &loop_near, LOOP_BRANCHES },   { &loop_near, LOOP_LOADS },
+		      { &loop_near, LOOP_STORES },     { &loop_locked, LOOP_STORES },
+		      { &loop_far_loads, LOOP_LOADS }, { &loop_far_stores, LOOP_STORES } };
 
 	(void)state;
 	for (size_t i = 0; i < COUNT(cases); i++) {
@@ -84,7 +84,7 @@ static bool is_free(const struct native *n, size_t word, unsigned bit)
 	struct pebs_reader reader;
 	const u32 *at = reader.record.at;
 
-	pebs_reader_init(&reader, n->truth.format, n->bytes, n->size);
+	pebs_reader_init(&reader, n->expected.format, n->bytes, n->size);
 	pebs_next(&reader);
 
 	u32 has = reader.record.has, offset = (u32)word * 8;
@@ -92,18 +92,18 @@ static bool is_free(const struct native *n, size_t word, unsigned bit)
 	if (has & PEBS_REGS && offset == at[PEBS_AT_FLAGS])
 		return bit == 16;
 	if (has & PEBS_REGS && offset == at[PEBS_AT_RIP]) /* nothing else names the instruction */
-		return n->truth.format < 2 && bit < 9;
+		return n->expected.format < 2 && bit < 9;
 	if (has & PEBS_HAS_TSC && offset == at[PEBS_AT_TSC])
 		return bit < 12;
 	if (has & PEBS_HAS_COUNTERS && offset == at[PEBS_AT_COUNTERS]) /* a status of zero */
-		return n->truth.format < 3 && BIT(bit) == NATIVE_COUNTER;
+		return n->expected.format < 3 && BIT(bit) == NATIVE_COUNTER;
 	if (has & PEBS_LBR && offset >= at[PEBS_AT_LBR])
 		return (offset - at[PEBS_AT_LBR]) / 8 % PEBS_LBR_WORDS == 2;
 	if (!(has & PEBS_MEMORY))
 		return false;
-	if (n->truth.format == 4 && offset == at[PEBS_AT_STATUS])
+	if (n->expected.format == 4 && offset == at[PEBS_AT_STATUS])
 		return bit != 4;
-	if (n->truth.format == 4 && offset == at[PEBS_AT_LATENCY])
+	if (n->expected.format == 4 && offset == at[PEBS_AT_LATENCY])
 		return bit < 7 || bit >= 16;
 	return offset == at[PEBS_AT_TSX] || (offset == at[PEBS_AT_STATUS] && bit == 0);
 }
@@ -113,7 +113,7 @@ static struct native *sample_stores(unsigned format, u32 groups, u32 skid)
 	return sample((struct native_plan){ .loop = &loop_near,
 					    .format = format,
 					    .groups = groups,
-					    .kind = HAPPENS_STORE,
+					    .kind = LOOP_STORES,
 					    .period = 64,
 					    .iterations = 29,
 					    .skid = skid,
@@ -175,11 +175,11 @@ static void the_bulk_path_gives_the_same_verdicts(void **state)
 		struct native *n = sample((struct native_plan){ .loop = &loop_near,
 								.format = format,
 								.groups = PEBS_MEMORY | PEBS_REGS,
-								.kind = HAPPENS_STORE,
+								.kind = LOOP_STORES,
 								.period = 4,
 								.iterations = 14,
 								.skid = 2 });
-		struct truth single = n->truth;
+		struct pebs_expected single = n->expected;
 
 		assert_in_range(summary.addresses, 1,
 				summary.records - 32); /* the rest went in bulk */
@@ -189,8 +189,8 @@ static void the_bulk_path_gives_the_same_verdicts(void **state)
 			u8 *byte = n->bytes + (bit % 2 ? 32 : 9) * n->record_size + bit / 16;
 
 			*byte ^= (u8)BIT(bit / 2 % 8);
-			assert_int_equal(accepted(n),
-					 pebs_verify(&single, n->bytes, n->size, &summary, &wrong));
+			assert_int_equal(accepted(n), pebs_verify(&single, n->bytes, n->size,
+								  &summary, &mismatch));
 			*byte ^= (u8)BIT(bit / 2 % 8);
 		}
 		memmove(n->bytes + 9 * n->record_size, n->bytes + 10 * n->record_size,
@@ -206,9 +206,9 @@ static void a_fault_like_claim_is_caught(void **state)
 	struct native *n = sample_stores(0, 0, 0);
 
 	(void)state;
-	n->truth.fault_like = true;
+	n->expected.fault_like = true;
 	assert_false(accepted(n));
-	assert_string_equal(wrong.what, "the sampled instruction does not raise the event");
+	assert_non_null(strstr(mismatch.what, "is not one"));
 	native_free(n);
 }
 
@@ -227,9 +227,9 @@ static void any_bytes_are_survived(void **state)
 		memcpy(n->bytes, whole, n->size);
 		for (u64 changes = random_next(&random) % 8; changes--;)
 			n->bytes[random_next(&random) % n->size] = (u8)random_next(&random);
-		n->truth.format = i % 3 ? 4 : (unsigned)(random_next(&random) % 8 + 15) % 16;
-		if (!pebs_verify(&n->truth, n->bytes, size, &summary, &wrong))
-			assert_in_range(wrong.offset, 0, size);
+		n->expected.format = i % 3 ? 4 : (unsigned)(random_next(&random) % 8 + 15) % 16;
+		if (!pebs_verify(&n->expected, n->bytes, size, &summary, &mismatch))
+			assert_in_range(mismatch.offset, 0, size);
 	}
 	test_free(whole);
 	native_free(n);

@@ -4,36 +4,58 @@
 
 #include "arch/x86/pebs/sampler.h"
 
-static inline bool is_arch(const struct sampler *s)
-{
-	return s->unit.format == PEBS_FORMAT_ARCH;
-}
+/* One of the two ways to tell the processor where records go, and what they hold. */
+struct pebs_output {
+	u64 threshold_bit;
+	u32 slots_unused; /* records' worth of room that a full buffer may have left, at most */
+
+	/* Reserves s->buffer, with a page to spare on either side. */
+	void (*open)(struct sampler *s);
+
+	/* The size of a buffer that has room for that many records beyond s->start. */
+	size_t (*capacity)(const struct sampler *s, size_t records);
+
+	void (*set_buffer)(struct sampler *s);
+	void (*set_threshold)(struct sampler *s, size_t bytes); /* 0 is none */
+
+	/* Sets the reset values and the groups of the counters, and turns PEBS on. */
+	void (*enable)(struct sampler *s);
+	void (*disable)(struct sampler *s);
+
+	/* Where the next record would go, as an offset in the buffer. */
+	size_t (*index)(struct sampler *s);
+};
+
+extern const struct pebs_output pebs_output_ds, pebs_output_arch;
 
 static inline unsigned counters_in(const struct pebs_run *run)
 {
 	return run->counters[1].period ? 2 : 1;
 }
 
+static inline u64 reset_value(const struct sampler *s, const struct pebs_counter *counter)
+{
+	u64 mask = pmu_value_mask(&s->pmu->caps, counter->index);
+
+	return counter->once ? 0 : -(u64)counter->period & mask;
+}
+
 /* expect.c: what the manual lets us expect of a run. */
-enum happening happening_of(enum pebs_role role);
 void expect_before(struct sampler *s);
 void expect_after(struct sampler *s);
 
-/* counters.c */
-void counters_open(struct sampler *s);
-void counters_program(struct sampler *s);
-void counters_release(struct sampler *s);
-void counters_clear_status(struct sampler *s);
+/* program.c. program_run returns the counters to start. */
+u64 program_run(struct sampler *s);
+void program_release(struct sampler *s);
 
-/* output.c: the buffer, and the DS area or the MSRs that describe it. */
-void output_open(struct sampler *s);
-void output_prepare(struct sampler *s);
-void output_set_threshold(struct sampler *s, size_t bytes);
-size_t output_written(struct sampler *s);
-void output_check_bounds(struct sampler *s);
-void output_from_trace(struct sampler *s);
+/* buffer.c: poisons the buffer and sets it up; afterwards, sets s->used and looks at the poison. */
+void buffer_prepare(struct sampler *s);
+void buffer_collect(struct sampler *s);
 
-/* memory.c: readies the data of the loop, and returns its first RDI. */
-u64 memory_prepare(struct sampler *s);
+/* output_pt.c: fills the buffer with the records that are in the trace, as format 4 would have. */
+void records_from_trace(struct sampler *s);
+
+/* verdict.c: verifies the run, and ends the check if it is wrong. */
+void give_verdict(struct sampler *s);
 
 #endif

@@ -13,30 +13,28 @@
 #define PDIR_SKID 64 /* it predicts the cycle of the overflow, not the instruction */
 
 #define UNSEEN_ITERATIONS 3 /* some 200 instructions */
-#define IMAGE_SIZE KIB(256)
+#define IMAGE_SIZE MIB(1)
 #define CYCLES_A_TICK 16 /* no core runs that much faster than its TSC */
-#define LEAF1C_BRANCH_TYPES BIT(2)
 
 /* Of GLOBAL_STATUS: hidden counters, and the flags from ToPA PMI to CondChgd. */
 #define STATUS_BITS (BITS(7, 0) | BITS(34, 32) | BITS(63, 55))
 
-enum happening happening_of(enum pebs_role role)
+static enum loop_event loop_event_of(enum pebs_role role)
 {
 	static const u8 kinds[EVENT_OTHER + 1] = {
-		[EVENT_BRANCHES] = HAPPENS_BRANCH,   [EVENT_LOADS] = HAPPENS_LOAD,
-		[EVENT_STORES] = HAPPENS_STORE,	     [EVENT_STORE_SAMPLE] = HAPPENS_STORE,
-		[EVENT_LOAD_LATENCY] = HAPPENS_LOAD, [EVENT_LOAD_MISSES] = HAPPENS_LOAD,
+		[EVENT_BRANCHES] = LOOP_BRANCHES,  [EVENT_LOADS] = LOOP_LOADS,
+		[EVENT_STORES] = LOOP_STORES,	   [EVENT_STORE_SAMPLE] = LOOP_STORES,
+		[EVENT_LOAD_LATENCY] = LOOP_LOADS, [EVENT_LOAD_MISSES] = LOOP_LOADS,
 	};
 
 	return kinds[role];
 }
 
-static u32 overhead_of(const struct pebs_run *run, const struct stream_truth *stream)
+static u32 overhead_of(const struct pebs_run *run, const struct counter_expected *c)
 {
 	if (run->user)
-		return stream->kind == HAPPENS_INSTRUCTION ? OVERHEAD_USER_INSTRUCTIONS
-							   : OVERHEAD_USER;
-	return stream->some ? OVERHEAD_PICKED : OVERHEAD;
+		return c->kind == LOOP_INSTRUCTIONS ? OVERHEAD_USER_INSTRUCTIONS : OVERHEAD_USER;
+	return c->only_some ? OVERHEAD_PICKED : OVERHEAD;
 }
 
 /*
@@ -44,7 +42,7 @@ static u32 overhead_of(const struct pebs_run *run, const struct stream_truth *st
  * skid of a whole period is a lost record. The first period also holds the way into the loop.
  */
 static void expect_spacing(const struct sampler *s, const struct pebs_counter *counter,
-			   struct stream_truth *stream)
+			   struct counter_expected *c)
 {
 	const struct x86_caps *caps = caps_of(s->check);
 	const struct pebs_run *run = &s->run;
@@ -52,69 +50,66 @@ static void expect_spacing(const struct sampler *s, const struct pebs_counter *c
 	bool interrupted = counters_in(run) > 1 || run->pmi_step || caps->hypervisor;
 	u32 period = counter->period, early = interrupted || skid == SKID_PDIR ? DRIFT : 0;
 
-	if (stream->kind <= HAPPENS_BRANCH && erratum_of(caps, ERRATUM_PEBS_MISCOUNT))
+	if (c->kind <= LOOP_BRANCHES && erratum_of(caps, ERRATUM_PEBS_MISCOUNT))
 		early = period / 16;
 	if (run->loop == &loop_locked) /* a locked access may count as more than one */
 		early = period * 3 / 4;
-	stream->gap_low = period - early;
-	if (stream->some)
-		stream->gap_high = INT32_MAX;
+	c->gap_low = period - early;
+	if (c->only_some)
+		c->gap_high = INT32_MAX;
 	else if (skid == SKID_PLAIN || interrupted || run->loop == &loop_locked)
-		stream->gap_high = 2 * period - stream->overhead - DRIFT;
+		c->gap_high = 2 * period - c->overhead - DRIFT;
 	else
-		stream->gap_high = period + early + (skid == SKID_PDIR ? PDIR_SKID : DRIFT);
-	stream->slack = DRIFT + early;
-	stream->unseen = loop_happenings(run->loop, stream->kind);
-	if (stream->kind != HAPPENS_INSTRUCTION)
-		stream->unseen = early + UNSEEN_ITERATIONS * stream->unseen;
+		c->gap_high = period + early + (skid == SKID_PDIR ? PDIR_SKID : DRIFT);
+	c->slack = DRIFT + early;
+	c->unseen = loop_events(run->loop, c->kind);
+	if (c->kind != LOOP_INSTRUCTIONS)
+		c->unseen = early + UNSEEN_ITERATIONS * c->unseen;
 }
 
-static void expect_stream(const struct sampler *s, const struct pebs_counter *counter,
-			  struct stream_truth *stream)
+static void expect_counter(const struct sampler *s, const struct pebs_counter *counter,
+			   struct counter_expected *c)
 {
-	const struct x86_caps *caps = caps_of(s->check);
 	const struct pebs_event *event = &counter->event;
 	const struct pebs_run *run = &s->run;
-	bool doubted = !run->addresses && erratum_of(caps, ERRATUM_PEBS_DATA_ADDRESS);
 
-	*stream = (struct stream_truth){
-		.bit = BIT(counter->index),
-		.kind = happening_of(event->role),
+	*c = (struct counter_expected){
+		.index = counter->index,
+		.kind = loop_event_of(event->role),
 		.groups = s->unit.format < PEBS_FORMAT_ADAPTIVE ? s->unit.groups
 			  : counter->basic			? 0
 								: run->groups,
 		.first = counter->first,
 		.period = counter->period,
-		.some = event->role == EVENT_LOAD_LATENCY || event->role == EVENT_LOAD_MISSES,
-		.anywhere = event->role == EVENT_OTHER,
-		.address = event->address && !doubted,
-		.may_not_know = s->unit.traits & PEBS_MAY_NOT_KNOW,
+		.only_some = event->role == EVENT_LOAD_LATENCY || event->role == EVENT_LOAD_MISSES,
+		.unknown_event = event->role == EVENT_OTHER,
+		.address = event->address,
+		.may_not_know = s->unit.core->may_not_know,
 		.locks = pebs_layouts[event->layout].locked,
 		.layout = &pebs_layouts[event->layout],
 		.latency_low = event->role == EVENT_LOAD_LATENCY ? run->latency : 0,
 		.slow = run->slow,
 	};
-	stream->overhead = overhead_of(run, stream);
-	if (!stream->first) /* short periods must not end before the loop begins */
-		stream->first = stream->period + (stream->some ? stream->overhead : 0);
-	expect_spacing(s, counter, stream);
+	c->overhead = overhead_of(run, c);
+	if (!c->first) /* short periods must not end before the loop begins */
+		c->first = c->period + (c->only_some ? c->overhead : 0);
+	expect_spacing(s, counter, c);
 }
 
 static u32 size_of(const struct sampler *s, u32 groups)
 {
-	return pebs_record_size(s->unit.format, groups, s->run.lbr_entries, VERIFY_SNAPSHOTS);
+	return pebs_record_size(s->unit.format, groups, s->run.lbr_entries, PEBS_SNAPSHOT_VALUES);
 }
 
 void expect_before(struct sampler *s)
 {
-	const struct x86_caps *caps = caps_of(s->check);
 	const struct pebs_run *run = &s->run;
 	bool early = s->unit.format < PEBS_FORMAT_ADAPTIVE;
-	bool headed = !early && !is_arch(s);
+	bool headed = !early && !has(s->check, CAP_PEBS_ARCH);
 	/* The way to ring 3 is counted too, and the record of an imprecise event may come late. */
 	u64 reach = run->user || run->counters[0].event.role == EVENT_OTHER ? IMAGE_SIZE : 0;
 
-	s->truth = (struct truth){
+	s->expected = (struct pebs_expected){
 		.model = s->model,
 		.format = run->to_trace ? PEBS_FORMAT_ADAPTIVE : s->unit.format,
 		.fault_like = early && !has(s->check, CAP_PEBS_TRAP),
@@ -126,13 +121,13 @@ void expect_before(struct sampler *s)
 		.outside_ips = { (u64)loops_start - reach, (u64)loops_end + reach },
 		.lbr_entries = run->lbr_entries,
 		.lbr_empty = run->lbr_off,
-		.lbr_types = has(s->check, CAP_ARCH_LBR) && caps->lbr.ecx & LEAF1C_BRANCH_TYPES,
+		.lbr_types = has(s->check, CAP_LBR_TYPES),
 		.snapshot_overhead = OVERHEAD,
-		.sampled_at = s->bulk,
-		.stream_count = counters_in(run),
+		.sampled_at = s->sampled_at,
+		.counter_count = counters_in(run),
 	};
 	for (unsigned i = 0; i < counters_in(run); i++)
-		expect_stream(s, &run->counters[i], &s->truth.streams[i]);
+		expect_counter(s, &run->counters[i], &s->expected.counters[i]);
 	s->record_size = size_of(s, run->groups);
 }
 
@@ -143,28 +138,33 @@ static u64 header_of(const struct sampler *s, u32 groups)
 	if (groups & PEBS_LBR)
 		header |= FIELD_PUT(PEBS_HEADER_LBR_LAST, s->run.lbr_entries - 1);
 	if (groups & PEBS_SNAPSHOT)
-		header |= FIELD_PUT(DATA_CFG_GENERAL, s->truth.snapshot_counters);
-	return header & s->truth.header_mask;
+		header |= FIELD_PUT(DATA_CFG_GENERAL, s->expected.snapshot_counters);
+	return header & s->expected.header_mask;
+}
+
+/* A difference of counter values, with its sign. */
+static s64 distance(const struct sampler *s, unsigned counter, u64 difference)
+{
+	const u64 mask = pmu_value_mask(&s->pmu->caps, counter);
+
+	return (s64)((difference + mask / 2) & mask) - (s64)(mask / 2);
 }
 
 void expect_after(struct sampler *s)
 {
-	struct truth *truth = &s->truth;
-	/* The last slot may stay empty, and a split record needs more than one. */
-	bool filled = s->capacity - s->used < (is_arch(s) ? 3U : 2U) * s->record_size;
-	const u64 half = s->unit.mask / 2;
+	struct pebs_expected *expected = &s->expected;
+	bool filled = s->capacity - s->used < (s->output->slots_unused + 1) * s->record_size;
 
-	truth->flags = s->job.flags & ~(u64)ARITHMETIC_FLAGS;
-	for (unsigned i = 0; i < truth->stream_count; i++) {
-		struct stream_truth *stream = &truth->streams[i];
+	expected->flags = s->job.flags & ~(u64)ARITHMETIC_FLAGS;
+	for (unsigned i = 0; i < expected->counter_count; i++) {
+		struct counter_expected *c = &expected->counters[i];
 
-		stream->header = header_of(s, stream->groups);
-		stream->since =
-			(s64)((s->finals[i] + stream->period + half) & s->unit.mask) - (s64)half;
-		stream->unbounded = s->run.counters[i].once || (filled && s->run.room);
-		stream->latency_high = (s->ended - s->began) * CYCLES_A_TICK;
+		c->header = header_of(s, c->groups);
+		c->final = distance(s, c->index, s->finals[i] + c->period);
+		c->stopped_early = s->run.counters[i].once || (filled && s->run.room);
+		c->latency_high = (s->ended - s->began) * CYCLES_A_TICK;
 	}
 	/* The manual does not say that a guest's TSC offset applies to records. */
-	truth->tsc_low = caps_of(s->check)->hypervisor ? 0 : s->began;
-	truth->tsc_high = caps_of(s->check)->hypervisor ? ~0ULL : s->ended;
+	expected->tsc_low = caps_of(s->check)->hypervisor ? 0 : s->began;
+	expected->tsc_high = caps_of(s->check)->hypervisor ? ~0ULL : s->ended;
 }

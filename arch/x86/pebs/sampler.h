@@ -16,9 +16,9 @@
 #include "arch/x86/pebs/registers.h"
 #include "arch/x86/pebs/unit.h"
 #include "arch/x86/pebs/verify.h"
+#include "arch/x86/pmu/counters.h"
 
 #define PEBS_USUAL_GROUPS (PEBS_MEMORY | PEBS_REGS)
-#define PEBS_MAX_ITERATIONS KIB(64)
 #define PEBS_MAX_PMIS 8
 
 struct pebs_counter {
@@ -41,7 +41,7 @@ enum pebs_off {
 
 struct pebs_run {
 	const struct loop *loop;
-	struct pebs_counter counters[VERIFY_STREAMS];
+	struct pebs_counter counters[PEBS_MAX_SAMPLERS];
 	u32 records;	/* of the first counter, to aim at */
 	u32 iterations; /* instead */
 	u32 groups;	/* as far as the unit offers a choice */
@@ -49,10 +49,9 @@ struct pebs_run {
 	bool user;	/* the loop runs in ring 3 */
 	enum pebs_off off;
 
-	bool flushed;	/* a far loop meets only lines that are in no cache */
-	bool addresses; /* check them even where an erratum is suspected */
-	u16 latency;	/* the threshold for load latency */
-	u64 slow;	/* see struct stream_truth */
+	bool flushed; /* a far loop meets only lines that are in no cache */
+	u16 latency;  /* the threshold for load latency */
+	u64 slow;     /* see struct counter_expected */
 
 	u32 lbr_entries;
 	bool lbr_off;
@@ -77,14 +76,16 @@ struct pmi_seen {
 
 struct sampler {
 	struct check *check;
+	struct pmu *pmu;
 	struct pebs_unit unit;
+	const struct pebs_output *output;
 	u64 random;
-	const struct site **bulk; /* if set, for struct truth's sampled_at */
-	size_t guard;		  /* bytes watched on both sides of the buffer; at most a page */
+	const struct loop_site **sampled_at; /* if set, see struct pebs_expected */
+	size_t guard; /* bytes watched on both sides of the buffer; at most a page */
 
 	/* The last run. */
-	struct summary summary;
-	struct truth truth;
+	struct pebs_summary summary;
+	struct pebs_expected expected;
 	u8 *buffer;
 	size_t start, used, capacity, threshold; /* in bytes */
 	u32 record_size;
@@ -96,29 +97,21 @@ struct sampler {
 
 	/* Private to this folder. */
 	struct pebs_run run;
-	struct model *model;
+	struct loop_memory *memory;
+	struct loop_model *model;
 	struct loop_job job;
-	struct wrong wrong;
-	struct ds_area *ds, ds_written;
-	size_t size;
-	u8 *stack, *near;
-	struct alias *alias;
+	struct mismatch mismatch;
+	size_t size; /* of the buffer */
+	struct ds_state *ds;
 	struct pebs_blocks *blocks;
-	bool banked, in_usermode;
-	u64 taken;   /* counters that this run has programmed */
-	u64 running; /* those that it starts */
-	u64 fixed_ctrl;
-	unsigned witness; /* counts all instructions, or is NO_COUNTER */
-	u64 witnessed;
-	u64 finals[VERIFY_STREAMS];
+	bool in_usermode;
+	unsigned smi_detector; /* a counter of all instructions, or NO_COUNTER */
+	u64 finals[PEBS_MAX_SAMPLERS];
 };
 
 /* Skips the check if PEBS is absent or unsafe. */
 struct sampler *pebs_open(struct check *t);
 struct sampler *pebs_open_sized(struct check *t, size_t size);
-
-/* For check_desc.core_alone. */
-bool pebs_core_alone(const struct cpu *cpu);
 
 /* The counter with the least skid, at the usual period. Skips if the core lacks the event. */
 struct pebs_counter pebs_counter_for(struct sampler *s, enum pebs_role role);
@@ -135,7 +128,7 @@ enum pebs_role pebs_store_role(struct sampler *s);
 /* Skips unless records can hold these groups. */
 void pebs_require_groups(struct sampler *s, u32 groups);
 
-const struct summary *pebs_sample(struct sampler *s, const struct pebs_run *run);
+const struct pebs_summary *pebs_sample(struct sampler *s, const struct pebs_run *run);
 
 /* The same, and expects from half of run->records to one more. */
 void pebs_expect_records(struct sampler *s, const struct pebs_run *run);
@@ -146,20 +139,7 @@ void pebs_control(struct sampler *s, const struct pebs_run *run);
 /* The events that the first counter sees in a run, with PEBS off. */
 u64 pebs_count(struct sampler *s, const struct pebs_run *run);
 
-/* How many entries the LBR has; 0 if records cannot hold them. */
-u32 pebs_lbr_depth(const struct sampler *s);
-
-u32 pebs_counter_msr(const struct sampler *s, unsigned counter);
-
-/* "PMC2" or "fixed0", for printf. */
-#define COUNTER_NAME "%s%u"
-#define COUNTER_ARGS(counter) (counter) < FIXED(0) ? "PMC" : "fixed", (counter) % FIXED(0)
-
 /* The bit of IA32_PERF_GLOBAL_STATUS that a threshold sets. */
-static inline u64 pebs_threshold_bit(const struct sampler *s)
-{
-	return s->unit.format == PEBS_FORMAT_ARCH ? GLOBAL_STATUS_ARCH_THRESHOLD
-						  : GLOBAL_STATUS_DS_THRESHOLD;
-}
+u64 pebs_threshold_bit(const struct sampler *s);
 
 #endif

@@ -21,7 +21,7 @@ bool pebs_soak_usable(const struct check *t)
 	if (!has(t, CAP_PEBS) || erratum_of(caps, ERRATUM_PEBS_UNSAFE) ||
 	    (caps->hypervisor && has(t, CAP_PEBS_DS) && wrmsr_guarded(MSR_PEBS_ENABLE, 0)))
 		return false;
-	pebs_unit_init(&unit, caps, ~0ULL);
+	pebs_unit_init(&unit, caps);
 	return unit.events[EVENT_INSTRUCTIONS].counters || unit.events[EVENT_BRANCHES].counters;
 }
 
@@ -52,7 +52,7 @@ static struct pebs_counter random_counter(struct sampler *s)
 
 static void choose_groups(struct sampler *s, struct pebs_run *run)
 {
-	u32 depth = pebs_lbr_depth(s);
+	u32 depth = s->unit.lbr_depth;
 
 	run->groups = PEBS_USUAL_GROUPS;
 	if (below(s, 4))
@@ -60,7 +60,7 @@ static void choose_groups(struct sampler *s, struct pebs_run *run)
 	run->groups |= below(s, 2) ? PEBS_XMM : 0;
 	if (depth && !run->trace && below(s, 2)) {
 		run->groups |= PEBS_LBR;
-		run->lbr_entries = is_arch(s) ? depth : 1 + below(s, depth);
+		run->lbr_entries = has(s->check, CAP_PEBS_ARCH) ? depth : 1 + below(s, depth);
 	}
 }
 
@@ -97,7 +97,7 @@ u64 pebs_soak_round(struct check *t, u64 *random)
 	struct sampler *s = pebs_open_sized(t, BUFFER_SIZE);
 
 	s->random = random_next(random);
-	s->bulk = check_reserve(t, LOOP_MAX_BYTES * sizeof(*s->bulk), 1);
+	s->sampled_at = check_reserve(t, LOOP_MAX_BYTES * sizeof(*s->sampled_at), 1);
 
 	struct pebs_run run = { .loop = &loop_near, .rings = SELECT_OS };
 

@@ -2,7 +2,7 @@
 #ifndef ARCH_X86_PEBS_SOAK_H
 #define ARCH_X86_PEBS_SOAK_H
 
-#include "arch/x86/pebs/sampler.h"
+#include "arch/x86/pebs/unit.h"
 
 bool pebs_soak_usable(const struct check *t);
 

@@ -1,278 +1,268 @@
-/* Verification record by record: see verify.h. */
+/* Finds where in the loop each record was taken, and verifies its basic fields and registers. */
 #include "arch/x86/pebs/verify_internal.h"
 
 #define RARE_GROUPS (PEBS_XMM | PEBS_LBR | PEBS_SNAPSHOT)
 
-static __attribute__((cold)) bool stray_ip(const struct judge *j, const char *what, u64 ip)
+void pebs_model_build(struct loop_model *model, const struct loop_job *job, unsigned format)
 {
-	return judge_wrong(j->wrong, what, -1, ip, j->model->code,
-			   j->model->sites[j->model->count - 1].ip);
+	u8 places[LOOP_GPRS];
+
+	for (unsigned reg = 0; reg < LOOP_GPRS; reg++)
+		places[reg] = (u8)pebs_gpr_place(format, reg);
+	loop_model_build(model, job, places);
 }
 
-static bool locate(const struct judge *j, const struct pebs_record *record, unsigned lead,
-		   struct place *place)
+static bool find_site(struct verifier *v, const struct pebs_record *record, struct place *place)
 {
-	const struct model *model = j->model;
+	const struct loop_model *model = v->model;
+	bool has_rip = record->has & PEBS_REGS;
+	u64 ip = pebs_get(record, has_rip ? PEBS_AT_RIP : PEBS_AT_IP);
+	const struct loop_site *site = site_at(model, ip);
 
-	if (record->has & PEBS_REGS) {
-		u64 rip = pebs_get(record, PEBS_AT_RIP);
-		const struct site *next = site_at(model, rip);
-
-		if (!next)
-			return stray_ip(j, "RIP, an instruction of the loop", rip);
-		place->state = (next == model->sites ? next + model->count : next) - 1;
-		place->event = j->truth->fault_like ? next : place->state;
-	} else {
-		u64 ip = pebs_get(record, PEBS_AT_IP);
-		const struct site *site = site_at(model, ip);
-
-		if (!site)
-			return stray_ip(j, "the eventing IP, an instruction of the loop", ip);
-		place->state = place->event = site;
+	if (!site) {
+		WRONG_VALUE(v, ip, model->code, model->sites[model->count - 1].ip, true,
+			    "%s is not that of an instruction of the loop",
+			    has_rip ? "RIP" : "the eventing IP");
+		return false;
 	}
-	if (record->has & PEBS_REGS && !j->truth->no_registers) {
-		size_t rcx = j->truth->format < PEBS_FORMAT_ADAPTIVE ? 2 : 1;
-		u64 value = pebs_word(record, PEBS_AT_GPRS, rcx);
-		u64 first = pair_word(place->state->gprs, rcx);
+	place->state = place->event = site;
+	if (has_rip) { /* which names the next instruction */
+		place->state = (site == model->sites ? site + model->count : site) - 1;
+		place->event = v->expected->fault_like ? site : place->state;
+	}
+	return true;
+}
 
-		place->iteration = value - first;
+/* RCX tells the iteration, and so do XMM0 and a data address. Otherwise the period must. */
+static bool find_iteration(struct verifier *v, const struct pebs_record *record, unsigned n,
+			   struct place *place)
+{
+	const struct loop_model *model = v->model;
+	const struct pebs_expected *e = v->expected;
+
+	if (record->has & PEBS_REGS && !e->no_registers) {
+		size_t word = pebs_gpr_place(e->format, LOOP_COUNT);
+		u64 rcx = pebs_word(record, PEBS_AT_GPRS, word);
+		u64 first = pair_word(place->state->gprs, word);
+
+		place->iteration = rcx - first;
 		return place->iteration < model->iterations ||
-		       judge_wrong(j->wrong, "rcx", -1, value, first,
-				   first + model->iterations - 1);
+		       WRONG_VALUE(v, rcx, first, first + model->iterations - 1, true,
+				   "rcx, which counts the loop's iterations");
 	}
 	if (record->has & PEBS_XMM && model->sites[model->count - 1].xmm_done) {
 		place->iteration = pebs_word(record, PEBS_AT_XMM, 0) - model->job->xmm[0] -
 				   (place->state->xmm_done & 1);
-	} else {
-		place->iteration = judge_infer(j, lead, *place);
-		place->told = false;
+		return place->iteration < model->iterations ||
+		       WRONG_VALUE(v, place->iteration, 0, model->iterations - 1, false,
+				   "the iteration, as XMM0 counts it");
 	}
+	if (record->has & PEBS_MEMORY && e->counters[n].address && e->counter_count == 1) {
+		place->iteration = (pebs_get(record, PEBS_AT_ADDRESS) - place->event->address) /
+				   model->pointer_stride;
+		if (place->iteration < model->iterations)
+			return true;
+	}
+	place->iteration = infer_iteration(v, n, *place);
+	place->told = false;
 	return place->iteration < model->iterations ||
-	       judge_wrong(j->wrong, "the iteration that the record must stem from", -1,
-			   place->iteration, 0, model->iterations - 1);
+	       WRONG(v,
+		     "a record too many: the loop had ended before " COUNTER_NAME " was due again",
+		     COUNTER_ARGS(e->counters[n].index));
 }
 
-static bool judge_registers(const struct judge *j, const struct pebs_record *record,
-			    struct place place)
+static u64 flags_at(const struct verifier *v, struct place place)
+{
+	return v->expected->flags | loop_model_flags(v->model, place.state, place.iteration);
+}
+
+static bool state_matches(const struct verifier *v, const struct pebs_record *record,
+			  struct place place)
 {
 	const loose_pair *seen = (const loose_pair *)(record->bytes + record->at[PEBS_AT_GPRS]);
-	word_pair differs = register_differences(j->model, place.state, place.iteration, seen);
+	word_pair differs = register_differences(v->model, place.state, place.iteration, seen);
 
-	return !(differs[0] | differs[1]) ||
-	       judge_wrong_register(j->truth, record, place, j->wrong);
+	return !(differs[0] | differs[1]) &&
+	       (pebs_get(record, PEBS_AT_FLAGS) & ~RFLAGS_RESUME) == flags_at(v, place);
 }
 
-static bool judge_regs_and_flags(const struct judge *j, const struct pebs_record *record,
-				 struct place place)
+static bool say_wrong_state(struct verifier *v, const struct pebs_record *record,
+			    struct place place)
 {
-	return judge_registers(j, record, place) &&
-	       JUDGE(j->wrong, "RFLAGS", -1, pebs_get(record, PEBS_AT_FLAGS) & ~RFLAGS_RESUME,
-		     j->truth->flags | model_flags(j->model, place.state, place.iteration));
+	for (unsigned reg = 0; reg < LOOP_GPRS; reg++) {
+		unsigned word = pebs_gpr_place(v->expected->format, reg);
+		u64 value = pair_word(place.state->gprs, word) +
+			    place.iteration * pair_word(v->model->strides, word);
+
+		if (!VERIFY(v, pebs_word(record, PEBS_AT_GPRS, word), value,
+			    "%s after the instruction at 0x%llx", pebs_gpr_name(reg),
+			    place.state->ip))
+			return false;
+	}
+	return VERIFY(v, pebs_get(record, PEBS_AT_FLAGS) & ~RFLAGS_RESUME, flags_at(v, place),
+		      "RFLAGS after the instruction at 0x%llx", place.state->ip);
 }
 
 /*
  * Format 0 may show the next instruction's work in part (19.4.9). As each changes one register or
  * the flags, that is all of it or none.
  */
-static bool is_partly_ahead(const struct judge *j, const struct pebs_record *record,
-			    struct place *place)
+static bool is_one_ahead(const struct verifier *v, const struct pebs_record *record,
+			 struct place *place)
 {
-	const struct site *next =
-		&j->model->sites[place->state->so_far[HAPPENS_INSTRUCTION] % j->model->count];
+	const struct loop_site *next =
+		&v->model->sites[place->state->so_far[LOOP_INSTRUCTIONS] % v->model->count];
 	size_t rcx = pebs_gpr_place(0, LOOP_COUNT);
-	struct place ahead = { next, next,
-			       pebs_word(record, PEBS_AT_GPRS, rcx) - pair_word(next->gprs, rcx),
-			       true };
+	u64 iteration = pebs_word(record, PEBS_AT_GPRS, rcx) - pair_word(next->gprs, rcx);
 
-	if (!judge_regs_and_flags(j, record, ahead))
+	if (!state_matches(v, record, (struct place){ next, next, iteration, true }))
 		return false;
-	place->iteration = ahead.iteration - (next < place->state);
+	place->iteration = iteration - (next < place->state);
 	return true;
 }
 
-static bool judge_state(const struct judge *j, const struct pebs_record *record,
-			struct place *place, bool precise)
+static bool verify_state(struct verifier *v, const struct pebs_record *record,
+			 const struct counter_expected *c, struct place *place)
 {
 	if (!(record->has & PEBS_REGS))
 		return true;
-	if (record->has & PEBS_HAS_IP && precise &&
-	    !JUDGE(j->wrong, "the eventing IP", -1, pebs_get(record, PEBS_AT_IP), place->event->ip))
+	if (record->has & PEBS_HAS_IP && !c->unknown_event &&
+	    !VERIFY(v, pebs_get(record, PEBS_AT_IP), place->event->ip,
+		    "the eventing IP, where RIP is 0x%llx", place->state->next))
 		return false;
-	if (j->truth->no_registers ||
-	    (!(record->has & PEBS_HAS_COUNTERS) && is_partly_ahead(j, record, place)))
+	if (v->expected->no_registers || (!v->expected->format && is_one_ahead(v, record, place)))
 		return true;
-	return judge_regs_and_flags(j, record, *place);
+	return state_matches(v, record, *place) || say_wrong_state(v, record, *place);
 }
 
-static bool judge_status(const struct judge *j, const struct pebs_record *record,
-			 const struct stream_truth *s, struct place place)
-{
-	const struct pebs_layout *layout = s->layout;
-	struct summary *sum = j->summary;
-	u64 status = pebs_get(record, PEBS_AT_STATUS), word = pebs_get(record, PEBS_AT_LATENCY);
-	u64 latency = latency_of(layout, word);
-	bool locked = status & layout->locked;
-
-	if (!JUDGE(j->wrong, "the status bits that are always 0", -1, status & layout->zero, 0) ||
-	    (layout->no_latency && !JUDGE(j->wrong, "the latency of a store", -1, word, 0)))
-		return false;
-	if (s->locks && (!s->may_not_know || status & layout->source || locked) &&
-	    !JUDGE(j->wrong, "the status bit for a locked access", -1, locked,
-		   place.event->kind == STEP_LOCKED))
-		return judge_blame(j->wrong, WRONG_STATUS);
-	if (layout->sources)
-		sum->levels[pebs_source(layout, status)->level]++;
-	sum->stlb_misses += (status & layout->stlb_miss) != 0;
-	sum->locked += locked;
-	if (!layout->latency)
-		return true;
-	sum->latency_min = MIN(sum->latency_min, latency);
-	sum->latency_sum += latency;
-	sum->slow += latency > s->slow;
-	return JUDGE_RANGE(j->wrong, "the latency", -1, latency, s->latency_low, s->latency_high);
-}
-
-static bool judge_memory(const struct judge *j, const struct pebs_record *record,
-			 const struct stream_truth *s, struct place place)
-{
-	u64 address = pebs_get(record, PEBS_AT_ADDRESS);
-	u64 expected = place.event->address + event_iteration(place) * j->model->pointer_stride;
-
-	if (s->address && (address || !s->may_not_know)) {
-		if (!JUDGE(j->wrong, "the data address", -1, address, expected))
-			return judge_blame(j->wrong, WRONG_ADDRESS);
-		j->summary->addresses++;
-	}
-	return s->layout == &pebs_layouts[PEBS_LAYOUT_NONE] || judge_status(j, record, s, place);
-}
-
-/* Without registers, a data address that is right for some iteration tells which. */
-static void refine_by_address(const struct judge *j, const struct pebs_record *record,
-			      struct place *place)
-{
-	u64 iteration = (pebs_get(record, PEBS_AT_ADDRESS) - place->event->address) /
-			j->model->pointer_stride;
-
-	if (iteration < j->model->iterations) {
-		place->iteration = iteration;
-		place->told = true;
-	}
-}
-
-/* Gives the bits of the streams that may have caused the record. */
-static bool judge_counters(const struct judge *j, const struct pebs_record *record, u64 *named)
+/* Gives the bits of the counters that may have caused the record. */
+static bool find_counters(struct verifier *v, const struct pebs_record *record, u64 *named)
 {
 	u64 field = record->has & PEBS_HAS_COUNTERS ? pebs_get(record, PEBS_AT_COUNTERS) : 0;
 
-	*named = field & j->sampling;
+	*named = field & v->sampling;
 	if (record->has & PEBS_HAS_TSC)
 		return (*named && *named == field) ||
-		       judge_wrong(j->wrong, "the applicable counters", -1, field, j->sampling,
-				   j->sampling);
+		       WRONG_VALUE(
+			       v, field, v->sampling, v->sampling, true,
+			       "the Applicable Counters field, a bit for each counter that sampled");
 	if (!field)
-		*named = j->sampling;
-	return (*named && !(field & ~j->truth->status_bits)) ||
-	       judge_wrong(j->wrong, "the overflow status", -1, field, j->sampling, j->sampling);
+		*named = v->sampling;
+	return (*named && !(field & ~v->expected->status_bits)) ||
+	       WRONG_VALUE(v, field, v->sampling, v->sampling, true,
+			   "the record's copy of IA32_PERF_GLOBAL_STATUS");
 }
 
-static bool judge_layout(const struct judge *j, const struct pebs_record *record,
-			 const struct stream_truth *widest)
+static bool verify_layout(struct verifier *v, const struct pebs_record *record,
+			  const struct counter_expected *c)
 {
-	const struct truth *truth = j->truth;
-	u32 optional = truth->lbr_empty && truth->format == PEBS_FORMAT_ARCH ? PEBS_LBR : 0;
+	const struct pebs_expected *e = v->expected;
+	u32 optional = e->lbr_empty && e->format == PEBS_FORMAT_ARCH ? PEBS_LBR : 0;
 
-	return JUDGE(j->wrong, "the first word, with the size and the groups", -1,
-		     le64(record->bytes) & truth->header_mask, widest->header) &&
-	       JUDGE(j->wrong, "the groups", -1, record->has & PEBS_GROUPS & ~optional,
-		     widest->groups & ~optional);
+	return VERIFY(v, le64(record->bytes) & e->header_mask, c->header,
+		      "the first word, with the size in bits 63:48 and the groups below") &&
+	       VERIFY(v, record->has & PEBS_GROUPS & ~optional, c->groups & ~optional,
+		      "the groups (1 memory, 2 registers, 4 XMM, 8 LBR, 0x10 counters)");
 }
 
-static bool judge_time(struct judge *j, const struct pebs_record *record, unsigned streams)
+static bool verify_time(struct verifier *v, const struct pebs_record *record)
 {
 	u64 tsc = pebs_get(record, PEBS_AT_TSC);
 
-	if (!JUDGE_RANGE(j->wrong, "the TSC", -1, tsc, j->tsc_low, j->truth->tsc_high))
+	if (!VERIFY_RANGE(v, tsc, v->tsc_low, v->expected->tsc_high,
+			  "the TSC, which must lie between %s and RDTSC after the run",
+			  v->summary->records ? "the last record's" : "RDTSC before"))
 		return false;
-	j->tsc_low = tsc + (streams == 1); /* two counters may trigger on one instruction */
-	j->summary->tsc_last = tsc;
+	/* Two counters may trigger on one instruction. */
+	v->tsc_low = tsc + (v->expected->counter_count == 1);
+	v->summary->tsc_last = tsc;
 	return true;
 }
 
-static bool judge_record(struct judge *j, const struct pebs_record *record)
+/* Of the counters that a record names, the one with the most groups decides its layout. */
+static unsigned leading_counter(const struct pebs_expected *e, u64 named)
 {
-	const unsigned streams = j->truth->stream_count;
-	const struct stream_truth *all = j->truth->streams, *s = all;
-	struct place place = { j->model->sites, j->model->sites, 0, true };
-	u64 named, sole = 1;
+	const struct counter_expected *c = e->counters;
 
-	if (!judge_counters(j, record, &named))
-		return false;
-	if (streams > 1 && (!(named & s->bit) || (named & s[1].bit && s[1].groups > s->groups)))
-		s++;
-	if (!judge_layout(j, record, s) || !locate(j, record, (unsigned)(s - all), &place))
-		return false;
-	if (!place.told && record->has & PEBS_MEMORY && s->address && streams == 1)
-		refine_by_address(j, record, &place);
-	if (!judge_state(j, record, &place, !s->anywhere) ||
-	    (record->has & RARE_GROUPS && !judge_groups(j->truth, record, place, j->wrong)))
-		return false;
-	if (streams > 1) {
-		if (!judge_shared(j, record, named, place, &sole))
-			return false;
-		s = &all[sole == all[1].bit];
-	} else if (!raises(s, place)) {
-		return judge_complain(j->wrong, "the sampled instruction does not raise the event");
-	}
-	if (record->has & PEBS_MEMORY && sole && !judge_memory(j, record, s, place))
-		return false;
-	if (record->has & PEBS_HAS_TSC && !judge_time(j, record, streams))
-		return false;
-	return streams > 1 || judge_gap(j, 0, place);
+	if (e->counter_count == 1 || !(named & BIT(c[1].index)))
+		return 0;
+	return !(named & BIT(c[0].index)) || c[1].groups > c[0].groups;
 }
 
-static enum pebs_result judge_all(struct judge *j, struct pebs_reader *reader)
+static bool verify_record(struct verifier *v, const struct pebs_record *record)
 {
-	const struct pebs_record *record = &reader->record;
-	u64 bulk_from = bulk_prepare(j) ? 0 : ~0ULL;
+	const bool shared = v->expected->counter_count > 1;
+	struct place place = { .told = true };
+	u64 named;
+
+	if (!find_counters(v, record, &named))
+		return false;
+
+	unsigned n = leading_counter(v->expected, named);
+	const struct counter_expected *c = &v->expected->counters[n];
+
+	if (!verify_layout(v, record, c) || !find_site(v, record, &place) ||
+	    !find_iteration(v, record, n, &place) || !verify_state(v, record, c, &place))
+		return false;
+	if (record->has & RARE_GROUPS && !verify_rare_groups(v, record, place))
+		return false;
+	if (shared && !verify_shared_gaps(v, record, named, place, &c))
+		return false;
+	if (!shared && !raises(c, place))
+		return WRONG(v, "%s were sampled, but the instruction at 0x%llx is not one",
+			     event_words(c), place.event->ip);
+	if (record->has & PEBS_MEMORY && c && !verify_memory(v, record, c, place))
+		return false;
+	if (record->has & PEBS_HAS_TSC && !verify_time(v, record))
+		return false;
+	return shared || verify_gap(v, 0, place);
+}
+
+/* Returns PEBS_OK if it stopped at a wrong record. */
+static enum pebs_result verify_records(struct verifier *v, struct pebs_reader *reader)
+{
+	struct pebs_summary *sum = v->summary;
+	u64 fast_from = fast_prepare(v) ? 0 : ~0ULL;
 	enum pebs_result result;
 
 	while ((result = pebs_next(reader)) == PEBS_OK) {
-		if (!judge_record(j, record) && !judge_excuses(j, record))
+		if (!verify_record(v, &reader->record) && !is_after_loop(v, &reader->record))
 			break;
-		if (!j->summary->records++)
-			j->summary->tsc_first = j->summary->tsc_last;
-		if (j->summary->records < bulk_from || j->late_records)
+		if (!sum->records++)
+			sum->tsc_first = sum->tsc_last;
+		if (sum->records < fast_from || v->records_after_loop)
 			continue;
-		while (bulk_pass(j, reader))
+		while (fast_pass(v, reader))
 			;
-		bulk_from = j->summary->records + BULK_BATCH;
+		fast_from = sum->records + FAST_BATCH;
 	}
 	return result;
 }
 
-bool pebs_verify(const struct truth *truth, const u8 *bytes, size_t size, struct summary *summary,
-		 struct wrong *wrong)
+bool pebs_verify(const struct pebs_expected *expected, const u8 *bytes, size_t size,
+		 struct pebs_summary *summary, struct mismatch *mismatch)
 {
-	struct judge j = { truth, truth->model, summary, wrong, .tsc_low = truth->tsc_low };
+	struct verifier v = { expected, expected->model, summary, mismatch,
+			      .tsc_low = expected->tsc_low };
 	struct pebs_reader reader;
 
-	*summary = (struct summary){ .gap_min = ~0ULL, .latency_min = ~0ULL };
-	for (unsigned i = 0; i < truth->stream_count; i++) {
-		const struct stream_truth *s = &truth->streams[i];
+	*summary = (struct pebs_summary){ .gap_min = ~0ULL, .latency_min = ~0ULL };
+	for (unsigned n = 0; n < expected->counter_count; n++) {
+		const struct counter_expected *c = &expected->counters[n];
 
-		j.sampling |= s->bit;
-		j.reloads[i].latest = (s64)s->first - s->period;
-		j.reloads[i].earliest = j.reloads[i].latest - s->overhead;
+		v.sampling |= BIT(c->index);
+		v.reloads[n].latest = (s64)c->first - c->period;
+		v.reloads[n].earliest = v.reloads[n].latest - c->overhead;
 	}
-	pebs_reader_init(&reader, truth->format, bytes, size);
+	pebs_reader_init(&reader, expected->format, bytes, size);
 
-	enum pebs_result result = judge_all(&j, &reader);
+	enum pebs_result result = verify_records(&v, &reader);
 	bool right = result == PEBS_END;
 
 	if (result != PEBS_OK && !right)
-		judge_complain(wrong, pebs_result_text(result));
-	for (unsigned i = 0; i < truth->stream_count && right; i++)
-		right = judge_end(&j, i);
-	wrong->offset = result == PEBS_END ? size : (size_t)(reader.record.bytes - bytes);
+		WRONG(&v, "read as format %u, %s", expected->format, pebs_result_text(result));
+	for (unsigned n = 0; n < expected->counter_count && right; n++)
+		right = verify_end(&v, n);
+	mismatch->offset = result == PEBS_END ? size : (size_t)(reader.record.bytes - bytes);
 	return right;
 }

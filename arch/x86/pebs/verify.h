@@ -1,44 +1,48 @@
 /*
  * Compares a buffer of records with the loop that was sampled, field by field, and accounts for
  * every record: each counter's records must lie a period apart from the first event to the last,
- * and what follows the last record must be what the counter shows.
+ * and what follows the last record must be what the counter shows. It touches no hardware.
  */
 #ifndef ARCH_X86_PEBS_VERIFY_H
 #define ARCH_X86_PEBS_VERIFY_H
 
 #include "arch/x86/workloads/sample_loop_state.h"
+#include "lib/decode/pebs.h"
 #include "lib/decode/pebs_status.h"
-#include "lib/text.h"
+#include "lib/mismatch.h"
 
-#define VERIFY_STREAMS 2
-#define VERIFY_SNAPSHOTS 3
+#define PEBS_MAX_SAMPLERS 2
+#define PEBS_SNAPSHOT_VALUES 3
 
 /* What one sampling counter must have done. Distances are in events. */
-struct stream_truth {
-	u64 bit; /* of the counter */
-	enum happening kind;
+struct counter_expected {
+	unsigned index;
+	enum loop_event kind;
 	u32 groups;
 	u64 header; /* the first word of a record of formats 4 to 6 */
 
-	u32 first, period;
-	u32 gap_low, gap_high;
-	u32 unseen; /* skid that may go unnoticed in each record that does not tell its iteration */
+	u32 first, period;     /* to the first overflow, and from each reload to the next */
+	u32 gap_low, gap_high; /* between two records */
+	u32 unseen;   /* skid that may go unnoticed in a record that does not tell its iteration */
 	u32 overhead; /* events counted before and after the loop, at most */
 	u32 slack;    /* of the counter's final value */
-	s64 since;    /* that value, less the reset value */
+	s64 final;    /* that value, less the reset value */
 
-	bool some;	/* only some events of that kind count */
-	bool anywhere;	/* nothing is known of the event, so only the state is checked */
-	bool unbounded; /* recording stopped early, so the end is not accounted for */
+	bool only_some;	    /* not every event of that kind counts */
+	bool unknown_event; /* any instruction may be sampled, so only the state is checked */
+	bool stopped_early; /* by a full buffer or a reset value of 0: the end is not accounted for
+			     */
 
-	bool address, may_not_know, locks;
+	bool address;			  /* records have a data address */
+	bool may_not_know;		  /* an address or a source of 0 stands for "unknown" */
+	bool locks;			  /* the status word says whether the access was locked */
 	const struct pebs_layout *layout; /* never NULL */
 	u64 latency_low, latency_high;
-	u64 slow; /* summary.slow counts latencies above this */
+	u64 slow; /* the summary counts latencies above this */
 };
 
-struct truth {
-	const struct model *model;
+struct pebs_expected {
+	const struct loop_model *model; /* from pebs_model_build */
 	unsigned format;
 	bool fault_like, no_registers;
 	u64 header_mask;
@@ -50,30 +54,30 @@ struct truth {
 	u32 lbr_entries;
 	bool lbr_empty, lbr_types;
 
-	/* By counter: `base`, plus the instructions so far if `counting`. */
+	/* In the order of the counters: `base`, plus the instructions so far if `counting`. */
 	u64 snapshot_counters;
 	struct {
 		u64 base;
 		bool counting;
-	} snapshots[VERIFY_SNAPSHOTS];
+	} snapshots[PEBS_SNAPSHOT_VALUES];
 	u32 snapshot_overhead;
 
 	/*
-	 * Room for LOOP_MAX_BYTES pointers, or NULL. With it, records are verified in bulk, and the
-	 * summary holds only their number.
+	 * Room for LOOP_MAX_BYTES pointers, or NULL. With it, records are verified in batches, and
+	 * the summary holds only their number.
 	 */
-	const struct site **sampled_at;
+	const struct loop_site **sampled_at;
 
-	unsigned stream_count;
-	struct stream_truth streams[VERIFY_STREAMS];
+	unsigned counter_count;
+	struct counter_expected counters[PEBS_MAX_SAMPLERS];
 };
 
 /* What was seen, for measurements and for rules that hold only for most records. */
-struct summary {
+struct pebs_summary {
 	u64 records;
-	u64 of_stream[VERIFY_STREAMS];
+	u64 of_counter[PEBS_MAX_SAMPLERS];
 
-	/* Between records of the first stream that tell their iteration. */
+	/* Between those records of the first counter that tell their iteration. */
 	u64 gaps, tight_gaps; /* tight is at most one more than the period */
 	u64 gap_min, gap_max;
 
@@ -83,24 +87,14 @@ struct summary {
 	u64 latency_min, latency_sum, slow;
 };
 
-enum wrong_kind {
-	WRONG_OTHER,
-	WRONG_ADDRESS,
-	WRONG_STATUS,
-	WRONG_COUNT,
-};
+/* With the registers in the order of that format's records. */
+void pebs_model_build(struct loop_model *model, const struct loop_job *job, unsigned format);
 
-struct wrong {
-	enum wrong_kind kind;
-	const char *what;
-	int index; /* of the register or entry, or -1 */
-	u64 observed, low, high;
-	bool compared; /* those three are set */
-	size_t offset; /* of the record; the buffer's size if it is about the end */
-};
-
-/* Stops at the first thing that is wrong; summary->records is then the number of that record. */
-bool pebs_verify(const struct truth *truth, const u8 *bytes, size_t size, struct summary *summary,
-		 struct wrong *wrong);
+/*
+ * Stops at the first thing that is wrong. summary->records is then the number of that record, and
+ * mismatch->offset is its place, or `size` if the fault is in what follows the last record.
+ */
+bool pebs_verify(const struct pebs_expected *expected, const u8 *bytes, size_t size,
+		 struct pebs_summary *summary, struct mismatch *mismatch);
 
 #endif

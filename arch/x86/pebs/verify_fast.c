@@ -29,35 +29,35 @@ struct sums {
 	u64 tsc, position; /* of the last record */
 };
 
-HOT struct sums fold(const struct judge *j, const u8 *p, u64 header, const struct shape at)
+HOT struct sums fold(const struct verifier *v, const u8 *p, u64 header, const struct shape at)
 {
-	const struct model *model = j->model;
-	const struct stream_truth *s = j->truth->streams;
-	const u64 each = model->per_iteration[s->kind];
-	const u64 address_mask = s->address ? ~0ULL : 0;
-	struct sums sum = { .tsc = j->tsc_low - 1, .position = (u64)j->reloads[0].latest };
+	const struct loop_model *model = v->model;
+	const struct counter_expected *c = v->expected->counters;
+	const u64 each = model->per_iteration[c->kind];
+	const u64 address_mask = c->address ? ~0ULL : 0;
+	struct sums sum = { .tsc = v->tsc_low - 1, .position = (u64)v->reloads[0].latest };
 	word_pair differs = { 0, 0 };
 	u64 addresses = 0;
 
-	for (const u8 *end = p + (size_t)BULK_BATCH * at.size; p < end; p += at.size) {
+	for (const u8 *end = p + (size_t)FAST_BATCH * at.size; p < end; p += at.size) {
 		const loose_pair *gprs = (const loose_pair *)(p + at.flags + 16);
 		u64 rip = le64(p + at.flags + 8), tsc = le64(p + at.tsc);
-		const struct site *site = j->sampled_at[rip % LOOP_MAX_BYTES];
+		const struct loop_site *site = v->expected->sampled_at[rip % LOOP_MAX_BYTES];
 		u64 iteration =
 			le64(p + at.rcx) - pair_word(site->gprs, (at.rcx - at.flags) / 8 - 2);
-		u64 position = iteration * each + site->so_far[s->kind],
+		u64 position = iteration * each + site->so_far[c->kind],
 		    gap = position - sum.position;
 
 		differs |= register_differences(model, site, iteration, gprs);
 		sum.differs |= (rip ^ site->next) | (le64(p + at.ip) ^ site->ip) |
-			       (le64(p + at.counters) ^ s->bit) | iteration >> 32;
+			       (le64(p + at.counters) ^ BIT(c->index)) | iteration >> 32;
 		addresses |=
 			le64(p + at.address) ^ (site->address + iteration * model->pointer_stride);
-		sum.flags |=
-			le64(p + at.flags) ^ j->truth->flags ^ model_flags(model, site, iteration);
+		sum.flags |= le64(p + at.flags) ^ v->expected->flags ^
+			     loop_model_flags(model, site, iteration);
 		sum.header |= at.headed ? le64(p) ^ header : 0;
 		sum.status |= *(const loose_pair *)(p + at.status);
-		sum.below |= (gap - s->gap_low) | (s->gap_high - gap) | (tsc - sum.tsc - 1);
+		sum.below |= (gap - c->gap_low) | (c->gap_high - gap) | (tsc - sum.tsc - 1);
 		sum.tsc = tsc;
 		sum.position = position;
 	}
@@ -66,56 +66,57 @@ HOT struct sums fold(const struct judge *j, const u8 *p, u64 header, const struc
 }
 
 /* One copy of the loop for each shape, so that its offsets are constants. */
-static struct sums fold_any(const struct judge *j, const u8 *p, u64 header, u32 size)
+static struct sums fold_any(const struct verifier *v, const u8 *p, u64 header, u32 size)
 {
 	if (size == shapes[0].size)
-		return fold(j, p, header, shapes[0]);
-	return size == shapes[1].size ? fold(j, p, header, shapes[1])
-				      : fold(j, p, header, shapes[2]);
+		return fold(v, p, header, shapes[0]);
+	return size == shapes[1].size ? fold(v, p, header, shapes[1])
+				      : fold(v, p, header, shapes[2]);
 }
 
-static bool all_is_well(const struct judge *j, const struct sums *sum, u64 header_mask)
+static bool all_is_well(const struct verifier *v, const struct sums *sum, u64 header_mask)
 {
-	const struct stream_truth *s = j->truth->streams;
-	const struct pebs_layout *layout = s->layout;
+	const struct counter_expected *c = v->expected->counters;
+	const struct pebs_layout *layout = c->layout;
 	u64 status = sum->status[0], latency = sum->status[1];
 
 	return !(sum->differs | (sum->flags & ~RFLAGS_RESUME) | (sum->header & header_mask)) &&
-	       (s64)sum->below >= 0 && sum->tsc <= j->truth->tsc_high &&
-	       sum->position <= j->model->iterations * j->model->per_iteration[s->kind] &&
+	       (s64)sum->below >= 0 && sum->tsc <= v->expected->tsc_high &&
+	       sum->position <= v->model->iterations * v->model->per_iteration[c->kind] &&
 	       !(status & (layout->zero | layout->locked)) && !(layout->no_latency && latency) &&
-	       latency_of(layout, latency) <= s->latency_high;
+	       latency_of(layout, latency) <= c->latency_high;
 }
 
-bool bulk_prepare(struct judge *j)
+bool fast_prepare(struct verifier *v)
 {
-	const struct truth *truth = j->truth;
-	const struct stream_truth *s = truth->streams;
-	const struct model *model = j->model;
-	const struct site *any = NULL;
+	const struct pebs_expected *expected = v->expected;
+	const struct counter_expected *c = expected->counters;
+	const struct loop_model *model = v->model;
+	const struct loop_site *any = NULL;
 
-	if (!truth->sampled_at || truth->stream_count > 1 || truth->fault_like ||
-	    truth->no_registers || s->anywhere || s->latency_low)
+	if (!expected->sampled_at || expected->counter_count > 1 || expected->fault_like ||
+	    expected->no_registers || c->unknown_event || c->latency_low)
 		return false;
-	for (const struct site *site = model->sites; site < model->sites + model->count; site++) {
+	for (const struct loop_site *site = model->sites; site < model->sites + model->count;
+	     site++) {
 		if (site->kind == STEP_LOCKED)
 			return false;
-		any = site->raises >> s->kind & 1 ? site : any;
+		any = site->events >> c->kind & 1 ? site : any;
 	}
-	/* A RIP that follows no such instruction leads to one that it does not follow. */
+	/* A wrong RIP is led to some site too, and then differs from that site's `next`. */
 	for (size_t i = 0; i < LOOP_MAX_BYTES; i++)
-		truth->sampled_at[i] = any;
-	for (const struct site *site = model->sites; site < model->sites + model->count; site++)
-		if (site->raises >> s->kind & 1)
-			truth->sampled_at[site->next % LOOP_MAX_BYTES] = site;
-	j->sampled_at = truth->sampled_at;
+		expected->sampled_at[i] = any;
+	for (const struct loop_site *site = model->sites; site < model->sites + model->count;
+	     site++)
+		if (site->events >> c->kind & 1)
+			expected->sampled_at[site->next % LOOP_MAX_BYTES] = site;
 	return any;
 }
 
-bool bulk_pass(struct judge *j, struct pebs_reader *reader)
+bool fast_pass(struct verifier *v, struct pebs_reader *reader)
 {
 	const struct pebs_record *last = &reader->record;
-	struct reload *reload = j->reloads;
+	struct reload *reload = v->reloads;
 	const struct shape *shape = shapes;
 
 	while (shape < shapes + COUNT(shapes) &&
@@ -123,18 +124,18 @@ bool bulk_pass(struct judge *j, struct pebs_reader *reader)
 		shape++;
 	if (shape == shapes + COUNT(shapes) || last->has != NEEDED || !reader->reusable ||
 	    !reload->exact ||
-	    (size_t)(reader->end - reader->next) < (size_t)BULK_BATCH * last->size)
+	    (size_t)(reader->end - reader->next) < (size_t)FAST_BATCH * last->size)
 		return false;
 
-	struct sums sum = fold_any(j, reader->next, reader->header, last->size);
+	struct sums sum = fold_any(v, reader->next, reader->header, last->size);
 
-	if (!all_is_well(j, &sum, reader->mask | j->truth->header_mask))
+	if (!all_is_well(v, &sum, reader->mask | v->expected->header_mask))
 		return false;
-	reader->next += (size_t)BULK_BATCH * last->size;
+	reader->next += (size_t)FAST_BATCH * last->size;
 	reload->earliest = reload->latest = (s64)sum.position;
-	j->tsc_low = sum.tsc + 1;
-	j->summary->tsc_last = sum.tsc;
-	j->summary->records += BULK_BATCH;
-	j->summary->of_stream[0] += BULK_BATCH;
+	v->tsc_low = sum.tsc + 1;
+	v->summary->tsc_last = sum.tsc;
+	v->summary->records += FAST_BATCH;
+	v->summary->of_counter[0] += FAST_BATCH;
 	return true;
 }

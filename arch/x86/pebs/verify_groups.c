@@ -1,4 +1,4 @@
-/* The parts of a record that are off the fast path of verify.c. */
+/* The memory, XMM, LBR and counter groups of a record. */
 #include "arch/x86/pebs/verify_internal.h"
 
 #define LBR_TYPE BITS(59, 56)
@@ -6,123 +6,154 @@
 #define LBR_TYPE_JUMP 2
 #define SNAPSHOT_SKID 8 /* another counter is read while instructions are still retiring */
 
-bool judge_complain(struct wrong *wrong, const char *what)
+static bool verify_status(struct verifier *v, const struct pebs_record *record,
+			  const struct counter_expected *c, struct place place)
 {
-	*wrong = (struct wrong){ .what = what, .index = -1 };
-	return false;
+	const struct pebs_layout *layout = c->layout;
+	struct pebs_summary *sum = v->summary;
+	u64 status = pebs_get(record, PEBS_AT_STATUS), word = pebs_get(record, PEBS_AT_LATENCY);
+	u64 latency = latency_of(layout, word);
+	bool locked = status & layout->locked, was_locked = place.event->kind == STEP_LOCKED;
+	bool known = !c->may_not_know || status & layout->source || locked;
+
+	if (!VERIFY(v, status & layout->zero, 0, "the reserved bits of the store status"))
+		return false;
+	if (layout->no_latency && !VERIFY(v, word, 0, "the latency word of a store"))
+		return false;
+	if (c->locks && known &&
+	    !VERIFY(v, locked, was_locked,
+		    "the Locked bit (%d) of the status word, for the %s access at 0x%llx",
+		    __builtin_ctz(layout->locked), was_locked ? "locked" : "plain",
+		    place.event->ip))
+		return false;
+	if (layout->sources)
+		sum->levels[pebs_source(layout, status)->level]++;
+	sum->stlb_misses += (status & layout->stlb_miss) != 0;
+	sum->locked += locked;
+	if (!layout->latency)
+		return true;
+	sum->latency_min = MIN(sum->latency_min, latency);
+	sum->latency_sum += latency;
+	sum->slow += latency > c->slow;
+	return VERIFY_RANGE(v, latency, c->latency_low, c->latency_high,
+			    "the latency in cycles, which must lie between the threshold and the "
+			    "length of the run");
 }
 
-bool judge_blame(struct wrong *wrong, enum wrong_kind kind)
+bool verify_memory(struct verifier *v, const struct pebs_record *record,
+		   const struct counter_expected *c, struct place place)
 {
-	wrong->kind = kind;
-	return false;
-}
+	u64 address = pebs_get(record, PEBS_AT_ADDRESS);
+	u64 accessed = place.event->address + event_iteration(place) * v->model->pointer_stride;
 
-bool judge_wrong(struct wrong *wrong, const char *what, int index, u64 observed, u64 low, u64 high)
-{
-	*wrong = (struct wrong){ WRONG_OTHER, what, index, observed, low, high, true, 0 };
-	return false;
-}
-
-bool judge_wrong_register(const struct truth *truth, const struct pebs_record *record,
-			  struct place place, struct wrong *wrong)
-{
-	for (unsigned reg = 0; reg < PEBS_GPRS; reg++) {
-		unsigned word = pebs_gpr_place(truth->format, reg);
-		u64 expected = pair_word(place.state->gprs, word) +
-			       place.iteration * pair_word(truth->model->strides, word);
-
-		if (!JUDGE(wrong, pebs_gpr_name(reg), -1, pebs_word(record, PEBS_AT_GPRS, word),
-			   expected))
-			break;
+	if (c->address && (address || !c->may_not_know)) {
+		if (!VERIFY(v, address, accessed, "the data address of the instruction at 0x%llx",
+			    place.event->ip))
+			return false;
+		v->summary->addresses++;
 	}
-	return false;
+	return c->layout == &pebs_layouts[PEBS_LAYOUT_NONE] || verify_status(v, record, c, place);
 }
 
-static bool judge_xmm(const struct model *model, const struct pebs_record *record,
-		      struct place place, struct wrong *wrong)
+static bool verify_xmm(struct verifier *v, const struct pebs_record *record, struct place place)
 {
-	const u64 *start = model->job->xmm, *stride = start + PEBS_XMM_WORDS - 2;
+	const struct loop_model *model = v->model;
+	const u64 *start = model->job->xmm, *stride = start + LOOP_XMM_WORDS - 2;
 	u16 changing = model->sites[model->count - 1].xmm_done;
 
-	for (size_t word = 0; word < PEBS_XMM_WORDS; word++) {
+	for (size_t word = 0; word < LOOP_XMM_WORDS; word++) {
 		u64 additions = (changing >> word / 2 & 1) * place.iteration +
 				(place.state->xmm_done >> word / 2 & 1);
 
-		if (!JUDGE(wrong,
-			   word % 2 ? "the high half of XMM register"
-				    : "the low half of XMM register",
-			   (int)word / 2, pebs_word(record, PEBS_AT_XMM, word),
-			   start[word] + additions * stride[word % 2]))
+		if (!VERIFY(v, pebs_word(record, PEBS_AT_XMM, word),
+			    start[word] + additions * stride[word % 2],
+			    "the %s half of XMM%zu after the instruction at 0x%llx",
+			    word % 2 ? "high" : "low", word / 2, place.state->ip))
 			return false;
 	}
 	return true;
 }
 
-static bool judge_lbr(const struct truth *truth, const struct pebs_record *record,
-		      struct place place, struct wrong *wrong)
+static bool verify_empty_lbr(struct verifier *v, const struct pebs_record *record)
 {
-	const struct model *model = truth->model;
-	unsigned taken = place.state->so_far[HAPPENS_BRANCH];
+	static const char *const fields[PEBS_LBR_WORDS] = { "FROM", "TO", "INFO" };
+
+	for (size_t word = 0; word < PEBS_LBR_WORDS * (size_t)record->lbr_entries; word++)
+		if (!VERIFY(v, pebs_word(record, PEBS_AT_LBR, word), 0,
+			    "%s of LBR entry %zu, although no branch has been recorded",
+			    fields[word % PEBS_LBR_WORDS], word / PEBS_LBR_WORDS))
+			return false;
+	return true;
+}
+
+static bool verify_lbr(struct verifier *v, const struct pebs_record *record, struct place place)
+{
+	const struct pebs_expected *e = v->expected;
+	const struct loop_model *model = v->model;
+	unsigned taken = place.state->so_far[LOOP_BRANCHES];
 
 	/* How many empty entries architectural PEBS writes is not documented. */
-	if (!(truth->lbr_empty && truth->format == PEBS_FORMAT_ARCH) &&
-	    !JUDGE(wrong, "the number of LBR entries", -1, record->lbr_entries, truth->lbr_entries))
+	if (!(e->lbr_empty && e->format == PEBS_FORMAT_ARCH) &&
+	    !VERIFY_RANGE(v, record->lbr_entries, e->lbr_entries, e->lbr_entries,
+			  "the number of LBR entries"))
 		return false;
-	for (int i = 0; i < (int)record->lbr_entries; i++) {
-		taken = (taken ? taken : model->per_iteration[HAPPENS_BRANCH]) - 1;
+	if (e->lbr_empty)
+		return verify_empty_lbr(v, record);
+	for (size_t i = 0; i < record->lbr_entries; i++) {
+		taken = (taken ? taken : model->per_iteration[LOOP_BRANCHES]) - 1;
 
-		const struct site *branch = &model->sites[model->branches[taken]];
-		size_t word = PEBS_LBR_WORDS * (size_t)i;
-		u64 info = pebs_word(record, PEBS_AT_LBR, word + 2);
+		const struct loop_site *branch = &model->sites[model->branches[taken]];
+		size_t word = PEBS_LBR_WORDS * i;
 		u64 type = branch->kind == STEP_JUMP ? LBR_TYPE_JUMP : LBR_TYPE_CONDITIONAL;
 
-		if (!JUDGE(wrong, "the source of LBR entry", i,
-			   pebs_word(record, PEBS_AT_LBR, word),
-			   truth->lbr_empty ? 0 : branch->ip) ||
-		    !JUDGE(wrong, "the target of LBR entry", i,
-			   pebs_word(record, PEBS_AT_LBR, word + 1),
-			   truth->lbr_empty ? 0 : branch->next))
+		if (!VERIFY(v, pebs_word(record, PEBS_AT_LBR, word), branch->ip,
+			    "FROM of LBR entry %zu, where entry 0 is the newest", i) ||
+		    !VERIFY(v, pebs_word(record, PEBS_AT_LBR, word + 1), branch->next,
+			    "TO of LBR entry %zu, for the branch at 0x%llx", i, branch->ip))
 			return false;
-		if (truth->lbr_empty
-			    ? !JUDGE(wrong, "the information of LBR entry", i, info, 0)
-			    : truth->lbr_types && !JUDGE(wrong, "the branch type of LBR entry", i,
-							 FIELD_GET(LBR_TYPE, info), type))
+		if (e->lbr_types &&
+		    !VERIFY(v, FIELD_GET(LBR_TYPE, pebs_word(record, PEBS_AT_LBR, word + 2)), type,
+			    "BR_TYPE of LBR entry %zu, for the branch at 0x%llx", i, branch->ip))
 			return false;
 	}
 	return true;
 }
 
-static bool judge_snapshot(const struct truth *truth, const struct pebs_record *record,
-			   struct place place, struct wrong *wrong)
+static bool verify_snapshot(struct verifier *v, const struct pebs_record *record,
+			    struct place place)
 {
+	const struct pebs_expected *e = v->expected;
 	u64 instructions =
-		place.iteration * truth->model->count + place.state->so_far[HAPPENS_INSTRUCTION];
+		place.iteration * v->model->count + place.state->so_far[LOOP_INSTRUCTIONS];
+	size_t i = 0;
 
-	if (!JUDGE(wrong, "the counters in the snapshot", -1,
-		   pebs_word(record, PEBS_AT_SNAPSHOT, 0), truth->snapshot_counters) ||
-	    !JUDGE(wrong, "the metrics in the snapshot", -1,
-		   (u32)pebs_word(record, PEBS_AT_SNAPSHOT, 1), 0))
+	if (!VERIFY(v, pebs_word(record, PEBS_AT_SNAPSHOT, 0), e->snapshot_counters,
+		    "the bit vectors of the counters group, with the fixed counters from bit 32") ||
+	    !VERIFY(v, (u32)pebs_word(record, PEBS_AT_SNAPSHOT, 1), 0,
+		    "the metrics bit vector of the counters group"))
 		return false;
-	for (size_t i = 0; i < pebs_count_bits(truth->snapshot_counters); i++) {
+	FOR_EACH_PMC(counter, e->snapshot_counters) {
 		u64 value = pebs_word(record, PEBS_AT_SNAPSHOT, 2 + i);
-		u64 low = truth->snapshots[i].base, high = low;
+		u64 low = e->snapshots[i].base, high = low;
+		bool counting = e->snapshots[i++].counting;
 
-		if (truth->snapshots[i].counting) {
+		if (counting) {
 			low += instructions - SNAPSHOT_SKID;
-			high += instructions + truth->snapshot_overhead;
-			high += place.told ? 0 : truth->streams[0].period; /* inferred too early */
+			high += instructions + e->snapshot_overhead;
+			high += place.told ? 0 : e->counters[0].period; /* inferred too early */
 		}
-		if (!JUDGE_RANGE(wrong, "snapshot value", (int)i, value, low, high))
+		if (!VERIFY_RANGE(v, value, low, high,
+				  "the value of " COUNTER_NAME " in the counters group, which %s",
+				  COUNTER_ARGS(counter),
+				  counting ? "counts instructions" : "stands still"))
 			return false;
 	}
 	return true;
 }
 
-bool judge_groups(const struct truth *truth, const struct pebs_record *record, struct place place,
-		  struct wrong *wrong)
+bool verify_rare_groups(struct verifier *v, const struct pebs_record *record, struct place place)
 {
-	return (!(record->has & PEBS_XMM) || judge_xmm(truth->model, record, place, wrong)) &&
-	       (!(record->has & PEBS_LBR) || judge_lbr(truth, record, place, wrong)) &&
-	       (!(record->has & PEBS_SNAPSHOT) || judge_snapshot(truth, record, place, wrong));
+	return (!(record->has & PEBS_XMM) || verify_xmm(v, record, place)) &&
+	       (!(record->has & PEBS_LBR) || verify_lbr(v, record, place)) &&
+	       (!(record->has & PEBS_SNAPSHOT) || verify_snapshot(v, record, place));
 }

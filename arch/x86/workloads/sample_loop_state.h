@@ -6,60 +6,49 @@
 
 #define ARITHMETIC_FLAGS 0x8d5U
 
-/* Kinds of events that a loop has a known number of. */
-enum happening {
-	HAPPENS_INSTRUCTION,
-	HAPPENS_BRANCH,
-	HAPPENS_LOAD,
-	HAPPENS_STORE,
-	HAPPENINGS,
-};
-
 typedef u64 word_pair __attribute__((vector_size(16), may_alias));
 
-/* Values are those of iteration 0, just after this instruction. */
-struct site {
-	word_pair gprs[PEBS_GPRS / 2]; /* in the order of the record */
+/* One instruction of the loop, and the values just after it in iteration 0. */
+struct loop_site {
+	word_pair gprs[LOOP_GPRS / 2]; /* in the order that loop_model_build was given */
 	u64 ip, next;
 	u64 address;
 
-	/* Of the 16-bit value that the flags were last set from, and which flags come from where.
+	/*
+	 * The flags were last set from the 16 bits `source + iteration * source_stride`. Those in
+	 * `from_compare` come from comparing its low byte with LOOP_BYTE, those in `from_ah` are
+	 * bits of its high byte, and those in `constant_flags` are always set.
 	 */
 	u16 source, source_stride;
 	u16 from_compare, from_ah, constant_flags;
 
-	u16 xmm_done;	       /* XMM registers that have had their addition */
-	u8 kind;	       /* enum step_kind */
-	u8 raises;	       /* a bit for each enum happening */
-	u8 so_far[HAPPENINGS]; /* in this iteration, this instruction included */
+	u16 xmm_done;		/* XMM registers that have had this iteration's addition */
+	u8 kind;		/* enum step_kind */
+	u8 events;		/* a bit for each enum loop_event that it raises */
+	u8 so_far[LOOP_EVENTS]; /* in this iteration, this instruction included */
 };
 
-struct model {
-	struct site sites[LOOP_MAX_STEPS];
-	word_pair strides[PEBS_GPRS / 2]; /* each below 2^32 */
+struct loop_model {
+	struct loop_site sites[LOOP_MAX_STEPS];
+	word_pair strides[LOOP_GPRS / 2]; /* what an iteration adds; each below 2^32 */
 	const struct loop_job *job;
 	u64 code, iterations, pointer_stride;
 	u32 count, closing;
-	u8 per_iteration[HAPPENINGS];
+	u8 per_iteration[LOOP_EVENTS];
 	u8 site_at[LOOP_MAX_BYTES];	  /* 1 + the site at that offset, or 0 */
 	u8 branches[LOOP_MAX_STEPS];	  /* their sites, in order */
 	u16 compare_flags[UINT8_MAX + 1]; /* of CMP AL, LOOP_BYTE */
 };
 
 /* Once, on zeroed memory. */
-void model_init(struct model *model);
+void loop_model_init(struct loop_model *model);
 
-/* Fills the registers of a job from *random. The stack needs room to climb `iterations` bytes. */
-void model_seed(struct loop_job *job, const struct loop *loop, u64 iterations, u64 stack,
-		u64 pointer, u64 *random);
+/* Register n goes to word places[n] of each site. `job` must outlive the model. */
+void loop_model_build(struct loop_model *model, const struct loop_job *job,
+		      const u8 places[LOOP_GPRS]);
 
-/* `job` must outlive the model. */
-void model_build(struct model *model, const struct loop *loop, const struct loop_job *job,
-		 unsigned format);
-
-u32 loop_happenings(const struct loop *loop, enum happening kind);
-
-static inline u64 model_flags(const struct model *model, const struct site *site, u64 iteration)
+static inline u64 loop_model_flags(const struct loop_model *model, const struct loop_site *site,
+				   u64 iteration)
 {
 	u16 source = (u16)(site->source + iteration * site->source_stride);
 

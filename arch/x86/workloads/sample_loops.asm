@@ -1,8 +1,7 @@
-; The loops of loops.h. Each macro emits one instruction and its row in the loop's list.
+; The loops of sample_loops.h. Each macro emits one instruction and its row in the loop's list.
 ; No instruction can fuse with the next, and no branch is ever not taken until the loop ends.
 %include "arch/x86/asm.inc"
 
-MSR_PERF_GLOBAL_CTRL equ 0x38f
 LOOP_BYTE equ 0x5a
 LOOP_FAR_STRIDE equ 197 * 64
 ACCESSES equ 13 ; of each kind; a prime, so that the periods walk through all of them
@@ -14,17 +13,25 @@ STEP_STORE equ 3
 STEP_LOCKED equ 4
 STEP_COMPARE equ 5
 STEP_SAHF equ 6
-STEP_FENCE equ 7
+STEP_PLAIN equ 7
 STEP_JUMP equ 8
 STEP_CLOSE equ 9
 STEP_BRANCH equ 10
+
+; As in sample_loops.c.
+AT_JOB equ 0
+AT_JOB_VECTOR equ 1
+AT_FIRST_RSP equ 2
+AT_LAST_RSP equ 3
 
 struc job
 	.gprs resq 16
 	.xmm resq 32
 	.code resq 1
-	.enable resq 1
+	.msr resq 1
+	.on resq 1
 	.flags resq 1
+	.saved resq 7
 endstruc
 
 %use altreg
@@ -100,6 +107,11 @@ __?SECT?__
 %$top:
 %endmacro
 
+%macro LIST_END 0
+%$steps equ %$count
+	%pop
+%endmacro
+
 ; LOOP_END stride of RDI
 %macro LOOP_END 1
 	ADD_TO 7, %1
@@ -107,10 +119,9 @@ __?SECT?__
 	ADD_TO 1, 1
 	STEP STEP_CLOSE, 0, 0, cmp rcx, 0
 	ADD_TO 4, 1
-	STEP STEP_BRANCH, 0, 0, jnz %$top
-	jmp loop_exit
-%$steps equ %$count
-	%pop
+	STEP STEP_BRANCH, 0, 6, jnz near %$top
+	jmp leave_loop
+	LIST_END
 %endmacro
 
 ; What every loop but the first does besides its accesses.
@@ -122,70 +133,82 @@ __?SECT?__
 
 LABEL loops_start
 
-; The counters run from one WRMSR to the other. RAX, RCX and RDX cross the first on the new stack;
-; the old RSP lies above the place that the loop will have climbed to.
+%macro PLAIN 1+
+	STEP STEP_PLAIN, 0, 0, %1
+%endmacro
+
+%macro FROM_JOB 2
+	STEP STEP_LOAD, AT_JOB, %2, mov %1, [rdi + %2]
+%endmacro
+
+%macro TO_JOB 2
+	STEP STEP_STORE, AT_JOB, %2, mov [rdi + %2], %1
+%endmacro
+
+; CALLERS_REGISTERS TO_JOB or FROM_JOB
+%macro CALLERS_REGISTERS 1
+	%1 rbx, job.saved
+	%1 rbp, job.saved + 8
+	%1 r12, job.saved + 16
+	%1 r13, job.saved + 24
+	%1 r14, job.saved + 32
+	%1 r15, job.saved + 40
+	%1 rsp, job.saved + 48
+%endmacro
+
+; As little as possible runs between the two WRMSRs, which the lists leave out: a run that is
+; replayed has none. The address of the job lies just above the place that RSP will climb to.
 FUNCTION loop_run
-	push rbx
-	push rbp
-	push r12
-	push r13
-	push r14
-	push r15
-	pushfq
-	pop qword [rdi + job.flags]
-	mov rsi, [rdi + job.gprs + 8 * 4]
-	mov rdx, rsi
-	sub rdx, [rdi + job.gprs + 8 * 1]
-	mov [rdx + 32], rsp
-	mov rax, [rdi + job.enable]
-	mov [rdx + 40], rax
-	mov rsp, rsi
+LOOP_BEGIN loop_entry
+	CALLERS_REGISTERS TO_JOB
+	FROM_JOB rsp, job.gprs + 8 * 4
+	STEP STEP_STORE, AT_FIRST_RSP, -8, pushfq
+	STEP STEP_LOAD, AT_FIRST_RSP, -8, pop rax
+	TO_JOB rax, job.flags
+	FROM_JOB rcx, job.gprs + 8 * 1
+	PLAIN neg rcx
+	STEP STEP_STORE, AT_LAST_RSP, 8, mov [rsp + rcx + 8], rdi
+	FROM_JOB rax, job.code
+	STEP STEP_STORE, AT_FIRST_RSP, 0, mov [rsp], rax
 %assign n 0
-%rep 3
-	mov rdx, [rdi + job.gprs + 8 * n]
-	mov [rsp + 8 * n], rdx
+%rep 16
+	STEP STEP_LOAD, AT_JOB_VECTOR, job.xmm + 16 * n, movdqu xmm%[n], [rdi + job.xmm + 16 * n]
+	%if n == 3 || (n > 4 && n != 7)
+		FROM_JOB r%[n], job.gprs + 8 * n
+	%endif
 	%assign n n + 1
 %endrep
-	mov rdx, [rdi + job.code]
-	mov [rsp + 24], rdx
-%assign n 15
-%rep 16
-	movdqu xmm%[n], [rdi + job.xmm + 16 * n]
-	%if n == 3 || (n > 4 && n != 7)
-		mov r%[n], [rdi + job.gprs + 8 * n]
-	%endif
-	%assign n n - 1
-%endrep
-	mov rdi, [rdi + job.gprs + 8 * 7]
-	test rax, rax
-	jz .counting
+	FROM_JOB rax, job.on
+	PLAIN test rax, rax
+	STEP STEP_BRANCH, 0, 0, jz %$switched
 	mov rdx, rax
 	shr rdx, 32
-	mov ecx, MSR_PERF_GLOBAL_CTRL
+	mov rcx, [rdi + job.msr]
 	wrmsr
-.counting:
-	mov rax, [rsp]
-	mov rcx, [rsp + 8]
-	mov rdx, [rsp + 16]
-	cmp rcx, 0
-	jmp [rsp + 24]
+%$switched:
+	FROM_JOB rax, job.gprs
+	FROM_JOB rcx, job.gprs + 8 * 1
+	FROM_JOB rdx, job.gprs + 8 * 2
+	FROM_JOB rdi, job.gprs + 8 * 7
+	PLAIN cmp rcx, 0
+%$closing:
+	STEP STEP_LOAD, AT_FIRST_RSP, 0, jmp [rsp]
+LIST_END
 
-loop_exit:
-	cmp qword [rsp + 40], 0
-	je .stopped
+LOOP_BEGIN loop_exit
+leave_loop:
+	STEP STEP_LOAD, AT_LAST_RSP, 8, mov rdi, [rsp + 8]
+	FROM_JOB rcx, job.msr
+	STEP STEP_LOAD, AT_JOB, job.on, cmp qword [rdi + job.on], 0
+	STEP STEP_BRANCH, 0, 0, je %$switched
 	xor eax, eax
 	xor edx, edx
-	mov ecx, MSR_PERF_GLOBAL_CTRL
 	wrmsr
-.stopped:
-	mov rsp, [rsp + 32]
-	pop r15
-	pop r14
-	pop r13
-	pop r12
-	pop rbp
-	pop rbx
-	ret
+%$switched:
+	CALLERS_REGISTERS FROM_JOB
+%$closing:
+	PLAIN ret
+LIST_END
 
 ; NEAR_PAIR n: the nth store and the nth load, whose addresses never share their low 12 bits.
 %macro NEAR_PAIR 1
@@ -263,7 +286,7 @@ LOOP_BEGIN loop_far_loads
 %assign n 0
 %rep ACCESSES
 	LOAD n * LOOP_FAR_STRIDE
-	STEP STEP_FENCE, 0, 0, lfence
+	STEP STEP_PLAIN, 0, 0, lfence
 	%assign n n + 1
 %endrep
 LOOP_END ACCESSES * LOOP_FAR_STRIDE

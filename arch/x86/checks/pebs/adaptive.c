@@ -17,13 +17,13 @@ static struct sampler *open_adaptive(struct check *t, u32 groups)
 
 static void expect_records(struct sampler *s, const struct pebs_run *run)
 {
-	EXPECT_RANGE(s->check, pebs_sample(s, run)->of_stream[0], run->records / 2,
+	EXPECT_RANGE(s->check, pebs_sample(s, run)->of_counter[0], run->records / 2,
 		     run->records + 1);
 }
 
 static u32 usable_groups(const struct sampler *s)
 {
-	return s->unit.groups & (pebs_lbr_depth(s) ? PEBS_GROUPS : ~PEBS_LBR);
+	return s->unit.groups & (s->unit.lbr_depth ? PEBS_GROUPS : ~PEBS_LBR);
 }
 
 static void adaptive_groups(struct check *t)
@@ -79,7 +79,7 @@ static void adaptive_mixed(struct check *t)
 		run.counters[1] = pebs_counter_for(s, EVENT_BRANCHES);
 		run.counters[1].index = lowest_counter(others);
 		expect_records(s, &run);
-		EXPECT_RANGE(t, s->summary.of_stream[1], 1, RECORDS);
+		EXPECT_RANGE(t, s->summary.of_counter[1], 1, RECORDS);
 	}
 	pebs_control(s, &run);
 }
@@ -104,7 +104,7 @@ static void adaptive_lbr(struct check *t)
 {
 	struct sampler *s = open_adaptive(t, PEBS_LBR);
 	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), RECORDS / 2);
-	const u32 depth = pebs_lbr_depth(s);
+	const u32 depth = s->unit.lbr_depth;
 	const bool arch = s->unit.format == PEBS_FORMAT_ARCH;
 	const u32 lengths[] = { arch ? LBR_STEP : 1, arch ? 2 * LBR_STEP : 7, depth };
 
@@ -154,8 +154,8 @@ static void adaptive_retire(struct check *t)
 	if (s->unit.format != PEBS_FORMAT_ARCH)
 		caps_require(t, CAP_RETIRE_LATENCY);
 
-	struct pebs_run run = pebs_plan(s, EVENT_LOADS, TALLY_RECORDS_NEEDED + 2);
-	struct summary sum = { 0 };
+	struct pebs_run run = pebs_plan(s, EVENT_LOADS, STATISTICS_RECORDS + 2);
+	struct pebs_summary sum = { 0 };
 	struct pebs_reader reader;
 	u64 cycles = 0;
 
@@ -172,7 +172,7 @@ static void adaptive_retire(struct check *t)
 	}
 	if (!sum.records)
 		SKIP(t, "no record marks its retire latency as valid");
-	tally_expect(t, &sum, sum.slow, "that the load held up retirement");
+	statistics_expect(t, &sum, sum.slow, "that the load held up retirement");
 	check_measured(t, "a flushed load retires after %llu cycles", cycles / sum.records);
 	pebs_control(s, &run);
 }

@@ -87,13 +87,13 @@ static void buffer_full(struct check *t)
 		if (arch)
 			EXPECT(t, s->full, "IA32_PEBS_INDEX does not say that the buffer is full");
 	}
-	if (!(s->unit.traits & PEBS_HAS_BOUNDS))
+	if (!(s->unit.core->checks_bounds))
 		return;
 	check_case(t, "an index beyond the maximum");
 	run.off = OFF_BOUNDS;
 	pebs_sample(s, &run);
 	EXPECT(t, s->status & pebs_threshold_bit(s), "OvfDSBuffer was not set");
-	EXPECT(t, s->truth.streams[0].since > 2 * run.counters[0].period,
+	EXPECT(t, s->expected.counters[0].final > 2 * run.counters[0].period,
 	       "the counter was reloaded");
 }
 CHECK(buffer_full, "pebs.buffer.full",

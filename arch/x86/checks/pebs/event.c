@@ -46,10 +46,10 @@ static void sample_other(struct sampler *s, struct pebs_run *run)
 			continue;
 		if (pebs_sample(s, run)->records)
 			return;
-		if (s->unit.precise)
+		if (s->unit.core->precise)
 			INCONCLUSIVE(s->check,
 				     "the event counts but gives no record: is it precise?");
-		REQUIRE(s->check, s->truth.streams[0].since < enough / 2,
+		REQUIRE(s->check, s->expected.counters[0].final < enough / 2,
 			"the counter overflowed, and no record followed");
 	}
 	INCONCLUSIVE(s->check, "no loop raises the event often enough");

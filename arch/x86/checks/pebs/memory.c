@@ -1,7 +1,7 @@
 /* What records say about stores and loads. */
 #include "arch/x86/pebs/statistics.h"
 
-#define RECORDS (TALLY_RECORDS_NEEDED + 2)
+#define RECORDS (STATISTICS_RECORDS + 2)
 #define LOAD_ITERATIONS                                                                            \
 	320		  /* the hardware picks the loads, so a run has no set number of records */
 #define MISS_THRESHOLD 32 /* cycles: above any L1 hit, below any DRAM access */
@@ -10,14 +10,13 @@
 /* The driver compares each address. Recent cores may give 0 for one that they do not know. */
 static void expect_addresses(struct sampler *s, struct pebs_run run, const struct loop *far)
 {
-	run.addresses = true;
 	for (unsigned i = 0; i < 2; i++) {
 		check_case(s->check, "event 0x%04x, %s addresses", run.counters[0].event.select,
 			   i ? "high" : "low");
 
-		struct summary sum = tally_gather(s, &run);
+		struct pebs_summary sum = statistics_gather(s, &run);
 
-		tally_expect(s->check, &sum, sum.addresses, "an address");
+		statistics_expect(s->check, &sum, sum.addresses, "an address");
 		run.loop = far;
 	}
 	pebs_control(s, &run);
@@ -31,7 +30,7 @@ static void store_address(struct check *t)
 	expect_addresses(s, pebs_plan(s, role, RECORDS), &loop_far_stores);
 	if (role != EVENT_STORES && s->unit.events[EVENT_STORES].address)
 		expect_addresses(s, pebs_plan(s, EVENT_STORES, RECORDS), &loop_far_stores);
-	if (s->unit.traits & PEBS_HAS_PRECISE_STORE)
+	if (s->unit.core->precise_store)
 		EXPECT_HEX(t, msr_read(t, MSR_PEBS_ENABLE), 0);
 }
 CHECK(store_address, "pebs.store.address",
@@ -43,7 +42,7 @@ static void store_status(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
 
-	tally_status(s, pebs_plan(s, pebs_store_role(s), RECORDS), &loop_far_stores);
+	statistics_status(s, pebs_plan(s, pebs_store_role(s), RECORDS), &loop_far_stores);
 }
 CHECK(store_status, "pebs.store.status",
       "A store's L1 hit, STLB miss and locked bits each follow the workload both ways",
@@ -57,7 +56,7 @@ static void expect_slower_when_flushed(struct sampler *s, struct pebs_run *run,
 
 	check_case(t, "data in L1");
 
-	struct summary hot = tally_gather(s, run);
+	struct pebs_summary hot = statistics_gather(s, run);
 
 	check_case(t, "flushed lines");
 	run->loop = far;
@@ -65,9 +64,9 @@ static void expect_slower_when_flushed(struct sampler *s, struct pebs_run *run,
 	run->latency = threshold;
 	run->slow = hot.latency_min;
 
-	struct summary cold = tally_gather(s, run);
+	struct pebs_summary cold = statistics_gather(s, run);
 
-	tally_expect(t, &cold, cold.slow, "a longer latency than the fastest L1 hit");
+	statistics_expect(t, &cold, cold.slow, "a longer latency than the fastest L1 hit");
 	check_measured(t, "mean latency %llu cycles when warm, %llu when flushed",
 		       hot.latency_sum / hot.records, cold.latency_sum / cold.records);
 }
@@ -78,7 +77,7 @@ static void store_latency(struct check *t)
 	struct pebs_run run = pebs_plan(s, pebs_store_role(s), RECORDS);
 
 	if (!pebs_layouts[run.counters[0].event.layout].cache_latency)
-		SKIP(t, "stores have no latency (%s)", s->unit.name);
+		SKIP(t, "stores have no latency (%s)", s->unit.core->name);
 	expect_slower_when_flushed(s, &run, &loop_far_stores, 0);
 	pebs_control(s, &run);
 }
@@ -134,7 +133,7 @@ static void load_source(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
 
-	tally_status(s, plan_load_latency(s), &loop_far_loads);
+	statistics_status(s, plan_load_latency(s), &loop_far_loads);
 }
 CHECK(load_source, "pebs.load.source",
       "A load's data source, STLB miss and locked bits each follow the workload both ways",

@@ -1,5 +1,6 @@
 /* Which values the registers of PEBS take. No counter runs meanwhile. */
 #include "arch/x86/pebs/sampler.h"
+#include "arch/x86/pmu/ds.h"
 
 #define LEAF7_HYBRID BIT(15)
 #define PERF_CAP_METRICS BIT(15)
@@ -22,7 +23,7 @@ static void probe_bits(struct sampler *s, u32 msr, u64 taken, u64 refused)
 		if (bit & taken) {
 			if (EXPECT(t, !fault, "writing it faulted"))
 				EXPECT_HEX(t, msr_read(t, msr), bit);
-		} else if (!fault && s->unit.traits & PEBS_UNLISTED) {
+		} else if (!fault && s->unit.core->unlisted) {
 			check_mark(t, VERDICT_INCONCLUSIVE,
 				   "an unknown core takes bit %u of MSR 0x%x", lowest_counter(bit),
 				   msr);
@@ -44,11 +45,11 @@ static void msr_enable(struct check *t)
 						       : BITS(15, 0) | BITS(39, 32);
 	u64 taken = unit->samplers;
 
-	if (unit->traits & PEBS_HAS_LATENCY_ENABLE) {
+	if (unit->core->latency_enable) {
 		taken |= unit->events[EVENT_LOAD_LATENCY].counters ? unit->samplers << 32 : 0;
 		open |= unit->format > 1 || caps->hypervisor ? PEBS_ENABLE_PRECISE_STORE : 0;
 	}
-	if (unit->traits & PEBS_HAS_PRECISE_STORE && unit->events[EVENT_STORE_SAMPLE].counters)
+	if (unit->core->precise_store && unit->events[EVENT_STORE_SAMPLE].counters)
 		taken |= PEBS_ENABLE_PRECISE_STORE;
 	if (has(t, CAP_PEBS_TO_PT))
 		taken |= to_pt;
@@ -78,8 +79,8 @@ static void msr_data_cfg(struct check *t)
 	if (unit->groups & PEBS_LBR) /* 20.1.4.8 gives the field five bits, table 21-102 eight */
 		taken |= BITS(28, 24);
 	if (unit->groups & PEBS_SNAPSHOT) {
-		taken |= FIELD_PUT(DATA_CFG_GENERAL, unit->counters) |
-			 FIELD_PUT(DATA_CFG_FIXED, unit->counters >> FIXED(0));
+		taken |= FIELD_PUT(DATA_CFG_GENERAL, s->pmu->caps.counters) |
+			 FIELD_PUT(DATA_CFG_FIXED, s->pmu->caps.counters >> FIXED(0));
 		taken |= caps_of(t)->perf_capabilities & PERF_CAP_METRICS ? PEBS_HEADER_METRICS : 0;
 		if (caps_of(t)->perfmon_ext[1].eax)
 			refused |= (DATA_CFG_GENERAL | DATA_CFG_FIXED) & ~taken;
@@ -121,8 +122,8 @@ CHECK(msr_ds_area, "pebs.msr.ds_area",
 static void msr_capabilities(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
-	const u64 value = caps_of(t)->perf_capabilities, mask = s->unit.mask;
-	const u32 n = lowest_counter(s->unit.counters);
+	const u64 value = caps_of(t)->perf_capabilities, mask = pmu_value_mask(&s->pmu->caps, 0);
+	const u32 n = lowest_counter(s->pmu->caps.counters);
 
 	EXPECT(t, wrmsr_guarded(MSR_PERF_CAPABILITIES, value ^ BIT(6)) == FAULT_GP,
 	       "IA32_PERF_CAPABILITIES is read-only, but a write raised no #GP");

@@ -23,7 +23,7 @@ static void pt_records(struct check *t)
 	struct trace *tr = trace_open(t, TRACE_SIZE);
 	struct pebs_run run = plan_traced(s, pebs_usual_role(s), tr);
 
-	run.lbr_entries = MIN(pebs_lbr_depth(s), 32);
+	run.lbr_entries = MIN(s->unit.lbr_depth, 32);
 	for (size_t i = 0; i < COUNT(choices); i++) {
 		check_case(t, "groups 0x%x", choices[i]);
 		run.groups = choices[i] & (run.lbr_entries ? PEBS_GROUPS : ~PEBS_LBR);
@@ -38,10 +38,10 @@ static void pt_records(struct check *t)
 	if (s->unit.events[EVENT_STORES].counters) {
 		check_case(t, "stores");
 		run = plan_traced(s, EVENT_STORES, tr);
-		run.records = TALLY_RECORDS_NEEDED + 2;
+		run.records = STATISTICS_RECORDS + 2;
 		pebs_expect_records(s, &run);
 		if (run.counters[0].event.address)
-			tally_expect(t, &s->summary, s->summary.addresses, "an address");
+			statistics_expect(t, &s->summary, s->summary.addresses, "an address");
 	}
 	EXPECT_EQ(t, s->pmi_count, 0);
 

@@ -25,7 +25,7 @@ static void sample_imprecise(struct sampler *s, struct pebs_run run, unsigned in
 		return;
 	counter->period = (u32)ALIGN_UP(events / 3, PEBS_PERIOD_STEP);
 	if (!pebs_sample(s, &run)->records)
-		EXPECT(s->check, s->truth.streams[0].since < 3 * counter->period / 2,
+		EXPECT(s->check, s->expected.counters[0].final < 3 * counter->period / 2,
 		       "the counter overflowed, and no record followed");
 }
 
@@ -53,7 +53,7 @@ static void record_counters(struct check *t)
 		}
 	}
 	check_case(t, "the last run");
-	check_measured(t, "%s, format %u, counters 0x%llx", s->unit.name, s->unit.format,
+	check_measured(t, "%s, format %u, counters 0x%llx", s->unit.core->name, s->unit.format,
 		       s->unit.samplers);
 }
 CHECK(record_counters, "pebs.record.counters",
@@ -87,7 +87,7 @@ static void record_events(struct check *t)
 		EXPECT_RANGE(t, pebs_sample(s, &run)->records, 1, RECORDS);
 	}
 	if (!run.loop)
-		SKIP(t, "only instructions can be sampled (%s)", s->unit.name);
+		SKIP(t, "only instructions can be sampled (%s)", s->unit.core->name);
 	pebs_control(s, &run);
 }
 CHECK(record_events, "pebs.record.events",
@@ -106,7 +106,7 @@ static void measure_spacing(struct sampler *s, struct pebs_run *run, unsigned in
 	check_case(t, COUNTER_NAME ", %s", COUNTER_ARGS(index), names[skid]);
 	run->counters[0].index = index;
 
-	const struct summary *sum = pebs_sample(s, run);
+	const struct pebs_summary *sum = pebs_sample(s, run);
 
 	EXPECT_RANGE(t, sum->records, run->records / 2, run->records + 1);
 	if (!sum->gaps)
@@ -138,12 +138,12 @@ static void record_skid(struct check *t)
 				continue;
 			plain |= !low;
 			measured |= BIT(index);
-			run = pebs_plan(s, role, low ? TALLY_RECORDS_NEEDED + 2 : SPACING_RECORDS);
+			run = pebs_plan(s, role, low ? STATISTICS_RECORDS + 2 : SPACING_RECORDS);
 			measure_spacing(s, &run, index, &line);
 		}
 	}
 	if (!measured)
-		SKIP(t, "no precise event is known (%s)", s->unit.name);
+		SKIP(t, "no precise event is known (%s)", s->unit.core->name);
 	if (line.length)
 		check_measured(t, "events beyond the period: %s", data + 2);
 	pebs_control(s, &run);
@@ -162,11 +162,11 @@ static void record_pair(struct check *t)
 	u64 others = s->unit.events[EVENT_BRANCHES].counters & ~BIT(run.counters[0].index);
 
 	if (!others)
-		SKIP(t, "only one counter can sample (%s)", s->unit.name);
+		SKIP(t, "only one counter can sample (%s)", s->unit.core->name);
 	run.counters[1] = pebs_counter_for(s, EVENT_BRANCHES);
 	run.counters[1].index = lowest_counter(others);
 	check_case(t, "two events");
-	EXPECT_RANGE(t, pebs_sample(s, &run)->of_stream[1], 2, 2 * MORE_RECORDS);
+	EXPECT_RANGE(t, pebs_sample(s, &run)->of_counter[1], 2, 2 * MORE_RECORDS);
 
 	/* With one event and one period they overflow together, and may share their records. */
 	others = s->unit.events[EVENT_BRANCHES].counters & ~BIT(run.counters[1].index);

@@ -35,9 +35,9 @@ CHECK(regs_values, "pebs.regs.values",
       .spec = SDM "vol. 3, 21.3.1.1.1, 21.9.2.2.3");
 
 /* The driver compares each TSC with RDTSC, except in a guest. */
-static const struct summary *sample_timed(struct sampler *s, const struct pebs_run *run)
+static const struct pebs_summary *sample_timed(struct sampler *s, const struct pebs_run *run)
 {
-	const struct summary *sum = pebs_sample(s, run);
+	const struct pebs_summary *sum = pebs_sample(s, run);
 
 	REQUIRE_RANGE(s->check, sum->records, (run->records + 1) / 2, run->records + 1);
 	REQUIRE_RANGE(s->check, sum->tsc_last - sum->tsc_first, sum->records - 1,
@@ -56,7 +56,7 @@ static void tsc_order(struct check *t)
 		SKIP(t, "records of format %u have no TSC", s->unit.format);
 	check_case(t, "one run");
 
-	const struct summary *sum = sample_timed(s, &run);
+	const struct pebs_summary *sum = sample_timed(s, &run);
 	u64 apart = (sum->tsc_last - sum->tsc_first) / (sum->records - 1);
 
 	check_measured(t, "records are %llu TSC ticks, or %llu ns, apart", apart,

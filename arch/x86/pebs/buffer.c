@@ -1,0 +1,55 @@
+/* That records go into their buffer, and nowhere else. */
+#include "arch/x86/pebs/driver.h"
+
+#define POISON 0xa5
+#define POISON_WORD 0xa5a5a5a5a5a5a5a5
+#define SPARE_RECORDS 3
+#define UNCOUNTED_RECORDS 24 /* room for an event whose number is not known */
+
+static size_t records_at_most(const struct sampler *s)
+{
+	size_t records = SPARE_RECORDS;
+
+	for (unsigned n = 0; n < s->expected.counter_count; n++) {
+		const struct counter_expected *c = &s->expected.counters[n];
+		u32 events = s->run.iterations * loop_events(s->run.loop, c->kind);
+
+		records += c->unknown_event ? UNCOUNTED_RECORDS : events / c->gap_low;
+	}
+	return records;
+}
+
+/* Writing to every page also sets its accessed and dirty bits, as the DS area needs. */
+void buffer_prepare(struct sampler *s)
+{
+	s->capacity = s->output->capacity(s, s->run.room ? s->run.room : records_at_most(s));
+	memset(s->buffer - s->guard, POISON, s->guard);
+	memset(s->buffer + s->start, POISON, s->capacity + s->guard - s->start);
+	s->used = s->start;
+	s->output->set_buffer(s);
+	s->output->set_threshold(s, (size_t)s->run.threshold * s->record_size);
+}
+
+static void require_poison(struct sampler *s, const u8 *from, const u8 *to, const char *where)
+{
+	for (; from < to; from += 8)
+		if (le64(from) != POISON_WORD)
+			REQUIRE_HEX(s->check, le64(from), POISON_WORD,
+				    "memory %s was written: offset %lld of a buffer of %zu bytes, "
+				    "with the index at %zu",
+				    where, (s64)(from - s->buffer), s->capacity, s->used);
+}
+
+void buffer_collect(struct sampler *s)
+{
+	size_t index = s->run.off == OFF_BOUNDS ? s->start : s->output->index(s);
+	const u8 *end = s->buffer + s->capacity;
+
+	REQUIRE_RANGE(s->check, index, s->start, s->capacity,
+		      "the PEBS index left its buffer: its distance from the base, in bytes");
+	s->used = index;
+	require_poison(s, s->buffer - s->guard, s->buffer, "before the base");
+	require_poison(s, end, end + s->guard, "past the absolute maximum");
+	if (!s->full)
+		require_poison(s, s->buffer + ALIGN_UP(index, 8), end, "past the index");
+}

@@ -1,0 +1,99 @@
+/* Programs the counters and the LBR for a run, always while IA32_PERF_GLOBAL_CTRL is 0. */
+#include "arch/x86/errata.h"
+#include "arch/x86/insn.h"
+#include "arch/x86/pebs/driver.h"
+#include "arch/x86/pmu/lbr.h"
+
+#define CODE_INSTRUCTIONS 0x00c0
+#define CODE_LOAD_AUXILIARY 0x8203
+#define COUNTING (SELECT_RINGS | SELECT_ENABLE)
+#define SNAPSHOT_BASE BITS(38, 8) /* a random start that cannot overflow */
+
+static void program_sampler(struct sampler *s, unsigned n)
+{
+	const struct pebs_counter *counter = &s->run.counters[n];
+	const char *rule = pebs_refusal(&s->unit, &counter->event, counter->index);
+	bool adaptive = has(s->check, CAP_PEBS_DS | CAP_PEBS_BASELINE) &&
+			s->unit.format >= PEBS_FORMAT_ADAPTIVE && !counter->basic;
+
+	if (rule)
+		ABORT(s->check, "the check broke: %s", rule);
+	pmu_program(s->pmu, counter->index,
+		    counter->event.select | s->run.rings |
+			    (s->run.off == OFF_SELECT ? 0 : SELECT_ENABLE) |
+			    (adaptive ? SELECT_ADAPTIVE : 0),
+		    -(u64)s->expected.counters[n].first);
+}
+
+static void program_load_latency(struct sampler *s)
+{
+	unsigned spare = pmu_spare(s->pmu, BITS(3, 0));
+
+	msr_write(s->check, MSR_PEBS_LATENCY_THRESHOLD, s->run.latency);
+	if (s->unit.core->load_auxiliary && spare != NO_COUNTER)
+		pmu_program(s->pmu, spare, CODE_LOAD_AUXILIARY | s->run.rings | SELECT_ENABLE, 0);
+}
+
+/* A counter that follows the instructions, and a general and a fixed one that stand still. */
+static void program_snapshot(struct sampler *s)
+{
+	for (unsigned i = 0; i < PEBS_SNAPSHOT_VALUES; i++) {
+		u64 kind = i < PEBS_SNAPSHOT_VALUES - 1 ? BITS(15, 0) : BITS(FIXED(7), FIXED(1));
+		unsigned counter = pmu_spare(s->pmu, s->unit.samplers & kind);
+		u64 base = random_next(&s->random) & SNAPSHOT_BASE;
+
+		if (counter == NO_COUNTER)
+			SKIP(s->check, "too few counters for a snapshot");
+		pmu_program(s->pmu, counter, CODE_INSTRUCTIONS | (i ? SELECT_RINGS : COUNTING),
+			    base);
+		s->expected.snapshot_counters |= BIT(counter);
+		s->expected.snapshots[i].base = base;
+		s->expected.snapshots[i].counting = !i;
+	}
+}
+
+/* Where SMIs are not counted, their instructions give them away. */
+static void program_smi_detector(struct sampler *s)
+{
+	s->smi_detector = NO_COUNTER;
+	if (disturbance_counts_smis(s->check))
+		return;
+	s->smi_detector = pmu_spare(s->pmu, BIT(FIXED(0)));
+	if (s->smi_detector == NO_COUNTER &&
+	    !erratum_of(caps_of(s->check), ERRATUM_PEBS_PDIR_ALONE))
+		s->smi_detector = pmu_spare(s->pmu, GENERAL_COUNTERS);
+	if (s->smi_detector != NO_COUNTER)
+		pmu_program(s->pmu, s->smi_detector, CODE_INSTRUCTIONS | COUNTING, 0);
+}
+
+u64 program_run(struct sampler *s)
+{
+	const struct pebs_run *run = &s->run;
+
+	pmu_clear_status(s->pmu);
+	for (unsigned n = 0; n < counters_in(run); n++)
+		program_sampler(s, n);
+	if (run->counters[0].event.role == EVENT_LOAD_LATENCY)
+		program_load_latency(s);
+	if (run->groups & PEBS_SNAPSHOT)
+		program_snapshot(s);
+	program_smi_detector(s);
+	if (run->groups & PEBS_LBR) {
+		lbr_clear(s->check);
+		if (!run->lbr_off)
+			lbr_start(s->check);
+	}
+	s->output->enable(s);
+	return s->pmu->programmed & ~(run->off == OFF_GLOBAL ? BIT(run->counters[0].index) : 0);
+}
+
+/* CPUID serialises, which lets a last record land before anything moves (21.6.2.4.4). */
+void program_release(struct sampler *s)
+{
+	cpuid(0, 0);
+	s->output->disable(s);
+	if (s->run.groups & PEBS_LBR)
+		lbr_stop(s->check);
+	pmu_release(s->pmu);
+	mfence();
+}
