@@ -120,7 +120,7 @@ if full; then
 	passes "64 CPUs"
 	has "all ran" "$out" '^# cpus: 64 of 64'
 
-	fail='dev /cpus/@2 s" fail" encode-string s" status" property dend'
+	fail='dev /cpus/@2 s" fail" encode-string s" status" property device-end'
 	capture "${qemu_ppc[@]}" "${virtio[@]}" -smp 3 -prom-env "boot-command=$fail boot"
 	has "a CPU that failed its self-test is named" "$out" 'thread 0x2 is marked as failed'
 	is "and fails the run" "$(verdict "$out")" 1
