@@ -33,6 +33,8 @@ pmu run --cpu power9 $only 'ppc.events={r401E0, cycles, instructions}'
 is "a set of the user's runs" "$status" 0
 has "with sample enable" "$out" 'measured: .* mmcra 1$'
 has "and the marked event counts" "$out" 'measured: 0x401e0 PMC4 marked [1-9]'
+pmu run --cpu power9 $only ppc.events=r401e0,cycles --defect ppc-no-marking
+is "a marked event that never counts fails" "$status" 1
 pmu run --cpu power6 $only ppc.events=r70088,instructions
 has "POWER6 samples for a VMX event that Linux misses" "$out" 'measured: .* mmcra 60000001$'
 pmu run --cpu power6 $only ppc.events=cycles

@@ -237,10 +237,9 @@ static void threshold(struct check *t)
 	u64 latency = latency_setting(model_of(t)->generation);
 	u32 highest, above = sample_threshold(t, latency, 1, &highest);
 
-	if (model_of(t)->generation >= POWER9)
-		REQUIRE(t, highest,
-			"MMCRA's threshold counter should give the latency of each sampled "
-			"load in cycles, but was always 0");
+	REQUIRE(t, highest,
+		"MMCRA's threshold counter should give the latency of each sampled "
+		"load in cycles, but was always 0");
 	sample_threshold(t, latency, 127, &highest);
 	if (!above)
 		INCONCLUSIVE(t,

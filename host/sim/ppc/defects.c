@@ -21,8 +21,8 @@ static void ignore_controls(struct ppc_cpu *cpu)
 		{ D(FCS_IGNORED), { .mmcr0 = MMCR0_FCS | MMCR0_FCH } },
 		{ D(FCP_IGNORED), { .mmcr0 = MMCR0_FCP } },
 		{ D(FCM1_IGNORED), { .mmcr0 = MMCR0_FCM1 } },
-		{ D(FC14_IGNORED), { .mmcr0 = MMCR0_FC14 } },
-		{ D(FC56_IGNORED), { .mmcr0 = MMCR0_FC56 } },
+		{ D(FC14_IGNORED), { .mmcr0 = MMCR0_FC14, .mmcra = MMCRA_970_FC14 } },
+		{ D(FC56_IGNORED), { .mmcr0 = MMCR0_FC56, .mmcra = MMCRA_970_FC58 } },
 		{ D(FCECE_IGNORED), { .mmcr0 = MMCR0_FCECE } },
 		{ D(MMCR2_IGNORED), { .mmcr2 = UINT64_MAX } },
 		{ D(NO_MARKING), { .mmcra = MMCRA_SE } },
@@ -54,7 +54,10 @@ void ppc_defect_controls(struct ppc_cpu *cpu)
 			live->mmcr0 ^= MMCR0_FCM0 | MMCR0_FCM1;
 		break;
 	case D(FCWAIT_ALWAYS):
-		live->mmcr0 |= live->mmcr0 & MMCR0_FCWAIT ? MMCR0_FC14 : 0;
+		if (cpu->model->generation == PPC_970)
+			live->mmcra |= live->mmcra & MMCRA_970_FCWAIT ? MMCRA_970_FC14 : 0;
+		else
+			live->mmcr0 |= live->mmcr0 & MMCR0_FCWAIT ? MMCR0_FC14 : 0;
 		break;
 	case D(MMCR2_SHIFTED):
 		live->mmcr2 >>= 9;
