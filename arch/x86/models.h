@@ -66,8 +66,6 @@ enum x86_trait {
 	TRAIT_ARCH_LBR = 1 << 4,
 	TRAIT_IBS = 1 << 5,
 
-	/* What the manual calls reserved in the RTIT registers and in ToPA is reserved here. */
-	TRAIT_RTIT_DOCUMENTED = 1 << 6,
 	/* May have what perfmon version 6 and PEBS format 6 added, and yet report 5. */
 	TRAIT_UNDERSTATES_VERSION = 1 << 7,
 };

@@ -72,7 +72,7 @@ static int by_value(const void *a, const void *b)
 
 static void measure(const struct maze_style *style, struct pt_image *image, u64 seed)
 {
-	static struct tracker tracker;
+	static struct matcher matcher;
 	double times[3][MAZES];
 
 	for (size_t i = 0; i < MAZES; i++) {
@@ -82,8 +82,8 @@ static void measure(const struct maze_style *style, struct pt_image *image, u64 
 
 		maze_plan(trace.script, STEPS, seed + i);
 		reader_init(&r, trace.bytes, trace.size);
-		if (!maze_trace_verify(&tracker, &trace, r, maze_track))
-			g_error("%s", tracker.error);
+		if (!maze_trace_verify(&matcher, &trace, r, true))
+			g_error("%s", matcher.mismatch.what);
 		at[1] = nanoseconds();
 		decode_blocks(&trace, image);
 		at[2] = nanoseconds();

@@ -189,12 +189,19 @@ void maze_trace_free(struct maze_trace *trace)
 	g_free(trace->bytes);
 }
 
-bool maze_trace_verify(struct tracker *k, const struct maze_trace *trace, struct packet_reader r,
-		       void (*track)(struct tracker *k, const u64 *script))
+bool maze_trace_verify(struct matcher *m, const struct maze_trace *trace, struct packet_reader r,
+		       bool fast)
 {
-	track_begin(k, &trace->facts, r);
-	track_enable(k, maze_address(0) - 2, maze_address(0));
-	track(k, trace->script);
-	track_disable(k, (uintptr_t)maze_leaving);
-	return track_end(k);
+	const struct match_config config = { trace->facts, .cr3 = CR3 };
+	const struct workload w = maze_workload(trace->script);
+	struct history *h = &m->history;
+
+	match_begin(m, &config, r);
+	if (!fast)
+		h->take_maze_steps = NULL;
+	HISTORY_ADD(h, OP_WRMSR, maze_address(0) - 2, maze_address(0), .detail = MSR_RTIT_CTL,
+		    .value = RTIT_CTL_TRACE_EN);
+	w.replay(&w, h);
+	HISTORY_ADD(h, OP_WRMSR, maze_leaving, maze_leaving, .detail = MSR_RTIT_CTL);
+	return match_end(m);
 }

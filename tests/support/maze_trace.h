@@ -2,6 +2,7 @@
 #ifndef TESTS_SUPPORT_MAZE_TRACE_H
 #define TESTS_SUPPORT_MAZE_TRACE_H
 
+#include "arch/x86/pt/match.h"
 #include "arch/x86/workloads/maze.h"
 
 struct maze_style {
@@ -24,8 +25,8 @@ struct maze_trace {
 struct maze_trace maze_trace_new(const struct maze_style *style, size_t steps, u64 seed);
 void maze_trace_free(struct maze_trace *trace);
 
-/* Follows those bytes with maze_track or maze_track_slowly. */
-bool maze_trace_verify(struct tracker *k, const struct maze_trace *trace, struct packet_reader r,
-		       void (*track)(struct tracker *k, const u64 *script));
+/* Matches those bytes, a step at a time if `fast`, and otherwise branch by branch. */
+bool maze_trace_verify(struct matcher *m, const struct maze_trace *trace, struct packet_reader r,
+		       bool fast);
 
 #endif

@@ -19,7 +19,7 @@ static const struct maze_style styles[] = {
 	{ "DisTNT and DisRETC", .ctl = RTIT_CTL_DIS_TNT | RTIT_CTL_DIS_RETC },
 };
 
-static struct tracker fast, slow;
+static struct matcher fast, slow;
 
 static struct packet_reader reader_of(const struct maze_trace *trace)
 {
@@ -32,10 +32,9 @@ static struct packet_reader reader_of(const struct maze_trace *trace)
 /* Both verifiers must give the same verdict. */
 static bool verify(const struct maze_trace *trace)
 {
-	bool passed = maze_trace_verify(&fast, trace, reader_of(trace), maze_track);
+	bool passed = maze_trace_verify(&fast, trace, reader_of(trace), true);
 
-	assert_int_equal(maze_trace_verify(&slow, trace, reader_of(trace), maze_track_slowly),
-			 passed);
+	assert_int_equal(maze_trace_verify(&slow, trace, reader_of(trace), false), passed);
 	if (passed) {
 		assert_int_equal(fast.branches, slow.branches);
 		assert_int_equal(fast.compressed_returns, slow.compressed_returns);
@@ -75,8 +74,8 @@ static void legal_traces_pass(void **state)
 		struct stream counted;
 
 		if (!verify(&trace))
-			fail_msg("%s: offset %llu: %s", styles[seed / 3].name, fast.offset,
-				 fast.error);
+			fail_msg("%s: offset %zu: %s", styles[seed / 3].name, fast.mismatch.offset,
+				 fast.mismatch.what);
 		assert_int_equal(fast.branches, trace.branches);
 		assert_true(stream_check(&counted, &trace.facts, reader_of(&trace)));
 		assert_memory_equal(fast.stream.count, counted.count, sizeof(counted.count));
@@ -98,7 +97,7 @@ static void a_trace_in_pieces_passes(void **state)
 		struct packet_reader r;
 
 		reader_init_spans(&r, spans, COUNT(spans));
-		assert_true(maze_trace_verify(&fast, &trace, r, maze_track));
+		assert_true(maze_trace_verify(&fast, &trace, r, true));
 	}
 	maze_trace_free(&trace);
 }
@@ -155,7 +154,7 @@ static void one_wrong_packet_fails(void **state)
 				fail_msg("%s: harm %d at %llu passes", styles[i].name, harm,
 					 p.offset);
 			if (harm == FLIP && droppable)
-				assert_in_range(fast.offset, p.offset - 16, p.offset + 16);
+				assert_in_range(fast.mismatch.offset, p.offset - 16, p.offset + 16);
 			g_free(wrong.bytes);
 			tried++;
 		}
@@ -167,8 +166,8 @@ static void one_wrong_packet_fails(void **state)
 static void assert_fails(const struct maze_trace *trace, const char *error)
 {
 	assert_false(verify(trace));
-	if (!strstr(fast.error, error))
-		fail_msg("no '%s' in '%s'", error, fast.error);
+	if (!strstr(fast.mismatch.what, error))
+		fail_msg("no '%s' in '%s'", error, fast.mismatch.what);
 }
 
 static void compression_that_is_not_allowed_fails(void **state)
@@ -194,7 +193,7 @@ static void a_tip_ahead_of_its_bits_fails(void **state)
 	tnt = trace.bytes[p.offset - 1];
 	memmove(trace.bytes + p.offset - 1, trace.bytes + p.offset, p.size);
 	trace.bytes[p.offset - 1 + p.size] = tnt;
-	assert_fails(&trace, "out of place");
+	assert_fails(&trace, "bits too early");
 	maze_trace_free(&trace);
 }
 
@@ -207,7 +206,7 @@ static void a_psb_with_the_wrong_ip_fails(void **state)
 	(void)state;
 	assert_true(reader_find(&r, PKT_SET(PKT_FUP), &p) && p.in_psb);
 	trace.bytes[p.offset + 1] ^= 0x40;
-	assert_fails(&trace, "PSB+ gives the IP");
+	assert_fails(&trace, "the FUP of a PSB+");
 	maze_trace_free(&trace);
 }
 

@@ -1,7 +1,8 @@
 /* One round of a soak: mazes, a PTWRITE burst and store loops, under a random legal set-up. */
 #include "arch/x86/pebs/soak.h"
-#include "arch/x86/workloads/branches.h"
+#include "arch/x86/pt/trace.h"
 #include "arch/x86/workloads/maze.h"
+#include "arch/x86/workloads/ptwrite.h"
 
 #define BUFFER_SIZE KIB(256)
 #define MOST_STEPS (BUFFER_SIZE / MAZE_STEP_BYTES)
@@ -71,42 +72,39 @@ static struct trace *random_output(struct check *t, u64 *rng)
 	return trace_open(t, BUFFER_SIZE);
 }
 
-static void run_and_count(struct flow *f, u64 *rng, u64 ctl)
+static void run_and_count(struct trace *tr, u64 *rng, u64 ctl, struct workload w)
 {
-	struct check *t = f->trace->check;
+	struct check *t = tr->check;
 
-	f->trace->start = one_in(rng, 4) ? random_next(rng) % BUFFER_SIZE : 0;
-	flow_run(f, ctl, f->arg);
-	t->verified[VERIFIED_BRANCHES] += f->tracker.branches;
+	tr->start = one_in(rng, 4) ? random_next(rng) % (BUFFER_SIZE / 16) * 16 : 0;
+	trace_run(tr, ctl, w);
+	t->verified[VERIFIED_BRANCHES] += tr->matcher.branches;
 	for (enum packet_kind kind = PKT_PSB; kind < PKT_KINDS; kind++)
-		t->verified[VERIFIED_PACKETS] += f->tracker.stream.count[kind];
+		t->verified[VERIFIED_PACKETS] += trace_count(tr, kind);
 }
 
 static void soak_trace(struct check *t, u64 *rng)
 {
-	struct flow *f = flow_open(random_output(t, rng));
+	struct trace *tr = random_output(t, rng);
 	u64 *script = check_reserve(t, (MOST_STEPS + 1) * sizeof(*script), 64);
 	u64 ctl = random_ctl(t, rng);
 	size_t mtc_bytes =
 		ctl & RTIT_CTL_MTC_EN ? STEP_MTC_BYTES >> FIELD_GET(RTIT_CTL_MTC_FREQ, ctl) : 0;
 	size_t steps = BUFFER_SIZE / (MAZE_STEP_BYTES + mtc_bytes);
-	const struct burst burst = { script, steps / BURST_SHARE };
 
-	f->trace->own_rules = true;
-	flow_expect(f, maze_run, maze_story, script);
 	for (unsigned i = 0; i < MAZES; i++) {
 		check_case(t, "maze %u", i);
 		maze_plan(script, steps, random_next(rng));
-		run_and_count(f, rng, ctl);
+		run_and_count(tr, rng, ctl, maze_workload(script));
 	}
 	if (!(ctl & RTIT_CTL_PTW_EN))
 		return;
 	check_case(t, "PTWRITE burst");
-	for (size_t i = 0; i < burst.count; i++)
+	for (size_t i = 0; i < steps / BURST_SHARE; i++)
 		script[i] = random_next(rng);
-	flow_expect(f, route_burst, burst_story, &burst);
-	run_and_count(f, rng,
-		      one_in(rng, 4) && has(t, CAP_PT_MTC) ? ctl & ~RTIT_CTL_BRANCH_EN : ctl);
+	run_and_count(tr, rng,
+		      one_in(rng, 4) && has(t, CAP_PT_MTC) ? ctl & ~RTIT_CTL_BRANCH_EN : ctl,
+		      ptwrite_loop(script, steps / BURST_SHARE));
 }
 
 static void soak(struct check *t)

@@ -93,7 +93,7 @@ static void run_loop(struct sampler *s, u64 counters)
 	s->job.on = s->run.user ? 0 : counters;
 	s->began = rdtsc();
 	if (s->run.trace)
-		trace_call(s->run.trace, loop_run, (u64)&s->job, 0, 0);
+		trace_call(s->run.trace, UNKNOWN_CODE(loop_run, (u64)&s->job));
 	else if (s->run.user)
 		run_in_ring_3(s, counters);
 	else

@@ -82,9 +82,9 @@ static void account_for_trace(struct sampler *s, const struct trace *tr)
 	struct check *t = s->check;
 	u64 iterations = s->run.iterations;
 
-	EXPECT_EQ(t, tr->stream.tnt_bits, iterations + ENVELOPE_BRANCHES);
-	EXPECT_EQ(t, tr->stream.tnt_taken, iterations - 1);
-	t->verified[VERIFIED_BRANCHES] += tr->stream.tnt_bits;
+	EXPECT_EQ(t, tr->matcher.stream.tnt_bits, iterations + ENVELOPE_BRANCHES);
+	EXPECT_EQ(t, tr->matcher.stream.tnt_taken, iterations - 1);
+	t->verified[VERIFIED_BRANCHES] += tr->matcher.stream.tnt_bits;
 	for (enum packet_kind kind = PKT_PSB; kind < PKT_KINDS; kind++)
 		t->verified[VERIFIED_PACKETS] += trace_count(tr, kind);
 }

@@ -4,6 +4,7 @@
 #define BLANK 0xc9 /* starts no packet */
 #define BLANK_WORD (BLANK * 0x0101010101010101ULL)
 #define LAP_WINDOW 16
+#define IN_FLIGHT 256 /* bytes that the internal buffer may hold */
 
 typedef u64 __attribute__((vector_size(64), aligned(16), may_alias)) line_t;
 
@@ -164,6 +165,14 @@ bool buffer_touched(const struct buffer *b, size_t from, size_t to)
 bool buffer_lapped(const struct buffer *b, size_t written)
 {
 	return buffer_touched(b, MAX(written, b->size - LAP_WINDOW), b->size);
+}
+
+bool buffer_just_changed_region(const struct buffer *b, size_t written)
+{
+	size_t offset;
+
+	return locate(b, b->start + written, &offset)->table && offset < written &&
+	       offset <= IN_FLIGHT;
 }
 
 u8 *buffer_join(struct check *t, struct buffer *b, size_t written)

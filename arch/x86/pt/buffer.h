@@ -47,6 +47,9 @@ bool buffer_touched(const struct buffer *b, size_t from, size_t to);
 /* Whether output has come round to its start again, although the registers say `written`. */
 bool buffer_lapped(const struct buffer *b, size_t written);
 
+/* Whether output ends within a few packets of where it went on to another ToPA entry. */
+bool buffer_just_changed_region(const struct buffer *b, size_t written);
+
 /* The first `written` bytes in one piece. */
 u8 *buffer_join(struct check *t, struct buffer *b, size_t written);
 

@@ -1,345 +1,366 @@
-/* What each branch and event must leave in a trace (SDM vol. 3, Tables 35-55 to 35-59). */
+/* What each operation must leave in a trace (SDM vol. 3, 35.2.5, 35.2.6, tables 35-55 to 35-59). */
 #include "arch/x86/pt/match_input.h"
+#include "arch/x86/trap.h"
 
-static bool traces(const struct tracker *k, u64 ctl_bit)
+#define LONGEST_INDIRECT_BRANCH 4 /* bytes, in our workloads */
+#define NO_MODE (~0ULL)
+
+/* The enables just before an operation. */
+struct enables {
+	bool trigger, context, packet;
+};
+
+static bool traces(const struct matcher *m, u64 ctl_bit)
 {
-	return k->ctl & ctl_bit;
+	return m->ctl & ctl_bit;
 }
 
-static bool traces_bits(const struct tracker *k)
+/* Whether PTW and the MODE.Exec of event trace are sent. BranchEn plays no part in them. */
+static bool passes_filters(const struct matcher *m)
 {
-	return traces(k, RTIT_CTL_BRANCH_EN) && !traces(k, RTIT_CTL_DIS_TNT);
+	return m->trigger_en && m->context_en && m->filter_en;
 }
 
-static void take_fup(struct tracker *k, u64 at)
+/* Works out the enables for arriving at `ip`. Returns whether that is a TraceStop. */
+static bool update_enables(struct matcher *m, u64 ip)
 {
-	if (intake_expect(k, PKT_FUP, at) && k->stop.value != at)
-		intake_fail(k, k->stop.offset, "the FUP holds 0x%llx, not 0x%llx", k->stop.value,
-			    at);
-	intake_pass(k);
-}
+	bool filtering = false, inside = false, stop = false;
 
-/* Judges the FUP, if any, that the packet in k->stop announces. */
-static void check_own_fup(struct tracker *k, bool wanted, u64 at)
-{
-	if (k->stop.fup_follows != wanted)
-		intake_fail(k, k->stop.offset, "the IP bit is %d for the instruction at 0x%llx",
-			    k->stop.fup_follows, at);
-	else if (wanted && k->stop_ip != at)
-		intake_fail(k, k->stop.offset, "its FUP holds 0x%llx, not 0x%llx", k->stop_ip, at);
-}
+	m->context_en =
+		traces(m, m->mode.ring ? RTIT_CTL_USER : RTIT_CTL_OS) &&
+		!(traces(m, RTIT_CTL_CR3_FILTER) && (m->cr3 ^ m->config->cr3_match) & CR3_ADDRESS);
+	for (u32 n = 0; traces(m, RTIT_CTL_ADDR_CFGS) && n < RTIT_MAX_RANGES; n++) {
+		bool filter = traces(m, RTIT_CTL_ADDR_FILTER(n));
+		bool hit = range_has(m->config->range[n], ip);
 
-static u64 mode_now(const struct tracker *k)
-{
-	return k->width | (k->interrupts && traces(k, RTIT_CTL_EVENT_EN) ? MODE_EXEC_IF : 0);
-}
-
-static void take_mode(struct tracker *k, u64 at)
-{
-	if (intake_expect(k, PKT_MODE_EXEC, at) && k->stop.value != mode_now(k))
-		intake_fail(k, k->stop.offset, "MODE.Exec should hold %llu after 0x%llx",
-			    mode_now(k), at);
-	intake_pass(k);
-}
-
-/* Without BranchEn there is no TIP for a MODE.Exec to bind to, and it may bring a FUP instead. */
-static void take_unbound_mode(struct tracker *k, u64 at, u64 to)
-{
-	take_mode(k, at);
-	if (intake_next_is(k, PKT_FUP))
-		take_fup(k, k->stop.value == at ? at : to);
-}
-
-/* The CFE of a transfer that leaves IF as given, and all that follows it up to the TIP. */
-static void take_event(struct tracker *k, const struct delivery *d, u8 type, bool interrupts)
-{
-	bool branches = traces(k, RTIT_CTL_BRANCH_EN), events = traces(k, RTIT_CTL_EVENT_EN);
-	bool shares_fup = branches && type == CFE_INTR;
-	bool mode_due = events && interrupts != k->interrupts;
-
-	k->interrupts = interrupts;
-	if (mode_due && !branches &&
-	    intake_next_is(k, PKT_MODE_EXEC)) { /* the order is not given */
-		take_unbound_mode(k, d->at, d->handler);
-		mode_due = false;
+		filtering |= filter;
+		inside |= filter && hit;
+		stop |= traces(m, RTIT_CTL_ADDR_STOP(n)) && hit && m->context_en && m->trigger_en;
 	}
-	if (events && type == CFE_INTR && d->vector == VECTOR_PF && !d->software) {
-		if (intake_expect(k, PKT_EVD, d->at) &&
-		    (k->stop.evd.type != EVD_PAGE_FAULT || k->stop.value != d->address))
-			intake_fail(k, k->stop.offset, "the EVD should give a fault at 0x%llx",
-				    d->address);
-		intake_pass(k);
+	m->filter_en = inside || !filtering;
+	m->stopped |= stop;
+	m->trigger_en = m->trace_en && !m->stopped;
+	m->packet_en = passes_filters(m) && traces(m, RTIT_CTL_BRANCH_EN);
+	return stop;
+}
+
+static const char *why_not_compressed(const struct matcher *m, const struct op *op)
+{
+	if (traces(m, RTIT_CTL_DIS_RETC))
+		return "DisRETC is set";
+	if (op->detail == RETURN_FORGED)
+		return "it does not go back to its CALL";
+	return m->calls ? NULL : "its CALL is not among the last 64 since a PSB or an enable";
+}
+
+/* 35.4.2.2: compression is never promised, and every RET pops the stack of 64. */
+static void take_return(struct matcher *m, const struct op *op)
+{
+	const char *reason = why_not_compressed(m, op);
+	const struct target *next = match_peek_target(m);
+	bool bits_first = m->bit < m->lists.bit_count && next->bits_before != m->bit;
+	bool has_bits = !traces(m, RTIT_CTL_DIS_TNT);
+
+	/* The manual never defers the TIP of a RET. Some parts seem to, so that must be clear. */
+	if (next->ip == op->to && (reason || op->detail != RETURN_REPEATED || !bits_first)) {
+		match_target(m, op->to);
+	} else if (reason && bits_first && (next->ip || !m->cut)) {
+		match_fail(m, match_offset(m),
+			   "the RET at 0x%llx has no TIP for 0x%llx, although %s", op->at, op->to,
+			   reason);
+	} else if (reason || (has_bits && next->ip && !bits_first)) {
+		match_target(m, op->to); /* says what is wrong */
+	} else if (has_bits) {
+		match_bit(m, true);
+		m->compressed_returns++;
 	}
-	if (events && intake_expect(k, PKT_CFE, d->at)) {
-		if (k->stop.cfe.type != type && !(d->software && k->stop.cfe.type == CFE_SWINTR))
-			intake_fail(k, k->stop.offset, "the CFE should have type %u", type);
-		if (type == CFE_INTR && k->stop.cfe.vector != d->vector)
-			intake_fail(k, k->stop.offset, "the CFE should have vector %u", d->vector);
-		check_own_fup(k, !shares_fup, d->at);
-		intake_pass(k);
+	m->calls -= m->calls > 0;
+}
+
+/* A branch with PacketEn set on both sides. */
+static void take_transfer(struct matcher *m, const struct op *op)
+{
+	if (op->kind >= OP_FAR)
+		match_mode(m, true);
+	if (op->kind == OP_RETURN)
+		take_return(m, op);
+	else if (op->kind >= OP_INDIRECT_JUMP)
+		match_target(m, op->to);
+	else if (op->kind <= OP_TAKEN && !traces(m, RTIT_CTL_DIS_TNT))
+		match_bit(m, op->kind == OP_TAKEN);
+	if (op->kind == OP_INDIRECT_CALL || (op->kind == OP_CALL && !op_is_zero_length_call(op)))
+		m->calls = MIN(m->calls + 1, RETURN_STACK_DEPTH);
+}
+
+/* The manual gives the IP of this TIP.PGD both ways for a conditional branch and a TraceStop. */
+static void take_leaving(struct matcher *m, const struct op *op)
+{
+	const struct packet *p;
+	bool bare;
+
+	match_mode(m, false);
+	p = match_peek(m, PKT_SET(PKT_TIP_PGD) | PKT_SET(PKT_TRACESTOP));
+	bare = p && p->kind == PKT_TIP_PGD && !p->ip.bytes;
+	if (p && p->kind == PKT_TRACESTOP && m->stopped) /* 35.2.5.3: "may generate" */
+		return;
+	if (bare && (op->kind == OP_TAKEN || m->stopped)) {
+		match_pass(m);
+	} else if (bare && (op->kind == OP_JUMP || op->kind == OP_CALL) &&
+		   m->config->errata.pgd_no_ip) {
+		match_erratum(m, m->config->errata.pgd_no_ip,
+			      "no IP in the TIP.PGD of a direct branch out of a range");
+		match_pass(m);
+	} else {
+		match_expect_ip(m, PKT_TIP_PGD, m->context_en ? op->to : 0);
+	}
+}
+
+static void take_entering(struct matcher *m, const struct op *op)
+{
+	m->entering = true;
+	match_pass_unasked(m, op->at);
+	m->ip = op->to;
+	match_pass_unasked(m, op->to);
+	m->entering = false;
+	m->calls = 0;
+	match_mode(m, true);
+	match_expect_ip(m, PKT_TIP_PGE, op->to);
+}
+
+/* Without BranchEn a MODE.Exec may have a FUP, and its order with the CFE is not given. */
+static void take_unbound_mode(struct matcher *m, const struct op *op, bool due)
+{
+	const struct packet *fup;
+
+	match_mode(m, due);
+	fup = match_peek(m, PKT_SET(PKT_FUP));
+	if (m->after_mode && fup && (fup->value == op->at || fup->value == op->to))
+		match_pass(m);
+}
+
+/* Table 35-59. The FUP is the event's own, unless branch tracing sends one anyway. */
+static void take_event(struct matcher *m, const struct op *op, struct enables was)
+{
+	bool shares_fup = was.packet && op->kind != OP_IRET;
+	struct packet cfe = { .kind = PKT_CFE, .fup_follows = was.context && !shares_fup };
+	const struct packet *seen;
+
+	if (traces(m, RTIT_CTL_EVENT_EN) && was.trigger && (was.context || m->context_en)) {
+		if (!traces(m, RTIT_CTL_BRANCH_EN))
+			take_unbound_mode(m, op, false);
+		if (op->kind == OP_EXCEPTION && op->detail == VECTOR_PF &&
+		    (was.context || match_peek(m, PKT_SET(PKT_EVD))))
+			match_expect(m, (struct packet){ .kind = PKT_EVD,
+							 .value = op->value,
+							 .evd.type = EVD_PAGE_FAULT });
+		seen = match_peek(m, PKT_SET(PKT_CFE));
+		cfe.cfe.type = op->kind == OP_IRET ? CFE_IRET : CFE_INTR;
+		cfe.cfe.vector = op->kind == OP_IRET && seen ? seen->cfe.vector : (u8)op->detail;
+		if (op->kind == OP_INT && seen && seen->cfe.type == CFE_SWINTR)
+			cfe.cfe.type = CFE_SWINTR;
+		match_expect_at(m, cfe, op->at);
+		m->branches += !m->packet_en;
 	}
 	if (shares_fup)
-		take_fup(k, d->at);
-	if (mode_due && branches)
-		take_mode(k, d->at);
-	else if (mode_due)
-		take_unbound_mode(k, d->at, d->handler);
-	if (branches)
-		intake_target(k, d->at, d->handler);
-	k->ip = d->handler;
-	k->branches++;
+		match_expect_ip(m, PKT_FUP, op->at);
 }
 
-/* An SMI or a VM exit that suspends branch tracing makes the driver retry. These show the others.
+/* A branch, or another operation that may change the enables. `after` is the mode that it leaves.
  */
-static bool shows_suspension(const struct tracker *k)
+static void take_change(struct matcher *m, const struct op *op, struct cpu_mode after)
 {
-	const u32 types = BIT(CFE_SMI) | BIT(CFE_RSM) | BITS(CFE_VMEXIT_INTR, CFE_VMENTRY);
-	const struct packet *p = &k->stop;
+	const struct enables was = { m->trigger_en, m->context_en, m->packet_en };
+	bool stop;
 
-	if (traces(k, RTIT_CTL_BRANCH_EN))
+	m->op = op;
+	m->mode = after;
+	stop = op->kind != OP_NOT_TAKEN && update_enables(m, op->to);
+	if (op->kind >= OP_IRET && op_is_branch(op->kind))
+		take_event(m, op, was);
+	/* A load of CR3 that leaves the context need not be announced, but 35.2.5.2 allows it. */
+	if (op->kind == OP_MOV_CR3 && was.trigger && traces(m, RTIT_CTL_OS) &&
+	    (was.context || m->context_en))
+		match_pip(m, m->context_en);
+	if (was.packet && !m->packet_en)
+		take_leaving(m, op);
+	else if (!was.packet && m->packet_en)
+		take_entering(m, op);
+	else if (m->packet_en && op_is_branch(op->kind))
+		take_transfer(m, op);
+	else if (traces(m, RTIT_CTL_EVENT_EN) && !traces(m, RTIT_CTL_BRANCH_EN) &&
+		 passes_filters(m))
+		take_unbound_mode(m, op, true);
+	if (stop)
+		match_expect(m, (struct packet){ .kind = PKT_TRACESTOP });
+	m->ip = op->to;
+}
+
+static void take_enable(struct matcher *m, const struct op *op)
+{
+	/* A first PSB+, which brings the CBR, may be several instructions behind TIP.PGE. */
+	bool psb_due = !m->enables && !(m->config->status & RTIT_STATUS_BYTE_COUNT);
+
+	m->ip = op->at;
+	m->trace_en = true;
+	m->trigger_en = !m->stopped;
+	m->enables += m->trigger_en;
+	take_change(m, op, m->history.after);
+	m->ip = op->at;
+	match_pass_unasked(m, op->to);
+	m->ip = op->to;
+	if (m->packet_en && !psb_due && m->stream.count[PKT_CBR] == m->cbrs_at_pgd)
+		match_missing(m, "a CBR");
+}
+
+static void take_disable(struct matcher *m, const struct op *op)
+{
+	if (m->packet_en) {
+		/* The manual does not say which address the FUP of an XSAVES holds. */
+		bool next = op->kind == OP_XSAVES && match_peek(m, PKT_SET(PKT_FUP)) &&
+			    m->next.first.value == op->to;
+
+		match_expect_ip(m, PKT_FUP, next ? op->to : op->at);
+		match_expect_ip(m, PKT_TIP_PGD, 0);
+	}
+	m->trace_en = m->trigger_en = m->packet_en = false;
+}
+
+static void take_flag(struct matcher *m, const struct op *op)
+{
+	bool changed = m->mode.interrupts != m->history.after.interrupts;
+
+	m->mode = m->history.after;
+	if (changed && traces(m, RTIT_CTL_EVENT_EN) && passes_filters(m)) {
+		m->announced = match_mode_now(m);
+		match_expect(m, (struct packet){ .kind = PKT_MODE_EXEC, .value = m->announced });
+		match_expect_ip(m, PKT_FUP, op->to);
+	}
+	m->ip = op->to;
+}
+
+static void take_ptwrite(struct matcher *m, const struct op *op)
+{
+	const struct packet ptw = { .kind = PKT_PTW,
+				    .value = op->value,
+				    .fup_follows = traces(m, RTIT_CTL_FUP_ON_PTW),
+				    .ptw.bytes = (u8)op->detail };
+
+	if (traces(m, RTIT_CTL_PTW_EN) && passes_filters(m))
+		match_expect_at(m, ptw, op->at);
+	m->ip = op->at;
+}
+
+static bool interruption_is_next(struct matcher *m, u64 at)
+{
+	const u32 kinds = PKT_SET(PKT_FUP) | PKT_SET(PKT_CFE) | PKT_SET(PKT_MODE_EXEC);
+	const struct packet *p;
+
+	if (m->interruption.at < m->ip || m->interruption.at > at || !(p = match_peek(m, kinds)))
 		return false;
 	if (p->kind == PKT_MODE_EXEC)
-		return p->value == mode_now(k) && k->stream.count[PKT_CBR] != k->cbrs;
-	return (p->kind == PKT_CFE && types >> p->cfe.type & 1) ||
-	       (p->kind == PKT_EVD && p->evd.type != EVD_PAGE_FAULT);
+		return !traces(m, RTIT_CTL_BRANCH_EN);
+	return p->kind == PKT_FUP || p->cfe.type == CFE_INTR;
 }
 
-/* Takes a PSB+ or a pause of the core, if it came between k->ip and the instruction at `last`. */
-static bool take_aside(struct tracker *k, u64 last)
+/* Execution has gone straight to `op`. Takes what happened on the way. */
+static void take_way_to(struct matcher *m, const struct op *op)
 {
-	const u32 asides = PKT_SET(PKT_PSB) | (PKTS_POWER & ~PKT_SET(PKT_MWAIT));
+	bool slips = m->config->errata.fup_at_next_ip && op->kind >= OP_INDIRECT_JUMP &&
+		     op->kind <= OP_IRET;
+	u64 last = op->at + (slips ? LONGEST_INDIRECT_BRANCH : 0);
+	const struct interruption *i = &m->config->interruption;
+	const struct cpu_mode mode = m->mode;
 
-	if (!(PKT_SET(k->stop.kind) & asides || shows_suspension(k)) ||
-	    (k->stop_ip && (k->stop_ip < k->ip || k->stop_ip > last)))
-		return false;
-	if (k->stop.kind == PKT_PSB) {
-		if (k->stop_mode && k->stop_mode != mode_now(k))
-			intake_fail(k, k->stop.offset, "the MODE.Exec of PSB+ should hold %llu",
-				    mode_now(k));
-		k->calls = 0;
-	}
-	intake_pass(k);
-	return true;
-}
-
-static void take_asides(struct tracker *k, u64 last)
-{
-	while (intake_stopped(k) && take_aside(k, last))
-		;
-}
-
-static bool interruption_is_next(struct tracker *k, u64 at)
-{
-	const struct interruption *i = &k->interruption;
-
-	if (!i->at || i->at < k->ip || i->at > at || !intake_stopped(k))
-		return false;
-	if (k->stop.kind == PKT_MODE_EXEC)
-		return !traces(k, RTIT_CTL_BRANCH_EN) && k->stop.value != mode_now(k);
-	return k->stop.kind == PKT_FUP || (k->stop.kind == PKT_CFE && k->stop.cfe.type == CFE_INTR);
-}
-
-/* Execution has gone straight to `at`. Takes what happened on the way. */
-static void arrive(struct tracker *k, u64 at, u64 reach)
-{
-	struct interruption *i = &k->interruption;
-
-	take_asides(k, at + reach);
-	if (interruption_is_next(k, at)) {
-		if (i->at == at && k->stop.kind == PKT_FUP && k->stop.value - at <= reach)
-			k->stop.value = at;
-		take_event(k, &(struct delivery){ i->at, i->handler, .vector = i->vector },
-			   CFE_INTR, false);
-		take_asides(k, i->iret);
-		take_event(k, &(struct delivery){ .at = i->iret, .handler = i->at }, CFE_IRET,
-			   true);
-		i->at = 0;
-		take_asides(k, at + reach);
-	}
-}
-
-void track_enable(struct tracker *k, u64 at, u64 next)
-{
-	u64 cbrs = k->cbrs;
-
-	k->ip = at; /* most parts put a FUP for the WRMSR in the first PSB+ (erratum BDM070) */
-	k->enables++;
-	k->calls = 0;
-	take_asides(k, next);
-	if (intake_next_is(k, PKT_MODE_EXEC) && traces(k, RTIT_CTL_BRANCH_EN))
-		take_mode(k, at);
-	else if (intake_next_is(k, PKT_MODE_EXEC) && k->stop.value == mode_now(k))
-		take_unbound_mode(k, at, next);
-	take_asides(k, next);
-	if (traces(k, RTIT_CTL_BRANCH_EN)) {
-		if (intake_expect(k, PKT_TIP_PGE, at) && k->stop.value != next)
-			intake_fail(k, k->stop.offset, "TIP.PGE holds 0x%llx, not 0x%llx",
-				    k->stop.value, next);
-		intake_pass(k);
-		take_asides(k, next);
-		if (k->stream.count[PKT_CBR] == cbrs)
-			intake_fail(k, intake_offset(k), "no CBR came with the enable at 0x%llx",
-				    at);
-	}
-	k->ip = next;
-}
-
-void track_disable(struct tracker *k, u64 at)
-{
-	arrive(k, at, 0);
-	if (traces(k, RTIT_CTL_BRANCH_EN)) {
-		take_fup(k, at);
-		if (intake_expect(k, PKT_TIP_PGD, at) && k->stop.ip.bytes)
-			intake_fail(k, k->stop.offset,
-				    "TIP.PGD has an IP although TraceEn is clear");
-		intake_pass(k);
-	}
-	k->ip = 0;
-}
-
-void track_enter(struct tracker *k, const struct envelope *e, u64 workload)
-{
-	track_enable(k, e->enabling, e->enabled);
-	track_indirect_call(k, e->calling, workload);
-}
-
-void track_leave(struct tracker *k, const struct envelope *e, u64 at)
-{
-	track_return(k, at, e->returned, RETURN_PLAIN);
-	track_disable(k, e->disabling);
-}
-
-bool track_end(struct tracker *k)
-{
-	take_asides(k, 0);
-	if (k->interruption.at)
-		intake_fail(k, 0, "nothing shows the interrupt at 0x%llx", k->interruption.at);
-	intake_finish(k);
-	if (k->stream.count[PKT_CBR] < k->enables ||
-	    (traces(k, RTIT_CTL_TSC_EN) && k->stream.count[PKT_TSC] < k->enables))
-		intake_fail(k, 0, "one of %llu enables came without its CBR or TSC", k->enables);
-	return !k->failed;
-}
-
-void track_conditional(struct tracker *k, u64 at, bool taken, u64 to)
-{
-	arrive(k, at, 0);
-	if (traces_bits(k)) {
-		intake_bit(k, at, taken);
-		k->branches++;
-	}
-	k->ip = to;
-}
-
-void track_jump(struct tracker *k, u64 at, u64 to)
-{
-	arrive(k, at, 0);
-	k->ip = to;
-}
-
-void track_call(struct tracker *k, u64 at, u64 to)
-{
-	track_jump(k, at, to);
-	k->calls = MIN(k->calls + 1, RETURN_STACK_DEPTH);
-}
-
-void track_indirect_jump(struct tracker *k, u64 at, u64 to)
-{
-	arrive(k, at, k->fup_reach);
-	if (traces(k, RTIT_CTL_BRANCH_EN)) {
-		intake_target(k, at, to);
-		k->branches++;
-	}
-	k->ip = to;
-}
-
-void track_indirect_call(struct tracker *k, u64 at, u64 to)
-{
-	track_indirect_jump(k, at, to);
-	k->calls = MIN(k->calls + 1, RETURN_STACK_DEPTH);
-}
-
-void track_mode_change(struct tracker *k, u64 at, u64 to, u8 width)
-{
-	arrive(k, at, k->fup_reach);
-	k->width = width;
-	if (traces(k, RTIT_CTL_BRANCH_EN))
-		take_mode(k, at);
-	track_indirect_jump(k, at, to);
-}
-
-static const char *why_not_compressed(const struct tracker *k, enum return_kind kind)
-{
-	if (traces(k, RTIT_CTL_DIS_RETC))
-		return "DisRETC is set";
-	if (kind == RETURN_FORGED)
-		return "it does not go back to its CALL";
-	return k->calls ? NULL : "its CALL is not among the last 64 since a PSB or an enable";
-}
-
-void track_return(struct tracker *k, u64 at, u64 to, enum return_kind kind)
-{
-	const struct target *next;
-	const char *reason;
-
-	arrive(k, at, k->fup_reach);
-	k->ip = to;
-	if (!traces(k, RTIT_CTL_BRANCH_EN))
+	match_pass_unasked(m, last);
+	if (!m->interruption.at || !interruption_is_next(m, op->at))
 		return;
-	reason = why_not_compressed(k, kind);
-	next = intake_peek_target(k);
-	/* The manual never defers the TIP of a RET. Some parts seem to, so that must be clear. */
-	if (next->ip == to && (reason || kind != RETURN_RECURSIVE || next->bits_before == k->bit)) {
-		intake_target(k, at, to);
-		k->branches++;
-	} else if (reason && k->bit < k->lists.bit_count && next->bits_before != k->bit) {
-		intake_fail(k, intake_offset(k), "the RET at 0x%llx has no TIP, although %s", at,
-			    reason);
-	} else if (reason || (traces_bits(k) && next->ip && next->bits_before == k->bit)) {
-		intake_target(k, at, to); /* says what is wrong */
-	} else if (traces_bits(k)) {
-		intake_bit(k, at, true);
-		k->branches++;
-		k->compressed_returns++;
-	}
-	k->calls -= k->calls > 0;
+	if (i->at == op->at && m->next.first.kind == PKT_FUP &&
+	    range_has((struct range){ op->at, last }, m->next.first.value))
+		m->next.first.value = op->at;
+	take_change(m, &(struct op){ OP_INTERRUPT, i->at, i->handler, .detail = i->vector },
+		    (struct cpu_mode){ 0 });
+	match_pass_unasked(m, i->iret);
+	take_change(m, &(struct op){ OP_IRET, i->iret, .to = i->at }, mode);
+	m->interruption.at = 0;
+	m->op = op;
+	match_pass_unasked(m, last);
 }
 
-void track_delivery(struct tracker *k, const struct delivery *d)
+static bool switches_tracing(const struct op *op, bool on)
 {
-	arrive(k, d->at, 0);
-	take_event(k, d, CFE_INTR, false);
+	if (op->kind == OP_WRMSR)
+		return op->detail == MSR_RTIT_CTL && (op->value & RTIT_CTL_TRACE_EN) == on;
+	return op->kind == (on ? OP_XRSTORS : OP_XSAVES) && op->value & XSTATE_PT;
 }
 
-void track_iret(struct tracker *k, u64 at, u64 to, bool interrupts)
+static void take(struct history *h, const struct op *op)
 {
-	arrive(k, at, 0);
-	take_event(k, &(struct delivery){ .at = at, .handler = to }, CFE_IRET, interrupts);
-}
+	struct matcher *m = (struct matcher *)h;
 
-void track_flag(struct tracker *k, u64 at, u64 next, bool interrupts)
-{
-	bool changed = interrupts != k->interrupts;
-
-	arrive(k, at, 0);
-	k->interrupts = interrupts;
-	if (changed && traces(k, RTIT_CTL_EVENT_EN)) {
-		take_mode(k, at);
-		take_fup(k, next);
-	}
-	k->ip = next;
-}
-
-void track_ptwrite(struct tracker *k, u64 at, u64 value, unsigned bytes)
-{
-	arrive(k, at, 0);
-	if (!traces(k, RTIT_CTL_PTW_EN) || !intake_expect(k, PKT_PTW, at))
+	if (op->kind >= OP_LOAD)
 		return;
-	if (k->stop.value != value || k->stop.ptw.bytes != bytes)
-		intake_fail(k, k->stop.offset, "the PTW should hold the %u bytes 0x%llx", bytes,
-			    value);
-	check_own_fup(k, traces(k, RTIT_CTL_FUP_ON_PTW), at);
-	intake_pass(k);
-	k->ip = at;
+	m->op = op;
+	if (op->kind == OP_MOV_CR3 && !m->trace_en)
+		m->cr3 = op->value;
+	if (!m->trace_en) {
+		if (switches_tracing(op, true))
+			take_enable(m, op);
+		return;
+	}
+	take_way_to(m, op);
+	if (op->kind == OP_MOV_CR3)
+		m->cr3 = op->value;
+	if (op_is_branch(op->kind) || op->kind == OP_MOV_CR3)
+		take_change(m, op, h->after);
+	else if (op->kind == OP_PTWRITE)
+		take_ptwrite(m, op);
+	else if (op->kind == OP_SET_IF)
+		take_flag(m, op);
+	else if (switches_tracing(op, false))
+		take_disable(m, op);
+	else if (op->kind == OP_SLEEP && m->config->take_sleep)
+		m->config->take_sleep(m, op, m->config->sleep_arg);
+}
+
+void match_begin(struct matcher *m, const struct match_config *config, struct packet_reader r)
+{
+	memset(m, 0, offsetof(struct matcher, lists.targets[2]));
+	m->lists.bits[0] = 0;
+	stream_init(&m->stream, &config->facts);
+	m->config = config;
+	m->ctl = config->facts.ctl;
+	m->cr3 = config->cr3;
+	m->stopped = config->status & (RTIT_STATUS_STOPPED | RTIT_STATUS_ERROR);
+	m->interruption = config->interruption;
+	m->start = m->reader = r;
+	m->mode.interrupts = config->interrupts;
+	m->history = (struct history){ take, match_maze_steps, m->mode, .after = m->mode };
+
+	/* A new trace has had no MODE.Exec yet, and can do without only by erratum. */
+	m->announced = match_mode_now(m);
+	if (!config->status && traces(m, RTIT_CTL_BRANCH_EN) && !config->errata.late_state)
+		m->announced = NO_MODE;
+
+	/* A TraceStop ends a trace in good order. ToPA STOP and an error cut it anywhere. */
+	m->cut = !config->facts.to_end && !traces(m, RTIT_CTL_ADDR_STOPS);
+}
+
+bool match_end(struct matcher *m)
+{
+	const u64 *count = m->stream.count;
+	bool whole = !m->history.done && !m->cut;
+
+	m->ip = ~0ULL;
+	match_pass_unasked(m, 0);
+	if (m->interruption.at && whole)
+		match_fail(m, 0, "no packet shows the interrupt at 0x%llx", m->interruption.at);
+	match_finish(m);
+	if (whole && m->enables && !m->config->status && !count[PKT_PSB])
+		match_fail(m, 0, "no PSB, although PacketByteCnt was 0 when tracing began");
+	if (whole && count[PKT_CBR] < m->enables)
+		match_fail(m, 0, "%llu enables gave only %llu CBRs", m->enables, count[PKT_CBR]);
+	if (whole && traces(m, RTIT_CTL_TSC_EN) && count[PKT_TSC] < m->enables)
+		match_fail(m, 0, "%llu enables with TSCEn gave only %llu TSC packets", m->enables,
+			   count[PKT_TSC]);
+	return !m->mismatch.what[0];
 }

@@ -1,228 +1,301 @@
 #include "arch/x86/pt/match_input.h"
 
-void intake_fail(struct tracker *k, u64 offset, const char *format, ...)
+#define WHOLE_IP 6 /* IPBytes */
+
+static const char *const op_names[OP_KINDS] = {
+	[OP_NOT_TAKEN] = "conditional branch",
+	[OP_TAKEN] = "conditional branch",
+	[OP_JUMP] = "direct JMP",
+	[OP_CALL] = "direct CALL",
+	[OP_INDIRECT_JUMP] = "indirect JMP",
+	[OP_INDIRECT_CALL] = "indirect CALL",
+	[OP_RETURN] = "RET",
+	[OP_FAR] = "far transfer",
+	[OP_IRET] = "IRET",
+	[OP_INT] = "INT",
+	[OP_EXCEPTION] = "exception",
+	[OP_INTERRUPT] = "interrupt",
+	[OP_SET_IF] = "CLI, STI or POPF",
+	[OP_MOV_CR3] = "MOV to CR3",
+	[OP_WRMSR] = "WRMSR",
+	[OP_PTWRITE] = "PTWRITE",
+	[OP_SLEEP] = "sleep",
+	[OP_XSAVES] = "XSAVES",
+	[OP_XRSTORS] = "XRSTORS",
+};
+
+void match_fail(struct matcher *m, u64 offset, const char *format, ...)
 {
 	va_list args;
 
-	if (k->failed)
+	if (m->history.done)
 		return;
 
-	struct text error = TEXT(k->error);
+	struct text what = TEXT(m->mismatch.what);
 
-	k->failed = true;
-	k->offset = offset;
+	m->history.done = true;
+	m->mismatch.offset = offset;
 	va_start(args, format);
-	text_vadd(&error, format, args);
+	text_vadd(&what, format, args);
 	va_end(args);
 }
 
-void track_begin(struct tracker *k, const struct stream_facts *facts, struct packet_reader r)
+static void report_rules(struct matcher *m)
 {
-	memset(k, 0, offsetof(struct tracker, lists.targets[2]));
-	k->lists.bits[0] = 0;
-	stream_init(&k->stream, facts);
-	k->ctl = facts->ctl;
-	k->width = MODE_EXEC_64;
-	k->start = k->reader = r;
+	const struct stream_fault *fault = m->stream.faults;
+
+	if (m->stream.fault_count)
+		match_fail(m, fault->offset, "the trace breaks the stream rule '%s': %s",
+			   stream_rule_name(fault->rule), fault->what);
 }
 
-static void report_rules(struct tracker *k)
+/*
+ * Reads what belongs to m->next.first. The stream rules object to anything else on the way. False
+ * if the trace ends first.
+ */
+static bool complete_group(struct matcher *m)
 {
-	const struct stream_fault *fault = k->stream.faults;
-
-	if (k->stream.fault_count)
-		intake_fail(k, fault->offset, "stream rule '%s' is broken: %s",
-			    stream_rule_name(fault->rule), fault->what);
-}
-
-/* Reads what belongs to k->stop. The stream rules object to anything else on the way. */
-static void complete_stop(struct tracker *k)
-{
-	bool psb = k->stop.kind == PKT_PSB, open = psb || k->stop.fup_follows;
+	struct packet_group *g = &m->next;
+	bool psb = g->first.kind == PKT_PSB, open = psb || g->first.fup_follows;
 	struct packet p;
 
-	k->stop_ip = k->stop_mode = 0;
-	while (open && reader_next(&k->reader, &p)) {
-		stream_step(&k->stream, &p);
+	g->fup = g->mode = g->pip = (struct packet){ 0 };
+	while (open && reader_next(&m->reader, &p)) {
+		stream_step(&m->stream, &p);
 		if (p.kind == PKT_FUP)
-			k->stop_ip = p.value ? p.value : ~0ULL;
+			g->fup = p;
 		else if (p.kind == PKT_MODE_EXEC)
-			k->stop_mode = p.value;
+			g->mode = p;
+		else if (p.kind == PKT_PIP)
+			g->pip = p;
 		else if (p.kind == PKT_OVF)
-			k->stop = p;
-		open = (psb ? k->reader.in_psb : !k->stop_ip) && p.kind != PKT_OVF;
+			g->first = p;
+		open = (psb ? m->reader.in_psb : !g->fup.size) && p.kind != PKT_OVF;
 	}
+	return !open;
 }
 
-bool track_refill(struct tracker *k)
+bool match_refill(struct matcher *m)
 {
-	u64 before = reader_offset(&k->reader);
+	u64 before = reader_offset(&m->reader);
 
-	if (k->end != GATHER_FULL || k->failed)
+	if (m->end != GATHER_FULL || m->history.done)
 		return false;
-	gathered_drop(&k->lists, k->target, k->bit / 8);
-	k->targets_dropped += k->target;
-	k->bits_dropped += k->bit / 8 * 8;
-	k->target = 0;
-	k->bit %= 8;
-	k->end = stream_gather(&k->stream, &k->reader, &k->lists, &k->stop);
-	if (k->end == GATHER_STOPPED)
-		complete_stop(k);
-	report_rules(k);
-	return !k->failed && reader_offset(&k->reader) != before;
+	gathered_drop(&m->lists, m->target, m->bit / 8);
+	m->targets_dropped += m->target;
+	m->bits_dropped += m->bit / 8 * 8;
+	m->target = 0;
+	m->bit %= 8;
+	m->end = stream_gather(&m->stream, &m->reader, &m->lists, &m->next.first);
+	if (m->end == GATHER_STOPPED && !complete_group(m))
+		m->end = GATHER_END;
+	report_rules(m);
+	return !m->history.done && reader_offset(&m->reader) != before;
 }
 
-static bool has_bit(const struct tracker *k)
+static bool has_bit(const struct matcher *m)
 {
-	return k->bit < k->lists.bit_count;
+	return m->bit < m->lists.bit_count;
 }
 
-static bool has_target(const struct tracker *k)
+static bool has_target(const struct matcher *m)
 {
-	return k->target < k->lists.target_count;
+	return m->target < m->lists.target_count;
 }
 
-/* Finds the next packet of the given kinds that is not used up. False at the end of the trace. */
-static bool find_unused(const struct tracker *k, u32 kinds, struct packet *p)
+/*
+ * Finds the first TNT or TIP, as `kinds` says, that is not used up, or else what follows the lists.
+ * Returns how many bits of a TNT are unused, 1 for another packet, and 0 at the end of the trace.
+ */
+static u64 find_unused(const struct matcher *m, u32 kinds, struct packet *p)
 {
-	u64 bits = k->bits_dropped + k->bit, targets = k->targets_dropped + k->target;
-	struct packet_reader r = k->start;
+	u64 bits = m->bits_dropped + m->bit, targets = m->targets_dropped + m->target;
+	struct packet_reader r = m->start;
 
 	while (reader_find(&r, kinds, p)) {
-		if (p->kind == PKT_TNT ? p->tnt.count > bits : !targets)
-			return true;
+		if (p->kind == PKT_TNT && p->tnt.count > bits)
+			return p->tnt.count - bits;
 		if (p->kind == PKT_TNT)
 			bits -= p->tnt.count;
-		else
-			targets--;
+		else if (!targets--)
+			return 1;
 	}
-	*p = k->stop;
-	if (k->end != GATHER_STOPPED)
+	*p = m->next.first;
+	if (m->end != GATHER_STOPPED)
 		p->offset = reader_offset(&r);
-	return k->end == GATHER_STOPPED;
+	return m->end == GATHER_STOPPED;
 }
 
-static u64 offset_of_next(const struct tracker *k, enum packet_kind kind)
+static bool first_unused(const struct matcher *m, struct packet *p)
+{
+	bool listed = has_bit(m) || has_target(m);
+
+	return find_unused(m, listed ? PKT_SET(PKT_TNT) | PKT_SET(PKT_TIP) : 0, p);
+}
+
+u64 match_offset(const struct matcher *m)
 {
 	struct packet p;
 
-	find_unused(k, PKT_SET(kind), &p);
+	first_unused(m, &p);
 	return p.offset;
 }
 
-static bool first_unused(const struct tracker *k, struct packet *p)
+static void report_difference(struct matcher *m, u64 offset, const char *expected,
+			      const char *observed)
 {
-	bool listed = has_bit(k) || has_target(k);
-
-	return find_unused(k, listed ? PKT_SET(PKT_TNT) | PKT_SET(PKT_TIP) : 0, p);
+	match_fail(m, offset, "the trace is wrong for the %s at 0x%llx\nexpected: %s\nobserved: %s",
+		   op_names[m->op->kind], m->op->at, expected, observed);
 }
 
-u64 intake_offset(const struct tracker *k)
+void match_missing(struct matcher *m, const char *expected)
 {
+	char observed[PACKET_TEXT_SIZE] = "the end of the trace";
 	struct packet p;
 
-	first_unused(k, &p);
-	return p.offset;
+	if (m->history.done)
+		return;
+	if (!first_unused(m, &p)) {
+		m->history.done = m->cut;
+	} else if (p.kind == PKT_PSB && m->next.fup.size) {
+		match_fail(m, m->next.fup.offset,
+			   "the FUP of a PSB+ names code that was not running");
+		mismatch_values(&m->mismatch, m->next.fup.value, m->ip, m->op->at, true);
+	} else {
+		packet_format(&p, observed);
+	}
+	report_difference(m, p.offset, expected, observed);
 }
 
-static void report_missing(struct tracker *k, const char *wanted, u64 at)
+void match_bit(struct matcher *m, bool taken)
 {
-	char text[PACKET_TEXT_SIZE] = "the end of the trace";
+	static const char *const words[] = { "a TNT bit of 0 (not taken)",
+					     "a TNT bit of 1 (taken)" };
 	struct packet p;
 
-	if (k->failed)
-		return;
-	if (first_unused(k, &p))
-		packet_format(&p, text);
-	if (p.kind == PKT_PSB && k->end == GATHER_STOPPED && k->stop_ip)
-		intake_fail(k, p.offset, "PSB+ gives the IP 0x%llx, not one in 0x%llx..0x%llx",
-			    k->stop_ip, k->ip, at);
-	else
-		intake_fail(k, p.offset, "expected %s for the instruction at 0x%llx, observed %s",
-			    wanted, at, text);
-}
-
-void intake_bit(struct tracker *k, u64 at, bool taken)
-{
-	while (!has_bit(k) && track_refill(k))
+	while (!has_bit(m) && match_refill(m))
 		;
-	if (k->failed)
-		return;
-	if (!has_bit(k))
-		report_missing(k, "tnt", at);
-	else if (gathered_bits(&k->lists, k->bit) >> 63 != taken)
-		intake_fail(k, offset_of_next(k, PKT_TNT),
-			    "TNT bit %llu says that the branch at 0x%llx was %s",
-			    k->bits_dropped + k->bit, at, taken ? "not taken" : "taken");
-	else
-		k->bit++;
+	if (!has_bit(m)) {
+		match_missing(m, words[taken]);
+	} else if (gathered_bits(&m->lists, m->bit) >> 63 == taken) {
+		m->bit++;
+		m->branches++;
+	} else if (!m->history.done) {
+		m->bits_after_wrong = (u8)find_unused(m, PKT_SET(PKT_TNT), &p);
+		report_difference(m, p.offset, words[taken], words[!taken]);
+	}
 }
 
-const struct target *intake_peek_target(struct tracker *k)
+const struct target *match_peek_target(struct matcher *m)
 {
-	while (!has_target(k) && track_refill(k))
+	while (!has_target(m) && match_refill(m))
 		;
-	return k->lists.targets + k->target;
+	return m->lists.targets + m->target;
 }
 
-void intake_target(struct tracker *k, u64 at, u64 to)
+static struct packet address_packet(enum packet_kind kind, u64 address)
 {
-	const struct target *next = intake_peek_target(k);
+	return (struct packet){ .kind = kind,
+				.value = address,
+				.ip.bytes = address ? WHOLE_IP : 0 };
+}
 
-	if (k->failed)
+static void report_wrong(struct matcher *m, struct packet expected, const struct packet *observed)
+{
+	char text[2][PACKET_TEXT_SIZE];
+
+	packet_format(&expected, text[0]);
+	if (!observed) {
+		match_missing(m, text[0]);
 		return;
-	if (!has_target(k))
-		report_missing(k, "tip", at);
-	else if (next->ip != to)
-		intake_fail(k, offset_of_next(k, PKT_TIP),
-			    "the TIP holds 0x%llx, but the branch at 0x%llx went to 0x%llx",
-			    next->ip, at, to);
-	/* A deferred TIP waits for one TNT at most (35.4.2.3). */
-	else if (next->bits_before - k->bit > TNT_MAX_COUNT)
-		intake_fail(k, offset_of_next(k, PKT_TIP),
-			    "the TIP of the branch at 0x%llx is out of place by %lld TNT bits", at,
-			    (s64)(next->bits_before - k->bit));
+	}
+	packet_format(observed, text[1]);
+	report_difference(m, observed->offset, text[0], text[1]);
+}
+
+void match_target(struct matcher *m, u64 to)
+{
+	const struct target *next = match_peek_target(m);
+	s64 bits_late = (s64)(next->bits_before - m->bit);
+	struct packet p;
+
+	/* A deferred TIP waits for one TNT at most (35.4.2.3), and may be cut off behind it. */
+	if (has_target(m) && next->ip == to && (u64)bits_late <= TNT_MAX_COUNT) {
+		m->target++;
+		m->branches++;
+	} else if (!has_target(m)) {
+		m->history.done |= m->cut && m->end == GATHER_END &&
+				   m->lists.bit_count - m->bit <= TNT_MAX_COUNT;
+		report_wrong(m, address_packet(PKT_TIP, to), NULL);
+	} else if (find_unused(m, PKT_SET(PKT_TIP), &p) && next->ip != to) {
+		report_wrong(m, address_packet(PKT_TIP, to), &p);
+	} else {
+		match_fail(m, p.offset, "the TIP of the %s at 0x%llx comes %lld TNT bits too %s",
+			   op_names[m->op->kind], m->op->at, MAX(bits_late, -bits_late),
+			   bits_late < 0 ? "early" : "late");
+	}
+}
+
+const struct packet *match_peek(struct matcher *m, u32 kinds)
+{
+	while (!has_bit(m) && !has_target(m)) {
+		if (match_refill(m))
+			continue;
+		if (m->end == GATHER_STOPPED && !m->history.done &&
+		    kinds & PKT_SET(m->next.first.kind))
+			return &m->next.first;
+		break;
+	}
+	return NULL;
+}
+
+void match_pass(struct matcher *m)
+{
+	m->after_mode = m->next.first.kind == PKT_MODE_EXEC;
+	if (m->next.first.kind == PKT_TIP_PGD)
+		m->cbrs_at_pgd = m->stream.count[PKT_CBR];
+	m->end = GATHER_FULL;
+}
+
+void match_expect_at(struct matcher *m, struct packet expected, u64 at)
+{
+	const struct packet *p = match_peek(m, PKT_SET(expected.kind));
+	bool is_address = expected.kind >= PKT_TIP && expected.kind <= PKT_FUP;
+
+	if (!p || p->value != expected.value || p->fup_follows != expected.fup_follows ||
+	    (is_address ? !p->ip.bytes != !expected.ip.bytes : p->fields != expected.fields))
+		report_wrong(m, expected, p);
+	else if (p->fup_follows && m->next.fup.value != at)
+		report_wrong(m, address_packet(PKT_FUP, at), &m->next.fup);
 	else
-		k->target++;
+		match_pass(m);
 }
 
-bool intake_stopped(struct tracker *k)
+void match_expect(struct matcher *m, struct packet expected)
 {
-	while (!has_bit(k) && !has_target(k))
-		if (!track_refill(k))
-			return k->end == GATHER_STOPPED && !k->failed;
-	return false;
+	match_expect_at(m, expected, 0);
 }
 
-bool intake_next_is(struct tracker *k, enum packet_kind kind)
+void match_expect_ip(struct matcher *m, enum packet_kind kind, u64 address)
 {
-	return intake_stopped(k) && k->stop.kind == kind;
+	match_expect(m, address_packet(kind, address));
 }
 
-bool intake_expect(struct tracker *k, enum packet_kind kind, u64 at)
-{
-	if (!intake_next_is(k, kind))
-		report_missing(k, packet_name(kind), at);
-	return !k->failed;
-}
-
-void intake_pass(struct tracker *k)
-{
-	k->cbrs = k->stream.count[PKT_CBR];
-	if (!k->failed)
-		k->end = GATHER_FULL;
-}
-
-void intake_finish(struct tracker *k)
+void match_finish(struct matcher *m)
 {
 	char text[PACKET_TEXT_SIZE];
 	struct packet p;
 
-	if ((intake_stopped(k) || has_bit(k) || has_target(k)) && first_unused(k, &p)) {
+	if ((match_peek(m, ~0U) || has_bit(m) || has_target(m)) && first_unused(m, &p)) {
 		packet_format(&p, text);
-		intake_fail(k, p.offset, "nothing that ran explains %s", text);
+		match_fail(
+			m, p.offset,
+			"nothing that ran explains a packet\nexpected: the end of the trace\nobserved: %s",
+			text);
 	}
-	if (!k->failed)
-		stream_finish(&k->stream, &k->reader);
-	report_rules(k);
+	if (m->mismatch.what[0])
+		return;
+	m->history.done = false;
+	stream_finish(&m->stream, &m->reader);
+	report_rules(m);
 }

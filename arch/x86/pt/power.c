@@ -2,6 +2,7 @@
 #include "arch/x86/pt/power.h"
 #include "arch/x86/apic.h"
 #include "arch/x86/clock.h"
+#include "arch/x86/pt/match_input.h"
 
 /* Microseconds. A nap doubles with every try, in case it ran out before the sleep began. */
 #define NAP 500U
@@ -11,14 +12,21 @@
 #define STORE_PATIENCE 20000U
 #define PARTNER_PATIENCE 2000000
 
-/* What is known about a sleep without looking at the trace. */
-struct truth {
+/* The tries at one sleep. */
+struct sleep_tries {
+	struct trace *trace;
+	u64 ctl;
+	struct sleep *sleep;
 	struct sleep_request request;
-	bool lasted;	 /* it began well before its wake-up was due, and took a while */
-	bool proven;	 /* MPERF stood still for most of it */
-	bool timed_out;	 /* the timer or the deadline had passed by the end */
-	bool stored;	 /* the partner's store had arrived by the end */
-	unsigned silent; /* tries that waited in full, yet gave no packets */
+	unsigned count;
+
+	/* What is known about the last without looking at the trace. */
+	bool lasted;	/* it began well before its wake-up was due, and took a while */
+	bool proven;	/* MPERF stood still for most of it */
+	bool timed_out; /* the timer or the deadline had passed by the end */
+	bool stored;	/* the partner's store had arrived by the end */
+
+	bool shown; /* its trace has all the packets of a sleep */
 };
 
 static bool stays_in_c0(const struct sleep *s)
@@ -40,35 +48,35 @@ static u64 read_mperf(struct check *t)
 	return value;
 }
 
-static void sleep_once(struct trace *tr, const struct sleep *s, unsigned tries, struct truth *truth)
+static void sleep_once(struct sleep_tries *tries)
 {
-	struct check *t = tr->check;
-	struct sleep_request *r = &truth->request;
-	u32 limit = MIN((s->by_store ? STORE_PATIENCE : NAP) << tries, LONGEST_NAP);
+	const struct sleep *s = tries->sleep;
+	struct check *t = tries->trace->check;
+	struct sleep_request *r = &tries->request;
+	u32 limit = MIN((s->by_store ? STORE_PATIENCE : NAP) << tries->count++, LONGEST_NAP);
 	s64 least = (s64)tsc_from_microseconds(SHORTEST_PROOF);
 	u64 tsc, mperf;
 
 	r->ticket = s->by_store ? *r->signal + 1 : r->ticket + 1;
-	r->interrupts = 0;
 	r->deadline = deadline_in(limit);
 	if (!stays_in_c0(s))
 		apic_timer_start(t, limit);
 	tsc = rdtsc();
 	mperf = read_mperf(t);
-	trace_call(tr, s->by->routine, (u64)r, 0, 0);
+	trace_call(tries->trace, sleep_workload(s->by, r, VECTOR_TIMER));
 	mperf = read_mperf(t) - mperf;
 	tsc = rdtsc() - tsc;
 
 	/* MPERF counts at about the TSC's rate, in C0 only. One that never moves proves nothing. */
-	truth->lasted =
+	tries->lasted =
 		(s64)(r->deadline - r->began_at) > least && (s64)(r->woke_at - r->began_at) > least;
-	truth->proven = truth->lasted && !stays_in_c0(s) && mperf && mperf < tsc / 2;
-	truth->stored = s->by_store && r->line_at_wake == r->ticket;
-	truth->timed_out = (s64)(r->woke_at - r->deadline) >= 0;
+	tries->proven = tries->lasted && !stays_in_c0(s) && mperf && mperf < tsc / 2;
+	tries->stored = s->by_store && r->line_at_wake == r->ticket;
+	tries->timed_out = (s64)(r->woke_at - r->deadline) >= 0;
 	if (stays_in_c0(s))
 		return;
-	truth->timed_out = r->interrupts || apic_pending(t, VECTOR_TIMER);
-	if (r->interrupts)
+	tries->timed_out = r->interrupted_at || apic_pending(t, VECTOR_TIMER);
+	if (r->interrupted_at)
 		apic_eoi(t);
 }
 
@@ -79,18 +87,20 @@ static unsigned depth(u8 state)
 }
 
 /* A deeper state can follow the first; none is deeper than was asked for. */
-static void check_entry(struct follower *f, struct sleep *s, const struct packet *p, u32 *seen)
+static void check_entry(struct matcher *m, struct sleep *s, const struct packet *p, u32 *seen)
 {
 	u8 asked = stays_in_c0(s) ? C_STATE_C0 : (u8)(s->hint >> 4);
 
-	f->trace->focus = p->offset;
 	if (p->pwre.hardware)
-		TRACE_ABORT(f->trace, "PWRE says that hardware chose a sleep that was asked for");
+		match_fail(m, p->offset,
+			   "PWRE says that hardware chose a sleep that was asked for");
 	if (depth(p->pwre.state) > depth(asked) || (depth(asked) && !depth(p->pwre.state)))
-		TRACE_ABORT(f->trace, "PWRE gives C-state code %u, but %u was asked for",
-			    p->pwre.state, asked);
+		match_fail(
+			m, p->offset,
+			"PWRE gives the wrong C-state\nexpected: C%u, or a lighter sleep\nobserved: C%u",
+			depth(asked), depth(p->pwre.state));
 	if (p->fields == *seen)
-		TRACE_ABORT(f->trace, "a PWRE is repeated");
+		match_fail(m, p->offset, "a PWRE is repeated");
 	if (!s->reported || depth(p->pwre.state) > depth(s->thread_state))
 		s->thread_state = p->pwre.state;
 	s->reported = true;
@@ -98,12 +108,12 @@ static void check_entry(struct follower *f, struct sleep *s, const struct packet
 }
 
 /* The set of wake reasons that fit, a bit for each value. Older manuals have 0 for most causes. */
-static u64 wake_reasons(const struct sleep *s, const struct truth *truth)
+static u64 wake_reasons(const struct sleep *s, const struct sleep_tries *tries)
 {
 	const u64 unexplained = BIT(0) | BIT(WAKE_INTERRUPT) | BIT(WAKE_HARDWARE);
-	u64 reasons = truth->stored ? BIT(WAKE_STORE) : 0;
+	u64 reasons = tries->stored ? BIT(WAKE_STORE) : 0;
 
-	if (truth->timed_out)
+	if (tries->timed_out)
 		reasons |= BIT(WAKE_TIMER) | (stays_in_c0(s) ? 0 : BIT(0) | BIT(WAKE_INTERRUPT));
 	/* A monitor may also be triggered by a snoop that is no store. */
 	if (!reasons)
@@ -112,132 +122,144 @@ static u64 wake_reasons(const struct sleep *s, const struct truth *truth)
 	return reasons;
 }
 
-static void check_exit(struct follower *f, struct sleep *s, const struct truth *truth)
+static void check_exit(struct matcher *m, const struct packet *p, const struct sleep_tries *tries)
 {
-	const struct packet *p = &f->next;
+	static const char *const causes[16] = { [0] = "none given",
+						[WAKE_INTERRUPT] = "an interrupt",
+						[WAKE_TIMER] = "a deadline",
+						[WAKE_STORE] = "a store",
+						[WAKE_HARDWARE] = "hardware" };
+	struct sleep *s = tries->sleep;
 
 	if (depth(p->pwrx.last) > depth(p->pwrx.deepest) ||
 	    depth(p->pwrx.deepest) > depth(s->thread_state))
-		TRACE_ABORT(
-			f->trace,
-			"PWRX gives core C-state codes %u (last) and %u (deepest), but the thread reached %u",
-			p->pwrx.last, p->pwrx.deepest, s->thread_state);
-	if (!(wake_reasons(s, truth) & BIT(p->pwrx.wake)))
-		TRACE_ABORT(f->trace, "PWRX gives wake reason %u, but %s ended the sleep",
-			    p->pwrx.wake,
-			    truth->stored      ? "a store"
-			    : truth->timed_out ? "the timer"
-					       : "no timer");
+		match_fail(
+			m, p->offset,
+			"PWRX gives the core's C-states as C%u (last) and C%u (deepest), but the thread reached only C%u",
+			depth(p->pwrx.last), depth(p->pwrx.deepest), depth(s->thread_state));
+	if (!(wake_reasons(s, tries) & BIT(p->pwrx.wake)))
+		match_fail(m, p->offset,
+			   "PWRX gives the wrong wake reason\nexpected: %s\nobserved: %s",
+			   tries->stored      ? "a store"
+			   : tries->timed_out ? "the timer"
+					      : "no timer",
+			   causes[p->pwrx.wake]);
 	s->core_state = p->pwrx.deepest;
 }
 
-/* Table 35-57, case 7: the clocks are given anew before PWRX. */
-static void check_clocks(struct trace *tr, u64 from, u64 to)
+/* Passes over any PSB+, and gives the next packet if it is of that kind. */
+static const struct packet *peek(struct matcher *m, enum packet_kind kind)
 {
-	const u32 clocks = PKT_SET(PKT_TSC) | PKT_SET(PKT_CBR);
-	struct packet_reader r = trace_reader(tr);
-	struct packet p;
-	u32 seen = 0;
-
-	while (reader_find(&r, clocks, &p) && p.offset < to)
-		if (p.offset > from)
-			seen |= PKT_SET(p.kind);
-	if (!(seen & PKT_SET(PKT_CBR)))
-		TRACE_ABORT(tr, "no CBR between EXSTOP and PWRX");
-	if (tr->ctl & RTIT_CTL_TSC_EN && !(seen & PKT_SET(PKT_TSC)))
-		TRACE_ABORT(tr, "no TSC between EXSTOP and PWRX");
+	match_pass_psbs(m, m->op->to);
+	return match_peek(m, PKT_SET(kind));
 }
 
-static bool take(struct follower *f, const struct sleep *s, enum packet_kind kind)
+static bool take_mwait(struct matcher *m, const struct sleep *s)
 {
-	follow_status(f, (u64)s->by->next);
-	return follow_accept(f, kind);
-}
-
-static bool take_mwait(struct follower *f, const struct sleep *s)
-{
+	const struct packet *seen = peek(m, PKT_MWAIT);
 	struct packet mwait = { .kind = PKT_MWAIT };
 
-	if (s->by == &sleep_hlt || !f->context || follow_peek(f)->kind != PKT_MWAIT)
+	if (s->by == &sleep_hlt || !m->context_en || !seen)
 		return false;
-	mwait.mwait.hints = stays_in_c0(s) ? f->next.mwait.hints : (u8)s->hint;
+	mwait.mwait.hints = stays_in_c0(s) ? seen->mwait.hints : (u8)s->hint;
 	mwait.mwait.extensions = (u8)s->extensions;
-	follow_expect(f, mwait);
+	match_expect(m, mwait);
 	return true;
 }
 
-/* Table 35-57. Returns whether the trace shows a whole sleep. */
-static bool follow_sleep(struct follower *f, struct sleep *s, const struct truth *truth)
+/* From EXSTOP to PWRX. Table 35-57, case 7: the clocks are given anew between the two. */
+static const struct packet *take_stop(struct matcher *m, struct sleep *s, u32 seen)
 {
-	bool announced = take_mwait(f, s);
-	u32 seen = ~0U;
-	struct packet entry;
-	u64 stopped_at;
+	const u64 *count = m->stream.count, cbrs = count[PKT_CBR], tscs = count[PKT_TSC];
+	const struct packet *p;
 
-	if (!take(f, s, PKT_PWRE)) {
-		if (announced || truth->proven)
-			follow_mismatch(f, announced ? "pwre" : "power packets: the core slept");
+	match_expect_at(m, (struct packet){ .kind = PKT_EXSTOP, .fup_follows = m->context_en },
+			m->op->at);
+	for (; (p = peek(m, PKT_PWRE)); match_pass(m))
+		check_entry(m, s, p, &seen);
+	p = peek(m, PKT_PWRX);
+	if (!p)
+		match_missing(m, "pwrx");
+	else if (count[PKT_CBR] == cbrs)
+		match_missing(m, "a CBR between EXSTOP and PWRX");
+	else if (m->ctl & RTIT_CTL_TSC_EN && count[PKT_TSC] == tscs)
+		match_missing(m, "a TSC between EXSTOP and PWRX");
+	return p;
+}
+
+/* Table 35-57. Returns whether the trace shows a whole sleep. */
+static bool take_power_packets(struct matcher *m, const struct sleep_tries *tries)
+{
+	struct sleep *s = tries->sleep;
+	bool announced = take_mwait(m, s);
+	const struct packet *p = peek(m, PKT_PWRE);
+	struct packet entry;
+	u32 seen = ~0U;
+
+	if (!p) {
+		if (announced || tries->proven)
+			match_missing(m, announced ? "pwre" : "power packets: the core slept");
 		return false;
 	}
-	entry = f->next;
-	follow_status(f, (u64)s->by->next);
-	stopped_at = follow_peek(f)->offset;
-	if (f->next.kind != PKT_EXSTOP && !announced && !truth->proven)
+	entry = *p;
+	match_pass(m);
+	if (!peek(m, PKT_EXSTOP) && !announced && !tries->proven)
 		return false; /* libipt records parts that give a lone PWRE for a light state */
-	check_entry(f, s, &entry, &seen);
-	follow_expect(f, (struct packet){ .kind = PKT_EXSTOP, .fup_follows = f->context });
-	if (f->context)
-		follow_address(f, PKT_FUP, (u64)s->by->at);
-	while (take(f, s, PKT_PWRE))
-		check_entry(f, s, &f->next, &seen);
-	if (!take(f, s, PKT_PWRX))
-		follow_mismatch(f, "pwrx");
-	check_clocks(f->trace, stopped_at, f->next.offset);
-	if (announced || s->by == &sleep_hlt || !f->context) {
-		check_exit(f, s, truth);
-		return true;
-	}
-	/* Only a wake event that was pending on the way in leaves the MWAIT packet out. */
-	if (f->next.pwrx.wake)
-		TRACE_ABORT(f->trace, "the sleep has no MWAIT packet");
-	return false;
+	check_entry(m, s, &entry, &seen);
+	p = take_stop(m, s, seen);
+	if (!p)
+		return false;
+	announced |= s->by == &sleep_hlt || !m->context_en;
+	if (announced)
+		check_exit(m, p, tries);
+	else if (p->pwrx.wake) /* only a wake event that was already pending leaves MWAIT out */
+		match_fail(m, entry.offset, "the sleep at 0x%llx has no MWAIT packet", m->op->at);
+	match_pass(m);
+	return announced;
+}
+
+static void take_sleep(struct matcher *m, const struct op *op, void *arg)
+{
+	struct sleep_tries *tries = arg;
+	const struct packet *p;
+
+	tries->sleep->reported = false;
+	m->ip = op->at;
+	if (!(m->ctl & RTIT_CTL_PWR_EVT_EN))
+		return;
+	if (!must_stay_awake(tries->sleep))
+		tries->shown = take_power_packets(m, tries);
+	else if ((p = peek(m, PKT_PWRE)) && p->pwre.state == C_STATE_C0)
+		match_pass(m); /* the lone one of a light state */
 }
 
 /* Returns what kept this try from showing a sleep, or NULL. */
-static const char *judge(struct trace *tr, struct sleep *s, struct truth *truth)
+static const char *try_sleep(struct sleep_tries *tries)
 {
-	bool power = tr->ctl & RTIT_CTL_PWR_EVT_EN, shown = false;
-	struct follower f;
+	const struct sleep *s = tries->sleep;
+	struct trace *tr = tries->trace;
+	struct check *t = tr->check;
+	const char *evidence;
 
-	s->reported = false;
-	follow_start(&f, tr);
-	follow_call(&f, s->by->routine);
-	follow_to(&f, (u64)s->by->at);
-	if (power && !must_stay_awake(s))
-		shown = follow_sleep(&f, s, truth);
-	else if (power && follow_peek(&f)->kind == PKT_PWRE && f.next.pwre.state == C_STATE_C0)
-		follow_accept(&f, PKT_PWRE); /* the lone one of a light state */
-	if (truth->request.interrupts) {
-		f.vector = VECTOR_TIMER;
-		follow_branch(&f, HOP_INT, (u64)s->by->next, (u64)sleep_handler);
-		follow_branch(&f, HOP_IRET, (u64)sleep_handler_iret, (u64)s->by->next);
-	}
-	follow_to(&f, (u64)s->by->ret);
-	follow_return(&f);
-	follow_end(&f);
-	if (must_stay_awake(s))
-		return NULL;
-	if (truth->proven && trace_count(tr, PKT_CBR) < 2)
-		TRACE_ABORT(tr, "no CBR at the wake-up");
-	/* Nothing but the trace shows C0.2, and any one wait may get no further than C0.1. */
-	if (power && !shown && stays_in_c0(s) && truth->lasted && truth->timed_out &&
-	    ++truth->silent == CHECK_TRIES)
-		TRACE_ABORT(tr,
-			    "%d waits in C0.2 lasted until their deadline with no power packets",
-			    CHECK_TRIES);
-	if (power ? !shown : has(tr->check, CAP_MPERF) && !stays_in_c0(s) && !truth->proven)
+	tries->shown = false;
+	trace_arm(tr, tries->ctl);
+	trap_gate(t, VECTOR_TIMER, sleep_handler);
+	sleep_once(tries);
+	trap_gate(t, VECTOR_TIMER, NULL);
+	if (!stays_in_c0(s))
+		apic_timer_stop(t);
+	evidence = trace_verify(tr);
+	if (evidence || must_stay_awake(s))
+		return evidence;
+	REQUIRE(t, !tries->proven || trace_count(tr, PKT_CBR) >= 2,
+		"the core slept, but no CBR came at the wake-up");
+	/* Only the trace shows C0.2, and volume 2B leaves it to the part whether to enter it. */
+	if (tr->ctl & RTIT_CTL_PWR_EVT_EN && !tries->shown)
+		return stays_in_c0(s) ? "nothing shows that the core entered C0.2"
+				      : "the core did not sleep";
+	if (!tries->shown && has(t, CAP_MPERF) && !stays_in_c0(s) && !tries->proven)
 		return "the core did not sleep";
-	if (s->by_store && (!truth->stored || truth->timed_out))
+	if (s->by_store && (!tries->stored || tries->timed_out))
 		return "something other than the store ended the sleep";
 	return NULL;
 }
@@ -253,28 +275,19 @@ void sleep_traced(struct trace *tr, u64 ctl, struct sleep *s)
 {
 	struct check *t = tr->check;
 	u64 *own = check_alloc(t, 4 * sizeof(t->link->line), sizeof(t->link->line));
-	struct truth truth = { .request = { .hint = s->hint, .extensions = s->extensions } };
-	const char *evidence;
+	struct sleep_tries tries = { tr, ctl, s,
+				     .request = { .hint = s->hint, .extensions = s->extensions } };
 
-	truth.request.line = s->by_store ? t->link->line : own;
-	truth.request.signal = s->disarmed ? own : own + 2 * COUNT(t->link->line);
+	tries.request.line = s->by_store ? t->link->line : own;
+	tries.request.signal = s->disarmed ? own : own + 2 * COUNT(t->link->line);
 	if (s->by_store) {
-		truth.request.signal = &t->link->word[LINK_TICKET];
+		tries.request.signal = &t->link->word[LINK_TICKET];
 		await_partner(t);
 	}
-	for (unsigned tries = 0;; check_retry(t, &tries, evidence)) {
-		trace_arm(tr, ctl);
-		trap_gate(t, VECTOR_TIMER, sleep_handler);
-		sleep_once(tr, s, tries, &truth);
-		trap_gate(t, VECTOR_TIMER, NULL);
-		if (!stays_in_c0(s))
-			apic_timer_stop(t);
-		evidence = trace_collect(tr);
-		if (!evidence)
-			evidence = judge(tr, s, &truth);
-		if (!evidence)
-			return;
-	}
+	tr->config.take_sleep = take_sleep;
+	tr->config.sleep_arg = &tries;
+	RETRY(t, try_sleep(&tries));
+	tr->config.take_sleep = NULL;
 }
 
 void sleep_waker(struct check *t)

@@ -2,7 +2,8 @@
 #ifndef ARCH_X86_PT_POWER_H
 #define ARCH_X86_PT_POWER_H
 
-#include "arch/x86/pt/workloads.h"
+#include "arch/x86/pt/trace.h"
+#include "arch/x86/workloads/sleep.h"
 
 #define C_STATE_C0 0xf /* C-states are coded as in MWAIT's hint: 0 is C1 */
 #define MWAIT_BREAK 1  /* extension: a masked interrupt ends the sleep too */
@@ -24,7 +25,7 @@ struct sleep {
 };
 
 /*
- * Sleeps for a moment under `ctl` and follows the trace. Tries again until the core really sleeps,
+ * Sleeps for a moment under `ctl` and verifies the trace. Tries again until the core really sleeps,
  * unless s->disarmed or C0.1 says that it must not.
  */
 void sleep_traced(struct trace *tr, u64 ctl, struct sleep *s);

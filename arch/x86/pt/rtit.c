@@ -29,23 +29,34 @@ static const struct requirement {
 
 static const char unlisted_mtc[] = "MTCFreq must be a value listed in CPUID.14H.1:EAX[31:16]";
 
+const char *rtit_name(u32 msr)
+{
+	static const char *const ranges[] = { "RTIT_ADDR0_A", "RTIT_ADDR0_B", "RTIT_ADDR1_A",
+					      "RTIT_ADDR1_B", "RTIT_ADDR2_A", "RTIT_ADDR2_B",
+					      "RTIT_ADDR3_A", "RTIT_ADDR3_B" };
+
+	switch (msr) {
+	case MSR_RTIT_OUTPUT_BASE:
+		return "RTIT_OUTPUT_BASE";
+	case MSR_RTIT_OUTPUT_MASK_PTRS:
+		return "RTIT_OUTPUT_MASK_PTRS";
+	case MSR_RTIT_CTL:
+		return "RTIT_CTL";
+	case MSR_RTIT_STATUS:
+		return "RTIT_STATUS";
+	case MSR_RTIT_CR3_MATCH:
+		return "RTIT_CR3_MATCH";
+	default:
+		return ranges[msr - MSR_RTIT_ADDR_A(0)];
+	}
+}
+
 bool rtit_is_documented(const struct x86_caps *caps)
 {
-	static const u8 models[] = {
-		0x3d, 0x47, 0x4f, 0x56,				/* Broadwell */
-		0x4e, 0x5e, 0x55, 0x8e, 0x9e, 0xa5, 0xa6,	/* Skylake to Comet Lake */
-		0x66, 0x6a, 0x6c, 0x7d, 0x7e, 0x8c, 0x8d, 0xa7, /* Cannon Lake to Rocket Lake */
-		0x97, 0x9a, 0xb7, 0xba, 0xbf, 0xaa, 0xac, 0xb5, /* Alder Lake to Meteor Lake */
-		0x8f, 0xcf, 0xad, 0xae,				/* Sapphire to Granite Rapids */
-		0x5c, 0x5f, 0x7a, 0x86, 0x96, 0x9c, 0xbe,	/* Goldmont to Gracemont */
-	};
+	const struct cpuid *leaf = caps->pt;
 
-	if (caps->family != 6 || caps->pt[0].ebx & ~BITS(8, 0))
-		return false;
-	for (size_t i = 0; i < COUNT(models); i++)
-		if (caps->model == models[i])
-			return true;
-	return false;
+	return model_has(caps, TRAIT_PT) && leaf->eax <= 1 && !(leaf->ebx & ~BITS(8, 0)) &&
+	       !(leaf->ecx & BITS(30, 4));
 }
 
 unsigned rtit_ranges(const struct x86_caps *caps)

@@ -35,6 +35,7 @@
 #define RTIT_CTL_ADDR_FILTER(n) (BIT(32) << 4 * (n))
 #define RTIT_CTL_ADDR_STOP(n) (BIT(33) << 4 * (n))
 #define RTIT_CTL_ADDR_CFGS BITS(47, 32)
+#define RTIT_CTL_ADDR_STOPS (0x2222ULL << 32)
 #define RTIT_CTL_DIS_TNT BIT(55)
 #define RTIT_CTL_INJECT BIT(56) /* InjectPsbPmiOnEnable */
 #define RTIT_CTL_RESERVED (BIT(18) | BIT(23) | BITS(30, 28) | BITS(54, 48) | BITS(63, 57))
@@ -63,6 +64,10 @@
 #define TOPA_SIZE BITS(9, 6) /* 4 KiB << n */
 
 #define GLOBAL_STATUS_TOPA_PMI BIT(55)
+#define XSTATE_PT BIT(8)
+
+/* The name of one of these registers. */
+const char *rtit_name(u32 msr);
 
 /* How many address ranges there are. */
 unsigned rtit_ranges(const struct x86_caps *caps);
@@ -70,7 +75,8 @@ unsigned rtit_ranges(const struct x86_caps *caps);
 /* The bitmap of values that CPUID lists for MTCFreq, CycThresh or PSBFreq, named by its mask. */
 u16 rtit_values(const struct x86_caps *caps, u64 field);
 
-/* False for a part newer than the manual that this rests on, which may define reserved bits. */
+/* False for an unknown model, or one with features that the manual lacks: it may use reserved bits.
+ */
 bool rtit_is_documented(const struct x86_caps *caps);
 
 /* The rule by which WRMSR must fault on this CTL value while tracing is off, or NULL. */
@@ -81,7 +87,8 @@ const char *rtit_refusal(const struct x86_caps *caps, u64 ctl);
 
 /*
  * Turns perf's terms ("ptw,fup_on_ptw,branch=0", or "intel_pt/cyc,cyc_thresh=2/u") into a CTL
- * value, without TraceEn and the output scheme. On false, `error` says what is wrong.
+ * value, without TraceEn and the output scheme. "0x312d" is such a value whole. On false, `error`
+ * says what is wrong.
  */
 bool rtit_parse(const char *terms, u64 *ctl, struct text *error);
 

@@ -1,114 +1,231 @@
+/* The timed loop, and TSC, TMA and MTC packets against what RDTSC read in it. */
 #include "arch/x86/pt/timing.h"
 
 #define MSR_TSC 0x10
-#define FASTEST_CORE 16 /* cycles in a TSC tick */
+#define FASTEST_CORE 16	  /* cycles in a TSC tick */
+#define SHORTEST_LAP 1000 /* TSC ticks; it must outlast the delay of a packet */
+#define LONGEST_LAP 32768
+#define TSC_ENABLES 4
+#define LAPS 24
 
-void timeline_run(struct stretch *stretch);
-extern const u8 timeline_call[], timeline_lapped[], timeline_repeat[], timeline_done[],
-	timeline_leaving[], timeline_lap[], timeline_spin[], timeline_test[], timeline_spun[],
-	timeline_mark[];
-
-static void track_lap(struct tracker *k, const struct lap *lap, bool more)
+struct timed_trace *timed_open(struct check *t)
 {
-	track_call(k, (u64)timeline_call, (u64)timeline_lap);
-	for (u64 left = lap->spins; left--;)
-		track_conditional(k, (u64)timeline_test, left,
-				  (u64)(left ? timeline_spin : timeline_spun));
-	track_return(k, (u64)timeline_mark, (u64)timeline_lapped, RETURN_PLAIN);
-	track_conditional(k, (u64)timeline_repeat, more,
-			  (u64)(more ? timeline_call : timeline_done));
-}
-
-static u64 story(struct tracker *k, const void *arg)
-{
-	const struct timeline *line = arg;
-	const struct lap *lap = line->lap + (k->enables - 1) * line->stretch.laps;
-
-	for (u64 left = line->stretch.laps; left--;)
-		track_lap(k, lap++, left);
-	return (u64)timeline_leaving;
-}
-
-static void rewind_laps(struct flow *f)
-{
-	struct timeline *line = (struct timeline *)f->arg;
-
-	line->stretch.next = line->lap;
-}
-
-struct timeline *timeline_open(struct check *t)
-{
-	struct timeline *line = check_reserve(t, sizeof(*line), 64);
+	struct timed_trace *timed = check_reserve(t, sizeof(*timed), 64);
 	/* In a guest they count what the hypervisor likes, and reading them can leave the guest. */
 	bool counts = has(t, CAP_MPERF) && !caps_of(t)->hypervisor;
 
-	line->flow = flow_open(trace_open(t, KIB(256)));
-	flow_expect(line->flow, timeline_run, story, line);
-	line->flow->before = rewind_laps;
-	line->stretch.msrs[0] = counts ? MSR_APERF : MSR_TSC;
-	line->stretch.msrs[1] = counts ? MSR_MPERF : MSR_TSC;
-	return line;
+	timed->trace = trace_open(t, KIB(256));
+	timed->loop.msrs[0] = counts ? MSR_APERF : MSR_TSC;
+	timed->loop.msrs[1] = counts ? MSR_MPERF : MSR_TSC;
+	return timed;
 }
 
-/* The first CYC is left out, since nothing says since when it counts. */
-static void bound_cycles(const struct timeline *line)
+struct lap_reader lap_reader(const struct timed_trace *timed)
 {
-	struct trace *tr = line->flow->trace;
-	u64 most = FASTEST_CORE * (tr->facts.tsc_last - tr->facts.tsc_first), cycles = 0, cycs = 0;
-
-	for (struct timeline_reader r = timeline_read(line); cycles <= most && timeline_next(&r);)
-		if (r.p.kind == PKT_CYC && cycs++)
-			cycles += r.p.value;
-	REQUIRE_RANGE(tr->check, cycles, 0, most);
+	return (struct lap_reader){ timed, trace_reader(timed->trace), .lap = 0 };
 }
 
-void timeline_trace(struct timeline *line, u64 ctl, unsigned stretches, size_t laps, u64 ticks)
-{
-	line->laps = stretches * laps;
-	line->stretch.laps = laps;
-	line->stretch.ticks = MIN(MAX(ticks, TIMELINE_LAP_TICKS), TIMELINE_LONGEST_LAP);
-	line->flow->more_calls = stretches - 1;
-	flow_run(line->flow, TRACE_BRANCHES | RTIT_CTL_DIS_RETC | ctl, &line->stretch);
-	if (ctl & RTIT_CTL_CYC_EN)
-		bound_cycles(line);
-}
-
-u64 timeline_pace(const struct timeline *line)
-{
-	const struct stretch *s = &line->stretch;
-	u64 actual = s->last[0] - s->first[0], nominal = s->last[1] - s->first[1];
-
-	return s->msrs[0] == MSR_APERF && nominal >= 1024 ? actual * 1024 / nominal : 0;
-}
-
-struct timeline_reader timeline_read(const struct timeline *line)
-{
-	return (struct timeline_reader){ line, trace_reader(line->flow->trace), .lap = 0 };
-}
-
-bool timeline_next(struct timeline_reader *r)
+bool lap_reader_next(struct lap_reader *r)
 {
 	if (!reader_find(&r->packets, ~PKTS_FILLER, &r->p))
 		return false;
-	r->line->flow->trace->focus = r->p.offset;
-	r->marker = r->p.kind == PKT_TIP && r->p.value == (u64)timeline_lapped;
-	r->lap += r->marker;
+	r->timed->trace->focus = r->p.offset;
+	r->lap_end = r->p.kind == PKT_TIP && r->p.value == (u64)timed_loop_lapped;
+	r->lap += r->lap_end;
 	return true;
 }
 
-struct range timeline_window(const struct timeline_reader *r)
+/* The first CYC is left out, since nothing says since when it counts. */
+static void bound_cycles(const struct timed_trace *timed)
 {
-	const struct timeline *line = r->line;
-	const struct stream_facts *facts = &line->flow->trace->facts;
+	const struct stream_facts *facts = &timed->trace->config.facts;
+	u64 ticks = facts->tsc_last - facts->tsc_first, cycles = 0, cycs = 0;
 
-	return (struct range){ r->lap ? line->lap[r->lap - 1].start : facts->tsc_first,
-			       r->lap + 1 < line->laps ? line->lap[r->lap + 1].end
-						       : facts->tsc_last };
+	for (struct lap_reader r = lap_reader(timed);
+	     cycles <= FASTEST_CORE * ticks && lap_reader_next(&r);)
+		if (r.p.kind == PKT_CYC && cycs++)
+			cycles += r.p.value;
+	REQUIRE_RANGE(timed->trace->check, cycles, 0, FASTEST_CORE * ticks,
+		      "the sum of the CYCs in a run of %llu TSC ticks", ticks);
 }
 
-u64 timeline_tsc(const struct timeline *line, u64 payload)
+const char *timed_try(struct timed_trace *timed, u64 ctl, unsigned enables, size_t laps, u64 ticks)
 {
-	u64 near = line->lap[0].start;
+	const char *evidence;
 
-	return near + (u64)((s64)((payload - near) << 8) >> 8);
+	timed->laps = enables * laps;
+	timed->loop.laps = laps;
+	timed->loop.ticks = MIN(MAX(ticks, SHORTEST_LAP), LONGEST_LAP);
+	trace_arm(timed->trace, TRACE_BRANCHES | RTIT_CTL_DIS_RETC | ctl);
+	for (unsigned i = 0; i < enables; i++)
+		trace_call(timed->trace, timed_loop(&timed->loop, timed->lap + i * laps));
+	evidence = trace_verify(timed->trace);
+	if (!evidence && ctl & RTIT_CTL_CYC_EN)
+		bound_cycles(timed);
+	return evidence;
+}
+
+void timed_run(struct timed_trace *timed, u64 ctl, unsigned enables, size_t laps, u64 ticks)
+{
+	RETRY(timed->trace->check, timed_try(timed, ctl, enables, laps, ticks));
+}
+
+/* When the packet that r is at can have been sent, with a lap to spare on either side. */
+static struct range window_of(const struct lap_reader *r)
+{
+	const struct timed_trace *timed = r->timed;
+	const struct stream_facts *facts = &timed->trace->config.facts;
+
+	return (struct range){ r->lap ? timed->lap[r->lap - 1].start : facts->tsc_first,
+			       r->lap + 1 < timed->laps ? timed->lap[r->lap + 1].end
+							: facts->tsc_last };
+}
+
+/* Returns the whole TSC value, of which the packet holds the low 56 bits. */
+static u64 checked_tsc(struct check *t, const struct lap_reader *r)
+{
+	struct range window = window_of(r);
+	u64 tsc = window.first + (u64)((s64)((r->p.value - window.first) << 8) >> 8);
+
+	REQUIRE_HELD(t, EXPECT_HEX_RANGE(t, tsc, window.first, window.last,
+					 "a TSC packet, against RDTSC before and after it"));
+	return tsc;
+}
+
+void expect_tscs(struct timed_trace *timed)
+{
+	struct check *t = timed->trace->check;
+	size_t stamped = 0;
+
+	check_case(t, "TSCEn, %d enables", TSC_ENABLES);
+	timed_run(timed, RTIT_CTL_TSC_EN, TSC_ENABLES, LAPS, 0);
+	for (struct lap_reader r = lap_reader(timed); lap_reader_next(&r);) {
+		if (r.p.kind == PKT_TSC) {
+			checked_tsc(t, &r);
+			stamped = r.lap + 1;
+		} else if (r.lap_end && r.lap % LAPS == 1) {
+			REQUIRE(t, stamped == r.lap, "enable %zu gave no TSC packet",
+				r.lap / LAPS + 1);
+		}
+	}
+	check_case(t, "TSCEn, PSB+ in mid-run");
+	timed_run(timed, RTIT_CTL_TSC_EN, 1, MOST_LAPS / 4, 0);
+	/* A lap gives 4 bytes or more, so the most laps pass the shortest PSB period. */
+	if (trace_count(timed->trace, PKT_PSB) < 2)
+		timed_run(timed, RTIT_CTL_TSC_EN, 1, MOST_LAPS, 0);
+	for (struct lap_reader r = lap_reader(timed); lap_reader_next(&r);)
+		if (r.p.kind == PKT_TSC)
+			checked_tsc(t, &r);
+	/* A PSB may be late, so a trace that is only a little longer than the period proves
+	 * nothing. */
+	if (trace_count(timed->trace, PKT_PSB) < 2 && timed->trace->size < KIB(9))
+		INCONCLUSIVE(t, "no PSB+ came in mid-run, in %zu bytes", timed->trace->size);
+	EXPECT_RANGE(t, trace_count(timed->trace, PKT_PSB), 2, ~0ULL,
+		     "the number of PSBs in %zu bytes, for a period of 2048", timed->trace->size);
+}
+
+/* The crystal clock as the MTCs since the last TMA have counted it. */
+struct crystal {
+	unsigned shift;	 /* MTCFreq */
+	u64 ticks, per;	 /* so many TSC ticks for so many of the crystal's */
+	u64 tsc;	 /* of the last TSC packet */
+	u64 edge;	 /* the TSC when the crystal reached ctc; 0 while a TMA is due */
+	u64 ctc, period; /* period is the crystal clock >> shift, with no wrap */
+	u64 payload;	 /* of the last MTC, if counting */
+	bool counting;
+};
+
+/* The TSC at the instant that an MTC stands for. */
+static u64 mtc_time(struct crystal *c, u64 payload)
+{
+	/* A TMA has only 16 bits, and may have been taken just after the first MTC. */
+	u64 known = c->counting ? 0xff : 0xff & 0xffffU >> c->shift;
+	u64 step = (payload - (c->counting ? c->payload : c->period)) & known;
+
+	c->period += !c->counting && step > 2 && step + 2 > known ? step - known - 1 : step;
+	c->payload = payload;
+	c->counting = true;
+	return c->edge + (u64)((s64)(((c->period << c->shift) - c->ctc) * c->ticks) / (s64)c->per);
+}
+
+static void check_mtc_times(struct check *t, const struct timed_trace *timed, struct crystal *c)
+{
+	struct lap_reader r = lap_reader(timed), wrong = { 0 };
+	u64 mtc_tsc = 0;
+
+	while (lap_reader_next(&r)) {
+		if (r.p.kind == PKT_TSC) {
+			c->tsc = checked_tsc(t, &r);
+			c->edge = 0;
+			wrong.timed =
+				NULL; /* after a clock stop, an MTC can come ahead of its TSC */
+		} else if (r.p.kind == PKT_TMA) {
+			c->edge = c->tsc - r.p.tma.fast;
+			c->ctc = r.p.value;
+			c->period = c->ctc >> c->shift;
+			c->counting = false;
+		} else if (r.p.kind == PKT_TIP_PGD) {
+			c->edge = 0;
+		} else if (r.p.kind == PKT_MTC && c->edge && !wrong.timed) {
+			struct range window = window_of(&r);
+
+			/* The first may give the period that has already begun. */
+			if (!c->counting)
+				window.first -= (c->ticks << c->shift) / c->per;
+			mtc_tsc = mtc_time(c, r.p.value);
+			t->assertions++;
+			if (!range_has(window, mtc_tsc))
+				wrong = r;
+		} else if (r.lap_end && wrong.timed) {
+			break;
+		}
+	}
+	if (wrong.timed) {
+		struct range window = window_of(&wrong);
+
+		timed->trace->focus = wrong.p.offset;
+		REQUIRE_HELD(
+			t,
+			EXPECT_HEX_RANGE(
+				t, mtc_tsc, window.first, window.last,
+				"the TSC value that an MTC stands for, against RDTSC around it"));
+	}
+}
+
+/* A few MTCs may be dropped. A lap with a TSC or CBR in it may have had its clocks stopped. */
+static void check_mtc_count(struct check *t, const struct timed_trace *timed, u64 period_ticks)
+{
+	u64 mtcs = 0, ticks = 0, in_lap = 0, due;
+	bool steady = false;
+
+	for (struct lap_reader r = lap_reader(timed); lap_reader_next(&r);) {
+		in_lap += r.p.kind == PKT_MTC;
+		steady &= r.p.in_psb || (r.p.kind != PKT_TSC && r.p.kind != PKT_CBR);
+		if (!r.lap_end)
+			continue;
+		if (steady) {
+			mtcs += in_lap;
+			ticks += timed->lap[r.lap - 1].end - timed->lap[r.lap - 2].end;
+		}
+		steady = true;
+		in_lap = 0;
+	}
+	due = ticks / period_ticks;
+	REQUIRE_RANGE(t, mtcs, MAX(due * 2 / 3, 1) - 1, ~0ULL, "the number of MTCs in %llu periods",
+		      due);
+}
+
+void expect_mtcs(struct timed_trace *timed, unsigned mtc_freq)
+{
+	struct check *t = timed->trace->check;
+	const struct cpuid *ratio = &caps_of(t)->crystal;
+	struct crystal crystal = { .shift = mtc_freq, .ticks = ratio->ebx, .per = ratio->eax };
+	u64 period = MAX((crystal.ticks << mtc_freq) / crystal.per, 1);
+
+	check_case(t, "MTCFreq %u", mtc_freq);
+	/* Laps shorter than a period show an MTC that is one period out. */
+	timed_run(timed, RTIT_CTL_TSC_EN | RTIT_CTL_MTC_EN | FIELD_PUT(RTIT_CTL_MTC_FREQ, mtc_freq),
+		  2, LAPS, period / 4);
+	check_mtc_times(t, timed, &crystal);
+	check_mtc_count(t, timed, period);
 }

@@ -1,14 +1,18 @@
-/* Taking a trace (SDM vol. 3, 35.3.2 and 35.3.3), and what is asked of every one. */
+/* Taking a trace (SDM vol. 3, 35.3.2 and 35.3.3), and what is asked of the registers after it. */
 #include "arch/x86/pt/trace.h"
+#include "arch/x86/apic.h"
 #include "arch/x86/errata.h"
 #include "arch/x86/insn.h"
 
 #define SHOWN_BEFORE 6
 #define SHOWN_AFTER 3
-#define OVF_BYTES 0xf302
-#define CUT_CYC_REACH 32 /* bytes from a CYC that lost its tail to the rule that then breaks */
 
-u64 trace_envelope(u64 a, u64 b, u64 c, u64 ctl, const void *workload);
+static const char *erratum_id(const struct check *t, enum erratum_name name)
+{
+	const struct erratum *e = erratum_of(caps_of(t), name);
+
+	return e ? e->id : NULL;
+}
 
 static struct trace *allocate(struct check *t, cap_set scheme)
 {
@@ -17,6 +21,12 @@ static struct trace *allocate(struct check *t, cap_set scheme)
 	caps_require(t, CAP_PT | scheme);
 	tr = check_alloc(t, sizeof(*tr), 1);
 	tr->check = t;
+	tr->call = check_reserve(t, TRACE_MAX_CALLS * sizeof(*tr->call), 8);
+	tr->config.guest = caps_of(t)->hypervisor;
+	tr->config.errata.pgd_no_ip = erratum_id(t, ERRATUM_PT_PGD_NO_IP);
+	tr->config.errata.late_state = erratum_id(t, ERRATUM_PT_LATE_STATE);
+	tr->config.errata.pip_without_os = erratum_id(t, ERRATUM_PT_PIP_WITHOUT_OS);
+	tr->config.errata.fup_at_next_ip = erratum_id(t, ERRATUM_PT_FUP_AT_NEXT_IP);
 	return tr;
 }
 
@@ -45,6 +55,15 @@ struct trace *trace_open(struct check *t, size_t size)
 	return trace_open_topa(t, &entry, 1);
 }
 
+struct packet_reader trace_reader(const struct trace *tr)
+{
+	struct packet_reader r;
+
+	reader_init(&r, tr->bytes, tr->size);
+	r.ovf_cuts_cyc = erratum_id(tr->check, ERRATUM_PT_OVF_IN_CYC);
+	return r;
+}
+
 static void show_packets(struct check *t, void *arg)
 {
 	const struct trace *tr = arg;
@@ -57,34 +76,34 @@ static void show_packets(struct check *t, void *arg)
 	check_keep_focus(t, tr->focus);
 	check_context(t, "RTIT_CTL 0x%llx, RTIT_STATUS 0x%llx, %zu bytes", tr->ctl, tr->status,
 		      tr->size);
+	if (tr->calls)
+		check_context(t, "workload at 0x%llx", (u64)tr->call[0].workload.code);
 	while (reader_find(&r, shown, &p) && p.offset < tr->focus)
 		before++;
 	r = trace_reader(tr);
 	for (u64 i = 0; i <= before + SHOWN_AFTER && reader_find(&r, shown, &p); i++) {
-		if (i + SHOWN_BEFORE < before)
-			continue;
-		packet_format(&p, text);
-		check_context(t, "%c %06llx %s", i == before ? '>' : ' ', p.offset, text);
-	}
-}
+		size_t length = i + SHOWN_BEFORE < before ? 0 : packet_format(&p, text);
 
-void trace_excuse(struct trace *tr)
-{
-	if (!tr->excuse)
-		return;
-	check_mark(tr->check, tr->excused_as, "%s", tr->excuse);
-	check_stop(tr->check);
+		if (i == before && p.kind == PKT_TNT && tr->matcher.bits_after_wrong) {
+			size_t wrong = length - tr->matcher.bits_after_wrong;
+
+			check_context(t, "> %06llx %.*s[%c]%s", p.offset, (int)wrong, text,
+				      text[wrong], text + wrong + 1);
+		} else if (length) {
+			check_context(t, "%c %06llx %s", i == before ? '>' : ' ', p.offset, text);
+		}
+	}
 }
 
 static void set_filters(struct trace *tr)
 {
 	if (tr->ctl & RTIT_CTL_CR3_FILTER)
-		msr_write(tr->check, MSR_RTIT_CR3_MATCH, tr->cr3_match & CR3_ADDRESS);
+		msr_write(tr->check, MSR_RTIT_CR3_MATCH, tr->config.cr3_match & CR3_ADDRESS);
 	for (u32 n = 0; n < RTIT_MAX_RANGES; n++) {
 		if (!(tr->ctl & RTIT_CTL_ADDR_CFG(n)))
 			continue;
-		msr_write(tr->check, MSR_RTIT_ADDR_A(n), tr->range[n].first);
-		msr_write(tr->check, MSR_RTIT_ADDR_B(n), tr->range[n].last);
+		msr_write(tr->check, MSR_RTIT_ADDR_A(n), tr->config.range[n].first);
+		msr_write(tr->check, MSR_RTIT_ADDR_B(n), tr->config.range[n].last);
 	}
 }
 
@@ -97,185 +116,146 @@ void trace_arm(struct trace *tr, u64 ctl)
 	if (check_failed(t)) /* keep the trace that failed */
 		check_stop(t);
 	tr->ctl = ctl | RTIT_CTL_TRACE_EN | (tr->buffer.region[0].table ? RTIT_CTL_TOPA : 0);
+	tr->rtit_ctl = (struct msr_switch){ MSR_RTIT_CTL, tr->ctl, tr->ctl & ~RTIT_CTL_TRACE_EN };
 	refusal = rtit_refusal(caps, tr->ctl);
 	if (refusal)
 		SKIP(t, "%s", refusal);
 	check_explain(t, NULL, NULL);
-	tr->size = 0;
-	tr->cr3 = read_cr3();
-	msr_write(t, MSR_RTIT_STATUS, tr->first_status);
+	tr->size = tr->calls = 0;
+	tr->config.cr3 = read_cr3();
+	msr_write(t, MSR_RTIT_STATUS, tr->config.status);
 	buffer_rewind(t, &tr->buffer, tr->start);
 	set_filters(tr);
 	/* Written here first, so that a fault names the register and the value. */
-	msr_write(t, MSR_RTIT_CTL, tr->ctl & ~RTIT_CTL_TRACE_EN);
-	tr->facts = (struct stream_facts){
+	msr_write(t, MSR_RTIT_CTL, tr->rtit_ctl.off);
+	tr->config.facts = (struct stream_facts){
 		.ctl = tr->ctl,
 		.tsc_ticks = caps->crystal.ebx,
 		.ctc_ticks = caps->crystal.eax,
-		.cr3 = tr->loads_cr3 ? 0 : tr->cr3,
+		.cr3 = tr->config.cr3,
 		.only_64bit = true,
 		.from_start = true,
 		.to_end = !tr->stops,
 	};
 	tr->mark = disturbance_mark(t);
-	tr->facts.tsc_first = rdtsc();
+	tr->config.facts.tsc_first = rdtsc();
 }
 
-u64 trace_call(struct trace *tr, const void *workload, u64 a, u64 b, u64 c)
+u64 trace_call(struct trace *tr, struct workload w)
 {
-	u64 result = trace_envelope(a, b, c, tr->ctl & ~RTIT_CTL_TRACE_EN, workload);
+	struct stream_facts *facts = &tr->config.facts;
 
+	if (tr->calls == TRACE_MAX_CALLS)
+		ABORT(tr->check, "the check broke: too many calls in one trace");
+	tr->call[tr->calls++] = (struct trace_call){ w, tr->rtit_ctl };
+	facts->only_64bit &= !w.runs_32bit_code;
+	facts->cr3 = w.loads_cr3 ? 0 : facts->cr3;
+	if (tr->config.interrupts)
+		interrupts_on();
+	tr->result = workload_run(tr->check, &w, &tr->rtit_ctl);
+	if (tr->config.interrupts)
+		interrupts_off();
 	mfence(); /* 35.2.7: the flush is complete only after a store or a fence */
-	tr->facts.tsc_last = rdtsc();
-	return result;
+	facts->tsc_last = rdtsc();
+	return tr->result;
 }
 
-/*
- * An SMI or a VM exit clears TraceEn, and tracing later resumes at the very same instruction. Not
- * every SMI is counted, and a hypervisor need not show in CPUID.
- */
-static bool was_suspended(const struct trace *tr)
+static void adopt(struct trace *tr, u8 *bytes, size_t size)
 {
-	struct packet_reader r = trace_reader(tr);
-	bool cut = tr->stops && !(tr->ctl & RTIT_CTL_ADDR_CFGS);
-	u64 source = 0, left_at = 0;
-	struct packet p;
+	struct check *t = tr->check;
 
-	if (trace_count(tr, PKT_TIP_PGE) < 2 && !cut)
-		return false;
-	while (reader_find(&r, PKTS_FLOW | PKT_SET(PKT_FUP), &p)) {
-		if (p.in_psb)
-			continue;
-		if (p.kind == PKT_TIP_PGE && left_at && p.value == left_at)
-			return true;
-		left_at = p.kind == PKT_TIP_PGD && !p.ip.bytes ? source : 0;
-		source = p.kind == PKT_FUP ? p.value : 0;
-	}
-	/* A full buffer may end before tracing has resumed. */
-	return cut && (source | left_at) && (source | left_at) != (u64)trace_disabling;
+	tr->status = msr_read(t, MSR_RTIT_STATUS);
+	tr->bytes = bytes;
+	tr->focus = tr->size = size;
+	tr->matcher.bits_after_wrong = 0;
+	check_keep(t, "pt", bytes, size);
+	check_explain(t, show_packets, tr);
+	buffer_check_guards(t, &tr->buffer);
 }
 
-/* The symptom is that the trace breaks no rule once one CYC is taken to have a single byte. */
-static bool has_cut_cyc(struct trace *tr, u64 fault)
+static void require_registers(struct trace *tr)
 {
-	struct packet_reader r = trace_reader(tr);
-	struct stream *trial = check_alloc(tr->check, sizeof(*trial), 1);
-	bool mended = false;
-	struct packet p;
+	struct check *t = tr->check;
 
-	while (!mended && reader_find(&r, PKT_SET(PKT_CYC), &p) && p.offset <= fault) {
-		if (p.size == 1 || p.offset + CUT_CYC_REACH < fault)
-			continue;
-		tr->bytes[p.offset] ^= HEADER_CYC_MORE;
-		mended = stream_check(trial, &tr->facts, trace_reader(tr));
-		tr->bytes[p.offset] ^= HEADER_CYC_MORE;
-	}
-	return mended;
+	REQUIRE_EQ(t, !!(tr->status & RTIT_STATUS_ERROR), 0, "RTIT_STATUS.Error after the run");
+	REQUIRE_EQ(t, !!(tr->status & RTIT_STATUS_STOPPED), tr->stops,
+		   "RTIT_STATUS.Stopped after a run that %s",
+		   tr->stops ? "must stop" : "has no stop");
+	REQUIRE_EQ(t, !!(tr->status & RTIT_STATUS_TRIGGER_EN), 0,
+		   "RTIT_STATUS.TriggerEn once TraceEn is clear");
+	REQUIRE(t, !buffer_lapped(&tr->buffer, tr->size),
+		"in a buffer of %zu bytes, the 16 ahead of the starting offset %zu were written, although the output registers count only %zu",
+		tr->buffer.size, tr->start, tr->size);
 }
 
-static _Noreturn void report_broken_rule(struct trace *tr)
+/* Several errata leave the packets around an OVF untidy, so evidence comes before any verdict. */
+static const char *judge(struct trace *tr, bool exactly, bool with_registers)
 {
-	const struct stream_fault *fault = tr->stream.faults;
-	const struct erratum *cut = erratum_of(caps_of(tr->check), ERRATUM_PT_CUT_CYC);
+	const char *evidence = disturbance_since(tr->check, tr->mark);
+	bool holds = !evidence && trace_holds(tr, exactly);
 
-	tr->focus = fault->offset;
-	if (cut && has_cut_cyc(tr, fault->offset))
-		KNOWN(tr->check, "erratum %s: a CYC lost its second byte", cut->id);
-	TRACE_ABORT(tr, "stream rule '%s' is broken at offset 0x%llx: %s",
-		    stream_rule_name(fault->rule), fault->offset, fault->what);
-}
-
-/* An OVF in the place of a CYC's tail reads as the end of that CYC and the start of another. */
-static bool has_hidden_ovf(const struct trace *tr)
-{
-	struct packet_reader r = trace_reader(tr);
-	struct packet p;
-
-	if (!trace_count(tr, PKT_CYC) || !erratum_of(caps_of(tr->check), ERRATUM_PT_OVF_IN_CYC))
-		return false;
-	while (reader_find(&r, PKT_SET(PKT_CYC), &p))
-		if (p.size > 1 && reader_left(&r) &&
-		    le16(tr->bytes + p.offset + p.size - 1) == OVF_BYTES)
-			return true;
-	return false;
-}
-
-/* Several errata leave the packets around an OVF untidy, so evidence comes before the rules. */
-static const char *scan(struct trace *tr)
-{
-	stream_check(&tr->stream, &tr->facts, trace_reader(tr));
-	if (trace_count(tr, PKT_OVF) || has_hidden_ovf(tr))
-		return "the internal trace buffer overflowed";
-	return was_suspended(tr) ? "an SMI or a VM exit suspended the trace" : NULL;
-}
-
-static void apply_rules(struct trace *tr)
-{
-	bool always_in_context =
-		(tr->ctl & (TRACE_ALL_RINGS | RTIT_CTL_CR3_FILTER)) == TRACE_ALL_RINGS;
-
+	if (!evidence && !(holds && exactly))
+		evidence = trace_disturbance(tr);
+	if (evidence)
+		return evidence;
+	if (with_registers)
+		require_registers(tr);
 	tr->check->assertions++;
-	if (tr->stream.fault_count)
-		report_broken_rule(tr);
-	if (!tr->first_status && !tr->stops && !trace_count(tr, PKT_PSB))
-		TRACE_ABORT(tr, "no PSB, although PacketByteCnt was 0 when tracing began");
-	if (always_in_context && trace_count(tr, PKT_PIP) < trace_count(tr, PKT_PSBEND))
-		TRACE_ABORT(tr, "a PSB+ has no PIP although OS and ContextEn are set");
+	if (!holds)
+		return trace_reject(tr, exactly);
+	tr->met_rare_erratum = false;
+	if (exactly && tr->matcher.erratum.id)
+		check_mark(tr->check, VERDICT_KNOWN, "erratum %s: %s", tr->matcher.erratum.id,
+			   tr->matcher.erratum.symptom);
+	return NULL;
 }
 
-const char *trace_judge(struct trace *tr)
+static const char *judge_buffer(struct trace *tr, bool exactly)
 {
-	const char *evidence = scan(tr);
+	size_t size = buffer_written(tr->check, &tr->buffer);
 
-	if (!evidence)
-		apply_rules(tr);
-	return evidence;
+	adopt(tr, buffer_join(tr->check, &tr->buffer, size), size);
+	return judge(tr, exactly, true);
+}
+
+const char *trace_verify(struct trace *tr)
+{
+	return judge_buffer(tr, true);
 }
 
 const char *trace_collect(struct trace *tr)
 {
-	const u64 outcome = RTIT_STATUS_TRIGGER_EN | RTIT_STATUS_ERROR | RTIT_STATUS_STOPPED;
-	struct check *t = tr->check;
-	const char *evidence = disturbance_since(t, tr->mark);
-
-	tr->status = msr_read(t, MSR_RTIT_STATUS);
-	tr->size = buffer_written(t, &tr->buffer);
-	tr->bytes = buffer_join(t, &tr->buffer, tr->size);
-	tr->focus = tr->size;
-	check_keep(t, "pt", tr->bytes, tr->size);
-	check_explain(t, show_packets, tr);
-	buffer_check_guards(t, &tr->buffer);
-	if (!evidence && !tr->own_rules)
-		evidence = scan(tr);
-	if (evidence)
-		return evidence;
-	REQUIRE_HEX(t, tr->status & outcome, tr->stops ? RTIT_STATUS_STOPPED : 0,
-		    "TriggerEn, Error and Stopped after the run");
-	if (buffer_lapped(&tr->buffer, tr->size))
-		TRACE_ABORT(tr, "output came round to its start, in a buffer of %zu bytes",
-			    tr->buffer.size);
-	if (!tr->own_rules)
-		apply_rules(tr);
-	return NULL;
+	return judge_buffer(tr, false);
 }
 
-bool trace_again(struct trace *tr, unsigned *tries)
+const char *trace_verify_bytes(struct trace *tr, u8 *bytes, size_t size)
 {
-	const char *evidence = trace_collect(tr);
-
-	if (evidence)
-		check_retry(tr->check, tries, evidence);
-	return evidence;
+	adopt(tr, bytes, size);
+	return judge(tr, true, false);
 }
 
-u64 trace_run(struct trace *tr, u64 ctl, const void *workload, u64 a, u64 b, u64 c)
+static const char *try_once(struct trace *tr, u64 ctl, struct workload w, bool exactly)
 {
-	unsigned tries = 0;
-	u64 result;
+	trace_arm(tr, ctl);
+	trace_call(tr, w);
+	return judge_buffer(tr, exactly);
+}
 
-	do {
-		trace_arm(tr, ctl);
-		result = trace_call(tr, workload, a, b, c);
-	} while (trace_again(tr, &tries));
-	return result;
+u64 trace_run(struct trace *tr, u64 ctl, struct workload w)
+{
+	RETRY(tr->check, try_once(tr, ctl, w, true));
+	return tr->result;
+}
+
+u64 trace_take(struct trace *tr, u64 ctl, struct workload w)
+{
+	RETRY(tr->check, try_once(tr, ctl, w, false));
+	return tr->result;
+}
+
+void trace_control(struct trace *tr, struct workload w)
+{
+	check_case(tr->check, "control run");
+	/* Where BranchEn must be set, no ring is traced instead. */
+	trace_run(tr, has(tr->check, CAP_PT_MTC) ? TRACE_ALL_RINGS : RTIT_CTL_BRANCH_EN, w);
 }

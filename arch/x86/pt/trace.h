@@ -1,51 +1,53 @@
 /*
  * The Intel PT driver: runs a workload under a configuration, and hands back a trace that was not
- * disturbed, stayed in its buffer and obeys the stream rules. Anything else ends the check.
+ * disturbed, stayed in its buffer and holds exactly what ran. Anything else ends the check.
  *
  *	struct trace *tr = trace_open(t, KIB(16));
  *
- *	trace_run(tr, TRACE_BRANCHES, workload, a, b, c);
- *	EXPECT_EQ(t, trace_count(tr, PKT_TIP_PGE), 1);
+ *	trace_run(tr, TRACE_BRANCHES, seeded_loop(t->seed, 100, false));
  *
- * A failure shows the packets around tr->focus and keeps the raw trace.
+ * A failure shows the packets around tr->focus and keeps the raw trace. `dump=all` keeps a check's
+ * last trace, so its control runs come first.
  */
 #ifndef ARCH_X86_PT_TRACE_H
 #define ARCH_X86_PT_TRACE_H
 
 #include "arch/x86/pt/buffer.h"
-#include "lib/decode/pt_rules.h"
+#include "arch/x86/pt/match.h"
 
 #define TRACE_ALL_RINGS (RTIT_CTL_OS | RTIT_CTL_USER)
 #define TRACE_BRANCHES (TRACE_ALL_RINGS | RTIT_CTL_BRANCH_EN)
+#define TRACE_MAX_CALLS 128
 
 struct trace {
 	struct check *check;
 	struct buffer buffer;
 
-	/* Settings. They start as zero and last from run to run. */
-	size_t start;			     /* where in the buffer the first byte goes */
-	struct range range[RTIT_MAX_RANGES]; /* for each ADDRn_CFG that is set */
-	u64 cr3_match;			     /* for CR3Filter */
-	u64 first_status;		     /* written to IA32_RTIT_STATUS */
-	bool loads_cr3;			     /* the workload changes CR3 */
-	bool stops;			     /* the run must end with Stopped set */
-	bool own_rules; /* the caller accounts for every packet itself, OVF included */
-
-	/* If set, a wrong trace gives this verdict and reason instead of a failure. */
-	const char *excuse;
-	enum verdict excused_as;
+	/*
+	 * Settings. They start as zero and last from run to run. Those in `config` are range,
+	 * cr3_match, status, interrupts, interruption and take_sleep; the driver fills in the rest.
+	 */
+	struct match_config config;
+	size_t start; /* where in the buffer the first byte goes */
+	bool stops;   /* the run must end with Stopped set */
 
 	/* The last run. */
-	u64 ctl;    /* as traced: with TraceEn and the output scheme */
-	u64 status; /* IA32_RTIT_STATUS afterwards */
-	u64 cr3;    /* at the start */
-	u8 *bytes;  /* the trace in one piece, whatever the buffer's layout */
+	u64 ctl;		    /* as traced: with TraceEn and the output scheme */
+	struct msr_switch rtit_ctl; /* what trace_call writes */
+	u64 status;		    /* IA32_RTIT_STATUS afterwards */
+	u64 result;		    /* of the last workload */
+	u8 *bytes;		    /* the trace in one piece, whatever the buffer's layout */
 	size_t size;
-	struct stream_facts facts; /* holds the RDTSC readings around the run */
-	struct stream stream;	   /* holds the count of each kind of packet */
 	u64 focus;
 
 	struct disturbance mark;
+	bool met_rare_erratum;
+	size_t calls;
+	struct trace_call {
+		struct workload workload;
+		struct msr_switch rtit_ctl;
+	} * call;
+	struct matcher matcher; /* holds the count of each kind of packet */
 };
 
 /* One ToPA region, as every part allows. `size` is a power of two from 4 KiB to 1 MiB. */
@@ -58,53 +60,45 @@ struct trace *trace_open_range(struct check *t, size_t size);
 struct trace *trace_open_topa(struct check *t, const u64 *entries, size_t count);
 
 /*
- * Traces `workload(a, b, c)`, again if it was disturbed, and returns its result. `ctl` lacks
- * TraceEn and ToPA; if this CPU refuses it, the check is skipped with the rule.
+ * Traces a workload, again if it was disturbed, accounts for every packet, and returns the
+ * workload's result. `ctl` lacks TraceEn and ToPA; if this CPU refuses it, the check is skipped.
  */
-u64 trace_run(struct trace *tr, u64 ctl, const void *workload, u64 a, u64 b, u64 c);
+u64 trace_run(struct trace *tr, u64 ctl, struct workload w);
+
+/* The same with the stream rules alone, for a run whose packets are not known. */
+u64 trace_take(struct trace *tr, u64 ctl, struct workload w);
 
 /*
- * The same in steps, for a run that needs more set-up, or several calls in one trace:
- *
- *	do {
- *		trace_arm(tr, ctl);
- *		trace_call(tr, ...);
- *	} while (trace_again(tr, &tries));
+ * The same in steps, for RETRY: trace_arm, up to TRACE_MAX_CALLS of trace_call, and then
+ * trace_verify or, for the stream rules alone, trace_collect. These two return the evidence of a
+ * disturbance, or NULL.
  */
 void trace_arm(struct trace *tr, u64 ctl);
-u64 trace_call(struct trace *tr, const void *workload, u64 a, u64 b, u64 c);
-bool trace_again(struct trace *tr, unsigned *tries);
-
-/* trace_again without the retry: returns the evidence of a disturbance, or NULL. */
+u64 trace_call(struct trace *tr, struct workload w);
+const char *trace_verify(struct trace *tr);
 const char *trace_collect(struct trace *tr);
 
-/* Under own_rules, after a mismatch: applies the stream rules, or returns evidence likewise. */
-const char *trace_judge(struct trace *tr);
+/* trace_verify for a run after which the registers say nothing: the trace is these bytes. */
+const char *trace_verify_bytes(struct trace *tr, u8 *bytes, size_t size);
 
-/*
- * The path that trace_call takes, with no other branch: the WRMSR at trace_enabling sets TraceEn
- * and goes on at trace_enabled; an indirect CALL at trace_calling enters the workload, with
- * tr->ctl less TraceEn as a fourth argument; that returns to trace_returned; and the WRMSR at
- * trace_disabling clears TraceEn.
- */
-extern const u8 trace_enabling[], trace_enabled[], trace_calling[], trace_returned[],
-	trace_disabling[];
+/* The control run: with branch tracing off, the workload must leave no trace of its flow. */
+void trace_control(struct trace *tr, struct workload w);
 
-static inline struct packet_reader trace_reader(const struct trace *tr)
-{
-	struct packet_reader r;
+/* A workload of which nothing is known, such as a C function. PacketEn must stay clear in it. */
+#define UNKNOWN_CODE(function, ...) ((struct workload){ function, .arg = { __VA_ARGS__ } })
 
-	reader_init(&r, tr->bytes, tr->size);
-	return r;
-}
+/* trace_judge.c, for the driver: judges tr->bytes, against what ran if `exactly`. */
+bool trace_holds(struct trace *tr, bool exactly);
+const char *trace_disturbance(struct trace *tr);
+
+/* Ends the check, unless a rare erratum showed for the first time; that is evidence. */
+const char *trace_reject(struct trace *tr, bool exactly);
+
+struct packet_reader trace_reader(const struct trace *tr);
 
 static inline u64 trace_count(const struct trace *tr, enum packet_kind kind)
 {
-	return tr->stream.count[kind];
+	return tr->matcher.stream.count[kind];
 }
-
-/* Ends the check because the trace is wrong at tr->focus. */
-#define TRACE_ABORT(tr, ...) (trace_excuse(tr), ABORT((tr)->check, __VA_ARGS__))
-void trace_excuse(struct trace *tr);
 
 #endif

@@ -1,75 +1,40 @@
-; The workloads of route.h.
+; The workloads of branches.h that pass every kind of branch and event once.
 %include "arch/x86/asm.inc"
-%include "arch/x86/workloads/ptwrite.inc"
+%include "arch/x86/workloads/table.inc"
 
-; As enum turn_kind.
-%assign kind 0
-%macro KINDS 1-*
-%rep %0
-TURN_%1 equ kind
-%assign kind kind + 1
-%rotate 1
-%endrep
-%endmacro
-KINDS END, NOT_TAKEN, TAKEN, JUMP, CALL, INDIRECT_JUMP, INDIRECT_CALL, RETURN, FORGED_RETURN, \
-	MODE, EXCEPTION, SOFTWARE, BAD_FETCH, FLAG, IRET, DISABLE, ENABLE
-
-MSR_RTIT_CTL equ 0x570
 RFLAGS_TF equ 0x100
 RFLAGS_IF equ 0x200
-MODE_EXEC_64 equ 1
-MODE_EXEC_32 equ 2
 
-; ROW kind, at, to, detail: a struct turn. Rows are in the order of execution.
-%macro ROW 3-4 0
-[section .rodata]
-	dd %2 - $
-	dd %3 - $
-	dw TURN_%1, %4
-__?SECT?__
-%endmacro
-
-%macro ROUTE 1
-[section .rodata]
-	align 4
-LABEL %1_turns
-__?SECT?__
-FUNCTION %1
-%endmacro
-
-%macro END_ROUTE 0
-%%at:	ret
-	ROW END, %%at, %%at
-%endmacro
-
-; TURN kind, detail, instruction: one that goes on at the next instruction, one way or another.
-%macro TURN 3+
-%%at:	%3
-%%to:	ROW %1, %%at, %%to, %2
-%endmacro
-
-; LEAP kind, detail, instruction: one that goes where R11 points, which is a little further on.
-%macro LEAP 3+
-%%at:	%3
-	ud2
-%$to:	ROW %1, %%at, %$to, %2
-%pop
-%endmacro
-
+; AIM points R11 a little further on, past the LEAP or TRAP that must follow.
 %macro AIM 0
 %push
 	lea r11, [%$to]
 %endmacro
 
-%macro TAKEN 1
-%%at:	%1 %%to
+; LEAP {instruction}, kind, detail, change: one that goes where R11 points.
+%macro LEAP 2-4 0, 0
+%%at:	%1
 	ud2
-%%to:	ROW TAKEN, %%at, %%to
+%$to:	ROW %2, %%at, %$to, %3, %4
+%pop
 %endmacro
 
-%macro NOT_TAKEN 1
-%%at:	%1 %%at
-%%to:	ROW NOT_TAKEN, %%at, %%to
+; HANDLED kind, vector, saved RIP: the rows of a way through a handler, which resumes at R11.
+%macro HANDLED 3
+%if %2 == 13 || %2 == 14
+	ROW %1, %3, resume_after_code, %2
+%else
+	ROW %1, %3, resume, %2
+%endif
+%$to:	ROW IRET, resume_iret, %$to, 0, RESTORE_IF
+%pop
+%endmacro
+
+; TRAP {instruction}, kind, vector
+%macro TRAP 3
+%%at:	%1
+	ud2
+	HANDLED %2, %3, %%at
 %endmacro
 
 ; FLAGS value: sets the arithmetic flags.
@@ -90,7 +55,7 @@ FUNCTION %1
 	TAKEN j%-1
 %endmacro
 
-ROUTE route_near
+WORKLOAD near_branches
 	CONDITION o, 0x800, 0
 	CONDITION c, 1, 0
 	CONDITION z, 0x40, 0
@@ -121,11 +86,11 @@ ROUTE route_near
 	rep stosb
 	cmovz eax, ecx
 	pop rax
-	TURN JUMP, 0, jmp short $ + 2
-	TURN JUMP, 0, jmp near $ + 5
+	STEP {jmp short $ + 2}, JUMP
+	STEP {jmp near $ + 5}, JUMP
 
 	; A CALL to the next instruction is none, but an indirect jump there is reported.
-	TURN JUMP, 0, call $ + 5
+	STEP {call $ + 5}, CALL
 	pop rax
 	AIM
 %$at:	jmp r11
@@ -145,11 +110,11 @@ ROUTE route_near
 .call3:	call .skipper
 	ud2
 .back3:	ROW CALL, .call3, .skipper
-	ROW FORGED_RETURN, .skipping, .back3
+	ROW RETURN, .skipping, .back3, RETURN_FORGED
 	AIM
 	push r11
-	LEAP FORGED_RETURN, 0, ret
-	END_ROUTE
+	LEAP ret, RETURN, RETURN_FORGED
+	END_WORKLOAD
 .leaf:	ret
 .popper:
 	ret 8
@@ -175,18 +140,18 @@ ROUTE route_near
 	FAR_POINTER %2
 %endmacro
 
-ROUTE route_far
+WORKLOAD far_branches_run
 	mov r8d, cs
 	mov r9d, ss
 	AIM
 	FAR_POINTER SELECTOR_CODE
-	LEAP INDIRECT_JUMP, 0, jmp far qword [rsp]
+	LEAP {jmp far qword [rsp]}, FAR
 	add rsp, 16
 	lea r11, [.callee]
 	FAR_POINTER r8d
 .call:	call far qword [rsp]
-.back:	ROW INDIRECT_JUMP, .call, .callee
-	ROW INDIRECT_JUMP, .callee, .back
+.back:	ROW FAR, .call, .callee
+	ROW FAR, .callee, .back
 	add rsp, 16
 
 	; To ring 3 and back.
@@ -196,21 +161,21 @@ ROUTE route_far
 .leave:	o64 sysret
 .callee:
 	o64 retf
-.user:	ROW INDIRECT_JUMP, .leave, .user
+.user:	ROW FAR, .leave, .user, 0, TO_RING3
 	cmp eax, eax
 	TAKEN jz
 .enter:	syscall
 	ud2
-LABEL route_syscall
-	ROW INDIRECT_JUMP, .enter, route_syscall
+LABEL far_branches_syscall
+	ROW FAR, .enter, far_branches_syscall, 0, TO_RING0
 	mov r10, r11
 	AIM
 	IRET_FRAME r9d, r8d, r10
-	LEAP IRET, 0, iretq
-	END_ROUTE
+	LEAP iretq, IRET
+	END_WORKLOAD
 
-; 32-bit code can lose the top halves of the first eight registers.
-ROUTE route_32bit
+; The argument is room for a far pointer. 32-bit code can lose the top halves of registers.
+WORKLOAD code32_run
 	push rbx
 	push rbp
 	mov r8, rsp
@@ -219,63 +184,55 @@ ROUTE route_32bit
 	lea r11, [.narrow]
 	FAR_POINTER SELECTOR_CODE
 	lea rdx, [.wide]
-	add rdi, 8
 	mov [rdi], edx
 	mov [rdi + 4], cs
 .leave:	o64 retf
 .narrow:
-	ROW MODE, .leave, .narrow, MODE_EXEC_32
+	ROW FAR, .leave, .narrow, 0, TO_32BIT
 bits 32
 	cmp eax, eax
 	TAKEN jz
 .enter:	jmp far [ss:edi]
 bits 64
-.wide:	ROW MODE, .enter, .wide, MODE_EXEC_64
+.wide:	ROW FAR, .enter, .wide, 0, TO_64BIT
 	mov rsp, r8
 	pop rbp
 	pop rbx
-	END_ROUTE
+	END_WORKLOAD
 
 ; Handlers that resume at R11, with TF clear.
-FUNCTION route_handler_with_code
+FUNCTION resume_after_code
 	add rsp, 8
-LABEL route_handler
+resume:
 	mov [rsp], r11
 	and qword [rsp + 16], ~RFLAGS_TF
-LABEL route_handler_iret
+resume_iret:
 	iretq
 
-; An interrupt can come anywhere, so only CR2 is free to say where. It sends no EOI.
-FUNCTION route_witness
-	push rax
-	mov rax, [rsp + 8]
-	mov cr2, rax
-	pop rax
-LABEL route_witness_iret
-	iretq
-
-ROUTE route_exceptions
-	mov rdi, [rdi]
+; The argument is an address that is not mapped.
+WORKLOAD exceptions_run
 	xor ecx, ecx
 	AIM
-	LEAP EXCEPTION, 0, div ecx
+	TRAP {div ecx}, EXCEPTION, 0
 	AIM
-	LEAP EXCEPTION, 6, ud2
+	TRAP {ud2}, EXCEPTION, 6
 	bts rcx, 63
 	AIM
-	LEAP EXCEPTION, 13, mov eax, [rcx]
+	TRAP {mov eax, [rcx]}, EXCEPTION, 13
 	TAKEN jecxz ; leaves a TNT bit for the next FUP to flush
 	AIM
-	LEAP EXCEPTION, 14, mov eax, [rdi]
+	TRAP {mov eax, [rdi]}, EXCEPTION, 14
 	AIM
-	LEAP EXCEPTION, 14, mov [rdi], eax
+	TRAP {mov [rdi], eax}, EXCEPTION, 14
 	AIM
-	LEAP BAD_FETCH, 14, jmp rdi
+.fetch:	jmp rdi
+	ROW INDIRECT_JUMP, .fetch, ARGUMENT
+	HANDLED EXCEPTION, 14, ARGUMENT
 	AIM
-	LEAP SOFTWARE, 3, int3
+	TRAP {int3}, INT, 3
 	NOT_TAKEN jrcxz
 	AIM
-	LEAP SOFTWARE, VECTOR_SOFTWARE, int VECTOR_SOFTWARE
+	TRAP {int VECTOR_SOFTWARE}, INT, VECTOR_SOFTWARE
 
 	; A single step traps after the NOP, so its FUP holds the next address.
 	AIM
@@ -283,105 +240,109 @@ ROUTE route_exceptions
 	or qword [rsp], RFLAGS_TF
 	popfq
 	nop
-	LEAP EXCEPTION, 1, ud2
-	END_ROUTE
+	TRAP {ud2}, EXCEPTION, 1
+	END_WORKLOAD
 
-ROUTE route_flags
+WORKLOAD if_changes
 	pushfq
 	pop r8
 	lea r9, [r8 + RFLAGS_IF]
-	TURN FLAG, 0, cli
-	TURN FLAG, 1, sti
+	STEP cli, SET_IF, 0, CLEAR_IF
+	STEP sti, SET_IF, 0, SET_IF
 	nop
 	nop
-	TURN FLAG, 1, sti
+	STEP sti, SET_IF, 0, SET_IF
 	nop
-	TURN FLAG, 0, cli
+	STEP cli, SET_IF, 0, CLEAR_IF
 	push r9
-	TURN FLAG, 1, popfq
+	STEP popfq, SET_IF, 0, SET_IF
 	push r9
-	TURN FLAG, 1, popfq
+	STEP popfq, SET_IF, 0, SET_IF
 	push r8
-	TURN FLAG, 0, popfq
+	STEP popfq, SET_IF, 0, CLEAR_IF
 	AIM
 	IRET_FRAME ss, cs, r9
-	LEAP IRET, 1, iretq
+	LEAP iretq, IRET, 0, SET_IF
 	AIM
 	IRET_FRAME ss, cs, r9
-	LEAP IRET, 1, iretq
+	LEAP iretq, IRET, 0, SET_IF
 	AIM
 	IRET_FRAME ss, cs, r8
-	LEAP IRET, 0, iretq
-	END_ROUTE
+	LEAP iretq, IRET, 0, CLEAR_IF
+	END_WORKLOAD
 
-; SWITCH kind, TraceEn: R8 holds the rest of IA32_RTIT_CTL.
-%macro SWITCH 2
-	lea eax, [r8 + %2]
-	mov rdx, r8
-	shr rdx, 32
-	mov ecx, MSR_RTIT_CTL
-	TURN %1, 0, wrmsr
+; SWITCH on: writes `on` (1) or `off` (0) of the struct msr_switch at RDI.
+%macro SWITCH 1
+	mov ecx, [rdi]
+	mov eax, [rdi + 16 - 8 * %1]
+	mov edx, [rdi + 20 - 8 * %1]
+	STEP wrmsr, WRMSR, 0, 0, %1
 %endmacro
 
-ROUTE route_toggle
-	mov r8, rcx
-	SWITCH DISABLE, 0
-	SWITCH ENABLE, 1
+WORKLOAD off_and_on
+	SWITCH 0
+	SWITCH 1
 
-	; Bits that are pending at a disable come out, and branches while it lasts do not.
+	; Branches just before a unit is turned off, and some while it is off.
 	cmp eax, eax
 	TAKEN jz
 	NOT_TAKEN jnz
-	SWITCH DISABLE, 0
-	mov ecx, 9
-.unseen:
-	loop .unseen
-	call .inside
+	SWITCH 0
+	cmp eax, eax
+%rep 4
+	TAKEN jz
+	NOT_TAKEN jnz
+%endrep
 
-	; A RET whose CALL came before a disable is not compressed.
-.back:	cmp eax, eax
-.call:	call .across
+	; A RET whose CALL came while it was off, and one whose CALL came before that.
+.call:	call .inside
+.back:	call .across
 .back2:	jmp .done
 .inside:
-	SWITCH ENABLE, 1
+	ROW CALL, .call, .inside
+	SWITCH 1
 .out:	ret
 	ROW RETURN, .out, .back
-	ROW CALL, .call, .across
+	ROW CALL, .back, .across
 .across:
-	SWITCH DISABLE, 0
-	SWITCH ENABLE, 1
+	SWITCH 0
+	SWITCH 1
 .out2:	ret
 	ROW RETURN, .out2, .back2
 	ROW JUMP, .back2, .done
-.done:	END_ROUTE
+.done:	END_WORKLOAD
 
-FUNCTION route_recursion
-	mov rdi, [rdi]
-LABEL recursion_top
+WORKLOAD cr3_switch
+	cmp eax, eax
+	NOT_TAKEN jne
+	STEP {mov cr3, rdi}, MOV_CR3, 0, 0, 0
+	cmp eax, eax
+	NOT_TAKEN jne
+	STEP {mov cr3, rsi}, MOV_CR3, 0, 0, 1
+	cmp eax, eax
+	NOT_TAKEN jne
+	END_WORKLOAD
+
+; XSTATE name, instruction, kind: fault_t name(void *area, u32 components)
+%macro XSTATE 3
+WORKLOAD %1
+	mov eax, esi
+	xor edx, edx
+%%at:	STEP {%2 [rdi]}, %3, 0, 0, 1
+	xor eax, eax
+%%resume:
+	END_WORKLOAD
+	FIXUP %%at, %%resume
+%endmacro
+
+XSTATE state_save, xsaves64, XSAVES
+XSTATE state_restore, xrstors64, XRSTORS
+
+FUNCTION recursion_run
 	sub rdi, 1
 LABEL recursion_test
 	jc recursion_return
 LABEL recursion_call
-	call recursion_top
+	call recursion_run
 LABEL recursion_return
-	ret
-
-; The multiplications space the packets out, since a PTWRITE in every cycle overflows real parts.
-FUNCTION route_burst
-	mov rcx, [rdi + 8]
-	mov rdi, [rdi]
-LABEL burst_top
-	mov rax, [rdi]
-LABEL burst_wide
-	PTWRITE_REGISTER 0, 8
-LABEL burst_narrow
-	PTWRITE_MEMORY 0, 4
-%rep 12
-	imul rcx, rcx, 1
-%endrep
-	add rdi, 8
-	dec rcx
-LABEL burst_test
-	jnz burst_top
-LABEL burst_return
 	ret

@@ -1,54 +1,58 @@
-/* Short workloads, each with a table of its branches and events (route.asm). */
+/* Short workloads that pass every kind of branch and event. Those with a table are not `exact`. */
 #ifndef ARCH_X86_WORKLOADS_BRANCHES_H
 #define ARCH_X86_WORKLOADS_BRANCHES_H
 
-#include "arch/x86/pt/verify.h"
+#include "arch/x86/workloads/workload.h"
 
-/* Each address is relative to the member that holds it. */
-struct turn {
-	s32 at, to;
-	u16 kind, detail;
-};
-
-/* Each of these is ready for flow_run(f, ctl, f->arg). */
-struct flow *route_open(struct check *t, const void *workload, const struct turn *turns);
-
-/* Far JMP, CALL and RET, IRET, SYSRET and SYSCALL. */
-struct flow *route_open_far(struct check *t);
-
-/* To 32-bit code and back. */
-struct flow *route_open_32bit(struct check *t);
-
-/* Faults, traps and INT n. */
-struct flow *route_open_exceptions(struct check *t);
-
-/* Workloads for route_open. */
+/* For TABLE_WORKLOAD. */
 
 /* Every kind of near branch. */
-void route_near(void);
+DECLARE_TABLE(near_branches);
 
 /* STI, CLI, POPF and IRET, which change IF or leave it. Starts and ends with IF clear. */
-void route_flags(void);
+DECLARE_TABLE(if_changes);
 
-/* Turns tracing off and on in the midst of calls. */
-void route_toggle(void);
+/* Turns a unit off and on in the midst of calls. Its argument points to the struct msr_switch. */
+DECLARE_TABLE(off_and_on);
 
-extern const struct turn route_near_turns[], route_flags_turns[], route_toggle_turns[];
+/* Loads CR3 with each of two arguments, with a branch not taken before, between and after. */
+DECLARE_TABLE(cr3_switch);
 
-/* Calls itself *depth times, and returns with nothing between the RETs. */
-void route_recursion(const u64 *depth);
-story_t recursion_story;
+static inline struct workload cr3_switches(u64 away, u64 back)
+{
+	return TABLE_WORKLOAD(cr3_switch, .arg = { away, back }, .loads_cr3 = true);
+}
 
-/* For a flow's `before` and `after`: one interrupt with this vector may come anywhere. */
-void route_await(struct flow *f, u8 vector);
-void route_note_interrupt(struct flow *f);
+/* XSAVES and XRSTORS: fault_t f(void *area, u32 components). */
+DECLARE_TABLE(state_save);
+DECLARE_TABLE(state_restore);
 
-/* Sends each of count values by PTWRITE, whole and then its low half. */
-struct burst {
-	const u64 *values;
-	u64 count;
-};
-void route_burst(const struct burst *burst);
-story_t burst_story;
+/*
+ * Branches in and out of the code from crossings_first to crossings_last, and to the byte on either
+ * side of it. Nothing falls through to crossings_middle. Only direct_crossings leaves by direct JMP
+ * and CALL. IF must be clear.
+ */
+DECLARE_TABLE(crossings);
+DECLARE_TABLE(direct_crossings);
+extern const u8 crossings_first[], crossings_middle[], crossings_last[];
+
+/* These three set up what they need, once in a check. Each calls usermode_open. */
+
+/* Far JMP, CALL and RET, IRET, SYSRET and SYSCALL. */
+struct workload far_branches(struct check *t);
+
+/* To 32-bit code and back. */
+struct workload code32_and_back(struct check *t);
+
+/* Faults, traps and INT n. */
+struct workload each_exception(struct check *t);
+
+/* These two are exact. */
+
+/* Calls itself `depth` times, and returns with nothing between the RETs. */
+struct workload recursion(u64 depth);
+
+/* Each step has three conditional branches, an indirect jump, a direct one and maybe a PTWRITE. */
+struct workload seeded_loop(u64 seed, u64 steps, bool ptwrite);
 
 #endif

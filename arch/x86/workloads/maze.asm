@@ -7,16 +7,22 @@ GATES equ 48
 DOORS equ 32
 DOOR_SHIFT equ 55
 
-%macro SPOT 1
+%macro DATUM 1
 [section .rodata]
-	dw %1 - maze_run
+	dw %1
 __?SECT?__
+%endmacro
+
+%macro SPOT 1
+	DATUM %1 - maze_run
 %endmacro
 
 ; GATE kind: shifts RAX left, and branches if the bit that leaves it is 1. The kinds differ
 ; in opcode, flag and length, and in whether the taken path is the longer one.
 %macro GATE 1
+%assign plain 2
 %if %1 == 0
+%assign plain 1
 	add rax, rax
 %%at:	jc short %%to
 %elif %1 == 1
@@ -36,11 +42,13 @@ __?SECT?__
 	lea rax, [rax + rax]
 %%at:	jl short %%to
 %elif %1 == 5
+%assign plain 3
 	add rax, rax
 	sbb ecx, ecx
 	inc ecx
 %%at:	jrcxz %%to
 %else
+%assign plain 3
 	add rax, rax
 	sbb ecx, ecx
 	inc ecx
@@ -51,6 +59,7 @@ __?SECT?__
 	SPOT %%at
 	SPOT %%past
 	SPOT %%to
+	DATUM plain
 %endmacro
 
 ; FORK target: a gate whose two paths do not meet again.
@@ -61,6 +70,7 @@ __?SECT?__
 	SPOT %%at
 	SPOT %%past
 	SPOT %1
+	DATUM 1
 %endmacro
 
 ; Takes the next step: its door in RDX and at [RSI], its bits at the top of RAX.

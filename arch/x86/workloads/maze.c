@@ -1,14 +1,12 @@
-/* Scripts for the maze, and the trace that each must give. */
+/* Scripts for the maze, and what each makes it do. */
 #include "arch/x86/workloads/maze.h"
 
 #define WAVE_STEPS 128
+#define NEXT_STEP_INSTRUCTIONS 10
 
 /* Sixteen moves to draw from: 6 calls, 6 nests, 3 jumps, 1 return; and 1, 0, 2, 13. */
 #define RISING 0xc0aaa555U
 #define FALLING 0xffffffc1U
-
-/* How each move changes the depth of the calls. */
-static const s64 depth_change[MOVES] = { 0, 1, 1, -1 };
 
 /* Returns the depth after them, which `room` bounds at every step. */
 static inline s64 plan_steps(u64 *script, size_t steps, u64 *seed, u32 moves, s64 depth, s64 room)
@@ -16,9 +14,9 @@ static inline s64 plan_steps(u64 *script, size_t steps, u64 *seed, u32 moves, s6
 	for (size_t i = 0; i < steps; i++) {
 		u64 word = random_next(seed) >> 1, move = moves >> (word >> 50 & 0x1e) & 3;
 
-		if (__builtin_expect(depth + depth_change[move] > room, 0))
+		if (__builtin_expect(depth + maze_depth_change[move] > room, 0))
 			move = depth > room ? MOVE_RETURN : MOVE_JUMP;
-		depth += depth_change[move];
+		depth += maze_depth_change[move];
 		/* A return with no call to go back to becomes a jump. */
 		script[i] = (word & ~3ULL) | (move & ~(u64)(depth >> 63));
 		depth = MAX(depth, 0);
@@ -42,112 +40,58 @@ void maze_plan(u64 *script, size_t steps, u64 seed)
 	script[steps] = MAZE_EXIT;
 }
 
-struct walk {
-	const u64 *word; /* of the step that is about to pass its gates */
-	u16 *top;	 /* of the stack of return addresses */
-	u16 stack[MAZE_MAX_DEPTH + 2];
-};
-
-static void pass_gate(struct tracker *k, const struct maze_gate *gate, u64 taken)
+static void replay_gate(struct history *h, const struct maze_gate *gate, u64 taken)
 {
-	track_conditional(k, maze_address(gate->at), taken, maze_address(gate->next[taken]));
+	history_plain(h, gate->plain);
+	HISTORY_ADD(h, taken ? OP_TAKEN : OP_NOT_TAKEN, maze_address(gate->at),
+		    maze_address(gate->next[taken]));
 }
 
-static void step_slowly(struct tracker *k, struct walk *w)
+static void replay_step(struct history *h, struct maze_cursor *cursor)
 {
-	u64 word = *w->word++, move = word % MOVES;
+	u64 word = *cursor->word++, move = word % MOVES;
 	const struct maze_corridor *c = &maze_corridors[maze_door(word) / MAZE_DOORS];
-	u64 at = maze_address(c->move[move]), door = maze_address(maze_doors[maze_door(*w->word)]);
+	u64 at = maze_address(c->move[move]);
+	u64 door = maze_address(maze_doors[maze_door(*cursor->word)]);
 
-	for (size_t bit = maze_bits(word); --bit;)
-		pass_gate(k, &c->gates[MAZE_GATES + 1 - bit], word >> bit & 1);
-	pass_gate(k, &c->forks[move >> 1], move & 1);
-	if (move == MOVE_CALL) {
-		*++w->top = c->back[0];
-		track_indirect_call(k, at, door);
-		return;
+	for (size_t bit = maze_bits(word); --bit;) {
+		replay_gate(h, &c->gates[MAZE_GATES + 1 - bit], word >> bit & 1);
+		history_plain(h,
+			      bit > 1 && !(word >> bit & 1)); /* the NOP that a gate jumps over */
 	}
-	if (move == MOVE_NEST) {
-		*++w->top = c->back[1];
-		track_call(k, at, maze_address(c->nest));
+	replay_gate(h, &c->forks[move >> 1], move & 1);
+	history_plain(h, NEXT_STEP_INSTRUCTIONS);
+	if (move == MOVE_CALL) {
+		*++cursor->top = c->back[0];
+	} else if (move == MOVE_NEST) {
+		*++cursor->top = c->back[1];
+		HISTORY_ADD(h, OP_CALL, at, maze_address(c->nest));
 		at = maze_address(c->nest);
 	} else if (move == MOVE_RETURN) {
-		track_return(k, at, maze_address(*w->top), RETURN_PLAIN);
-		at = maze_address(*w->top--);
+		HISTORY_ADD(h, OP_RETURN, at, maze_address(*cursor->top));
+		at = maze_address(*cursor->top--);
 	}
-	track_indirect_jump(k, at, door);
+	HISTORY_ADD(h, move == MOVE_CALL ? OP_INDIRECT_CALL : OP_INDIRECT_JUMP, at, door);
 }
 
-/*
- * Takes whole steps for as long as the lists hold exactly what they should, and leaves anything
- * else to step_slowly. The moves are random, so nothing here branches on them. No door is a return
- * address, so the next TIP tells whether a RET was compressed.
- */
-static inline __attribute__((always_inline)) void step_fast(struct tracker *k, struct walk *w,
-							    bool with_bits)
+static u64 replay(const struct workload *w, struct history *h)
 {
-	const size_t most_calls = k->ctl & RTIT_CTL_DIS_RETC ? 0 : RETURN_STACK_DEPTH;
-	const struct target *first = k->lists.targets + k->target, *target = first;
-	size_t bit = k->bit, calls = MIN(k->calls, most_calls), compressed = 0;
-	const u64 *script = w->word;
-	u16 *top = w->top;
+	struct maze_cursor cursor = { .word = (const u64 *)w->arg[0], .top = cursor.stack };
 
-	for (u64 word = *script; word < MAZE_EXIT; word = *++script) {
-		size_t move = word % MOVES, returns = (move + 1) / MOVES;
-		size_t told = returns & (target->ip == maze_address(*top)), silent = returns - told;
-		size_t forked = with_bits ? bit + maze_bits(word) : bit;
-		size_t end = with_bits ? forked + silent : bit;
-		const struct target *door = target + told;
-		s64 calls_left = (s64)calls + depth_change[move];
-
-		if (door->ip != maze_address(maze_doors[maze_door(script[1])]) ||
-		    door->bits_before - end > TNT_MAX_COUNT || target->bits_before < forked ||
-		    silent > calls)
-			break;
-		/* The word's bits and, for a compressed RET, a 1 after them. */
-		if (with_bits &&
-		    (gathered_bits(&k->lists, bit) ^ (2 * word + 1) << (63 - maze_bits(word))) >>
-			    (64 - (end - bit)))
-			break;
-		top[1] = maze_corridors[maze_door(word) / MAZE_DOORS].back[move >> 1];
-		top += depth_change[move];
-		calls = MIN((size_t)MAX(calls_left, 0), most_calls);
-		compressed += silent;
-		target = door + 1;
-		bit = end;
+	history_plain(h, 4 + NEXT_STEP_INSTRUCTIONS);
+	HISTORY_ADD(h, OP_INDIRECT_JUMP, maze_entering,
+		    maze_address(maze_doors[maze_door(*cursor.word)]));
+	while (*cursor.word < MAZE_EXIT && !h->done) {
+		if (h->take_maze_steps)
+			h->take_maze_steps(h, &cursor);
+		if (*cursor.word < MAZE_EXIT)
+			replay_step(h, &cursor);
 	}
-	k->branches += bit - k->bit + (size_t)(target - first);
-	k->compressed_returns += with_bits ? compressed : 0;
-	k->ip = maze_address(maze_doors[maze_door(*script)]);
-	k->target = (size_t)(target - k->lists.targets);
-	k->bit = bit;
-	k->calls = calls;
-	w->word = script;
-	w->top = top;
+	history_plain(h, 1);
+	return (u64)maze_leaving;
 }
 
-static void track_steps(struct tracker *k, const u64 *script, bool fast)
+struct workload maze_workload(const u64 *script)
 {
-	struct walk w = { .word = script, .top = w.stack };
-
-	track_indirect_jump(k, (uintptr_t)maze_entering,
-			    maze_address(maze_doors[maze_door(*script)]));
-	while (*w.word < MAZE_EXIT && !k->failed) {
-		if (fast && k->ctl & RTIT_CTL_DIS_TNT)
-			step_fast(k, &w, false);
-		else if (fast)
-			step_fast(k, &w, true);
-		if (*w.word < MAZE_EXIT && !(fast && track_refill(k)))
-			step_slowly(k, &w);
-	}
-}
-
-void maze_track(struct tracker *k, const u64 *script)
-{
-	track_steps(k, script, k->ctl & RTIT_CTL_BRANCH_EN);
-}
-
-void maze_track_slowly(struct tracker *k, const u64 *script)
-{
-	track_steps(k, script, false);
+	return (struct workload){ maze_run, { (u64)script }, replay, .exact = true };
 }

@@ -3,12 +3,12 @@
  *
  * A step enters one of the corridors by one of its doors, through an indirect branch. It passes the
  * gates that are left, each a conditional branch on the next bit of the word, and two forks. These
- * choose the move that leads to the next step. So a word is itself the TNT bits to expect.
+ * choose the move that leads to the next step. So a word is itself the outcomes of its branches.
  */
 #ifndef ARCH_X86_WORKLOADS_MAZE_H
 #define ARCH_X86_WORKLOADS_MAZE_H
 
-#include "arch/x86/pt/match.h"
+#include "arch/x86/workloads/workload.h"
 
 /* maze.asm has the same four values. */
 #define MAZE_CORRIDORS 8
@@ -18,9 +18,6 @@
 
 #define MAZE_EXIT ((u64)(MAZE_CORRIDORS * MAZE_DOORS) << MAZE_DOOR_SHIFT)
 #define MAZE_MAX_DEPTH 160
-
-/* The most that a step adds to a trace: a CYC with each TNT and TIP, and no compression. */
-#define MAZE_STEP_BYTES 64
 
 /* The low two bits of a word. */
 enum maze_move {
@@ -34,6 +31,7 @@ enum maze_move {
 /* Addresses are offsets from maze_run. */
 struct maze_gate {
 	u16 at, next[2]; /* not taken, taken */
+	u16 plain;	 /* instructions that lead up to the branch */
 };
 
 struct maze_corridor {
@@ -54,11 +52,18 @@ extern const u8 maze_entering[], maze_leaving[], maze_end[];
 /* Writes steps + 1 words. Calls nest beyond 64 and unwind again, in waves of 256 steps. */
 void maze_plan(u64 *script, size_t steps, u64 seed);
 
-/* Reports to the tracker all that maze_run(script) does before its last RET. */
-void maze_track(struct tracker *k, const u64 *script);
+/* Counts every instruction. The script must outlive the workload. */
+struct workload maze_workload(const u64 *script);
 
-/* The same, branch by branch. maze_track falls back on this, and is tested against it. */
-void maze_track_slowly(struct tracker *k, const u64 *script);
+/* How far a replay has come, for take_maze_steps of struct history. */
+struct maze_cursor {
+	const u64 *word; /* of the step that is about to pass its gates */
+	u16 *top;	 /* of the stack of return addresses */
+	u16 stack[MAZE_MAX_DEPTH + 2];
+};
+
+/* How each move changes the depth of the calls. */
+static const s64 maze_depth_change[MOVES] = { 0, 1, 1, -1 };
 
 static inline size_t maze_door(u64 word)
 {

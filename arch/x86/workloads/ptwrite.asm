@@ -1,39 +1,23 @@
-; The PTWRITE workloads of workloads.h.
+; The workloads of ptwrite.h.
 %include "arch/x86/asm.inc"
 %include "arch/x86/workloads/ptwrite.inc"
-
-; Adds a struct ptwrite_site for the instruction that follows: operand offset, bytes.
-%macro SITE 2
-[section .rodata]
-	dw %%here - ptwrite_forms, %1, %2
-__?SECT?__
-%%here:
-%endmacro
+%include "arch/x86/workloads/table.inc"
 
 ; FROM_REGISTER name, number: both sizes. The upper half is set, and must not show in 4 bytes.
 %macro FROM_REGISTER 2
 	mov %1, [rdi + 8 * %2]
 	mfence
-	SITE 8 * %2, 8
-	PTWRITE_REGISTER %2, 8
-	SITE 8 * %2, 4
-	PTWRITE_REGISTER %2, 4
+	STEP {PTWRITE_REGISTER %2, 8}, PTWRITE, 8, 0, 8 * %2
+	STEP {PTWRITE_REGISTER %2, 4}, PTWRITE, 4, 0, 8 * %2
 %endmacro
 
 %macro FROM_MEMORY 1
 	mfence
-	SITE %1, 8
-	PTWRITE_MEMORY %1, 8
-	SITE %1, 4
-	PTWRITE_MEMORY %1, 4
+	STEP {PTWRITE_MEMORY %1, 8}, PTWRITE, 8, 0, %1
+	STEP {PTWRITE_MEMORY %1, 4}, PTWRITE, 4, 0, %1
 %endmacro
 
-section .rodata
-	align 2
-LABEL ptwrite_sites
-
-section .text
-FUNCTION ptwrite_forms
+WORKLOAD ptwrite_forms
 	FROM_REGISTER rax, 0
 	FROM_REGISTER rcx, 1
 	FROM_REGISTER rdx, 2
@@ -45,12 +29,7 @@ FUNCTION ptwrite_forms
 	FROM_REGISTER r11, 11
 	FROM_REGISTER rdi, 7
 LABEL ptwrite_forms_end
-	ret
-
-section .rodata
-	dw 0, 0, 0
-
-section .text
+	END_WORKLOAD
 
 ; ATTEMPT name, prefix bytes...: fault_t name(u64 value)
 %macro ATTEMPT 1-2
@@ -78,15 +57,32 @@ FUNCTION ptwrite_try_memory
 	ret
 	FIXUP .at, .resume
 
-FUNCTION ptwrite_flags
+WORKLOAD ptwrite_flags
+	mov rax, [rdi]
 	pushfq
 	and qword [rsp], ~0x8d5
-	or [rsp], rdi
+	or [rsp], rax
 	popfq
-LABEL ptwrite_flags_at
-	PTWRITE_REGISTER 7, 8
+	STEP {PTWRITE_REGISTER 0, 8}, PTWRITE, 8
 	pushfq
 	pop rax
 	and eax, 0x8d5
-LABEL ptwrite_flags_ret
+	END_WORKLOAD
+
+; The multiplications space the packets out, since a PTWRITE in every cycle overflows real parts.
+FUNCTION ptwrite_loop_run
+	mov rax, [rdi]
+LABEL ptwrite_loop_wide
+	PTWRITE_REGISTER 0, 8
+LABEL ptwrite_loop_narrow
+	PTWRITE_MEMORY 0, 4
+LABEL ptwrite_loop_written
+%rep 12
+	imul rsi, rsi, 1
+%endrep
+	add rdi, 8
+	dec rsi
+LABEL ptwrite_loop_test
+	jnz ptwrite_loop_run
+LABEL ptwrite_loop_return
 	ret

@@ -1,4 +1,4 @@
-; The ways to sleep of workloads.h. None has a branch before its RET.
+; The ways to sleep of sleep.h. None has a branch before its RET.
 %include "arch/x86/asm.inc"
 
 struc request
@@ -8,7 +8,8 @@ struc request
 	.deadline: resq 1
 	.hint: resd 1
 	.extensions: resd 1
-	.interrupts: resd 2
+	.resume: resq 1
+	.interrupted_at: resq 1
 	.began_at: resq 1
 	.woke_at: resq 1
 	.line_at_wake: resq 1
@@ -46,12 +47,12 @@ endstruc
 	mov esi, [rdi + request.extensions]
 %endmacro
 
-; SLEEPER name ... SLEEP instruction ... WAKE: a routine and its struct sleeper.
-%macro SLEEPER 1
+; SLEEPER name, sets IF ... SLEEP instruction ... WAKE: a routine and its struct sleeper.
+%macro SLEEPER 2
 %push sleeper
 [section .data.rel.ro progbits alloc noexec write align=8]
 	global %1:data hidden
-%1:	dq %$routine, %$at, %$next, %$ret
+%1:	dq %$routine, %$at, %$next, %$ret, %2
 __?SECT?__
 	align 16
 %$routine:
@@ -71,32 +72,32 @@ __?SECT?__
 %pop
 %endmacro
 
-SLEEPER sleep_mwait_masked
+SLEEPER sleep_mwait_masked, 0
 	PREPARE_MWAIT
 	SLEEP mwait
 	WAKE
 
 ; STI holds interrupts off for one more instruction, so none slips in ahead of the sleep.
-SLEEPER sleep_mwait
+SLEEPER sleep_mwait, 1
 	PREPARE_MWAIT
 	sti
 	SLEEP mwait
 	cli
 	WAKE
 
-SLEEPER sleep_hlt
+SLEEPER sleep_hlt, 1
 	STAMP request.began_at
 	sti
 	SLEEP hlt
 	cli
 	WAKE
 
-SLEEPER sleep_tpause
+SLEEPER sleep_tpause, 0
 	PREPARE_DEADLINE
 	SLEEP db 0x66, 0x0f, 0xae, 0xf6 ; tpause esi
 	WAKE
 
-SLEEPER sleep_umwait
+SLEEPER sleep_umwait, 0
 	mov rax, [rdi + request.line]
 	db 0xf3, 0x0f, 0xae, 0xf0 ; umonitor rax
 	SIGNAL
@@ -104,7 +105,10 @@ SLEEPER sleep_umwait
 	SLEEP db 0xf2, 0x0f, 0xae, 0xf6 ; umwait esi
 	WAKE
 
+; After an NMI or SMI just behind the STI, the interrupt can come ahead of the sleep, which nothing
+; would then end. So the handler always resumes after the sleep.
 FUNCTION sleep_handler
-	inc dword [rdi + request.interrupts]
+	pop qword [rdi + request.interrupted_at]
+	push qword [rdi + request.resume]
 LABEL sleep_handler_iret
 	iretq

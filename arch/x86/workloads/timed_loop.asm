@@ -1,15 +1,14 @@
-; The workload of timeline.h.
+; The workload of timed_loop.h.
 %include "arch/x86/asm.inc"
 
-; As struct lap and struct stretch.
+; As struct lap and struct timed_loop.
 struc lap
 .start:	resq 1
 .end:	resq 1
 .spins:	resq 1
 endstruc
 
-struc stretch
-.next:	resq 1
+struc run
 .laps:	resq 1
 .ticks:	resq 1
 .msrs:	resd 2
@@ -27,7 +26,7 @@ endstruc
 %macro READ_MSRS 1
 %assign i 0
 %rep 2
-	mov ecx, [rdi + stretch.msrs + 4 * i]
+	mov ecx, [rdi + run.msrs + 4 * i]
 	rdmsr
 	mov [rdi + %1 + 8 * i], eax
 	mov [rdi + %1 + 8 * i + 4], edx
@@ -35,39 +34,37 @@ endstruc
 %endrep
 %endmacro
 
-; void timeline_run(struct stretch *stretch)
-FUNCTION timeline_run
-	READ_MSRS stretch.first
-	mov rsi, [rdi + stretch.next]
-	mov r8, [rdi + stretch.laps]
-LABEL timeline_call
-	call timeline_lap
-LABEL timeline_lapped
+; void timed_loop_run(struct timed_loop *loop, struct lap *laps)
+FUNCTION timed_loop_run
+	READ_MSRS run.first
+	mov r8, [rdi + run.laps]
+LABEL timed_loop_call
+	call timed_loop_lap
+LABEL timed_loop_lapped
 	add rsi, lap_size
 	dec r8
-LABEL timeline_repeat
-	jnz timeline_call
-LABEL timeline_done
-	mov [rdi + stretch.next], rsi
-	READ_MSRS stretch.last
-LABEL timeline_leaving
+LABEL timed_loop_repeat
+	jnz timed_loop_call
+LABEL timed_loop_done
+	READ_MSRS run.last
+LABEL timed_loop_leaving
 	ret
 
-LABEL timeline_lap
+LABEL timed_loop_lap
 	READ_TSC
 	mov [rsi + lap.start], rax
 	xor ecx, ecx
-LABEL timeline_spin
+LABEL timed_loop_spin
 	inc rcx
 	READ_TSC
 	sub rax, [rsi + lap.start]
-	cmp rax, [rdi + stretch.ticks]
-LABEL timeline_test
-	jb timeline_spin
-LABEL timeline_spun
+	cmp rax, [rdi + run.ticks]
+LABEL timed_loop_test
+	jb timed_loop_spin
+LABEL timed_loop_spun
 	mov [rsi + lap.spins], rcx
 	READ_TSC
 	mov [rsi + lap.end], rax
 	lfence
-LABEL timeline_mark
+LABEL timed_loop_mark
 	ret

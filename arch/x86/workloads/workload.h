@@ -49,11 +49,43 @@ void workload_replay(const struct workload *w, const struct msr_switch *s, struc
 /* The first WRMSR and the second. */
 extern const u8 workload_switch_on[], workload_switch_off[];
 
-/* Runs `inner` in ring 3, after usermode_open. `inner` must outlive the result. */
+/* Workloads around another, which must outlive them. Ring 3 needs usermode_open. */
 struct workload workload_in_ring3(const struct workload *inner);
+struct workload workload_repeated(const struct workload *inner, u64 count);
+
+/*
+ * One interrupt that comes at a place of its own choosing. Its handler runs straight to its IRET.
+ * In a loop only a unit's output can say in which pass it came, so it is no part of the history.
+ */
+struct interruption {
+	u64 at; /* the saved RIP; 0 if it did not come */
+	u64 handler, iret;
+	u8 vector;
+};
+
+/* Call them before and after the run. The workload must cause no page fault. */
+void interruption_await(struct check *t, u8 vector);
+struct interruption interruption_taken(struct check *t, u8 vector);
+
+/* For the authors of workloads. */
+
+/* `code` gets `inner` as its first argument. */
+struct workload workload_around(const struct workload *inner, const void *code,
+				u64 (*replay)(const struct workload *w, struct history *h));
+
+/* Replays an indirect CALL of `w` at `at`, up to its return to `back`. */
+void workload_replay_call(const struct workload *w, struct history *h, const void *at,
+			  const void *back);
 
 /* The replay of any workload that has a table. */
 u64 table_replay(const struct workload *w, struct history *h);
+
+/* What WORKLOAD name makes in assembly, with any more members of struct workload. */
+#define DECLARE_TABLE(name)                                                                        \
+	extern const u8 name[];                                                                    \
+	extern const struct op_row name##_table[]
+#define TABLE_WORKLOAD(name, ...)                                                                  \
+	((struct workload){ name, .replay = table_replay, .table = name##_table, __VA_ARGS__ })
 
 static inline u64 row_address(const s32 *member)
 {

@@ -1,41 +1,61 @@
 /* Event trace: CFE, EVD, and the interrupt flag in MODE.Exec. */
 #include "arch/x86/apic.h"
+#include "arch/x86/pt/trace.h"
 #include "arch/x86/workloads/branches.h"
 
 #define NEEDS (CAP_PT | CAP_PT_EVENT)
 
-/* The first is the control run, in which the tracker lets no CFE, EVD or IF pass. */
-static const struct {
-	char name[16];
-	u64 ctl;
-} cases[] = {
-	{ "control run", TRACE_BRANCHES },
-	{ "no BranchEn", TRACE_ALL_RINGS | RTIT_CTL_EVENT_EN },
-	{ "with BranchEn", TRACE_BRANCHES | RTIT_CTL_EVENT_EN },
-};
-
-static void run_cases(struct flow *f)
+/* The interrupt stays pending until the workload sets IF. */
+static const char *try_interrupted(struct trace *tr, u64 ctl, struct workload w, u8 vector)
 {
-	struct check *t = f->trace->check;
+	struct check *t = tr->check;
+
+	trace_arm(tr, ctl);
+	interruption_await(t, vector);
+	apic_send_self(t, vector);
+	trace_call(tr, w);
+	tr->config.interruption = interruption_taken(t, vector);
+	if (!tr->config.interruption.at)
+		INCONCLUSIVE(t, "the APIC did not deliver the interrupt");
+	return trace_verify(tr);
+}
+
+/* `vector` is that of an interrupt to send, or 0. */
+static void run_cases(struct trace *tr, struct workload w, u8 vector)
+{
+	static const struct {
+		const char *name;
+		u64 ctl;
+	} cases[] = {
+		{ "control run", TRACE_BRANCHES },
+		{ "no BranchEn", TRACE_ALL_RINGS | RTIT_CTL_EVENT_EN },
+		{ "with BranchEn", TRACE_BRANCHES | RTIT_CTL_EVENT_EN },
+	};
+	struct check *t = tr->check;
 
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		if (!(cases[i].ctl & RTIT_CTL_BRANCH_EN) && !has(t, CAP_PT_MTC))
 			continue;
-		check_case(t, "%s, IF = %d", cases[i].name, f->interrupts);
-		flow_run(f, cases[i].ctl, f->arg);
-		if (f->interruption.vector && !f->interruption.at)
-			INCONCLUSIVE(t, "the APIC did not deliver the interrupt");
+		check_case(t, "%s, IF = %d", cases[i].name, tr->config.interrupts);
+		if (vector) {
+			RETRY(t, try_interrupted(tr, cases[i].ctl, w, vector));
+		} else {
+			trace_run(tr, cases[i].ctl, w);
+		}
 	}
 }
 
 static void exceptions(struct check *t)
 {
-	struct flow *f = route_open_exceptions(t);
+	const struct workload w = each_exception(t);
+	struct trace *tr = trace_open(t, PAGE_SIZE);
 
-	run_cases(f);
-	f->interrupts = has(t, CAP_APIC); /* which holds the platform's interrupts back */
-	if (f->interrupts)
-		run_cases(f);
+	run_cases(tr, w, 0);
+	tr->config.interrupts = has(t, CAP_APIC);
+	if (tr->config.interrupts)
+		run_cases(tr, w, 0);
+	else
+		check_left_out(t, "IF set: there is no APIC to hold other interrupts back");
 }
 
 CHECK(exceptions, "pt.event.exceptions",
@@ -44,29 +64,17 @@ CHECK(exceptions, "pt.event.exceptions",
 
 static void flag(struct check *t)
 {
-	run_cases(route_open(t, route_flags, route_flags_turns));
+	run_cases(trace_open(t, PAGE_SIZE), TABLE_WORKLOAD(if_changes), 0);
 }
 
 CHECK(flag, "pt.event.flag", "MODE.Exec shows each change of IF by STI, CLI, POPF and IRET",
       .unit = UNIT_PT, .needs = NEEDS | CAP_APIC, .spec = SDM "vol. 3, 35.4.2.8 and Table 35-59");
 
-/* It stays pending until the route sets IF. */
-static void send_interrupt(struct flow *f)
-{
-	struct check *t = f->trace->check;
-	u8 vector = (u8)(VECTOR_SELF + t->seed % (VECTOR_SPURIOUS - VECTOR_SELF));
-
-	route_await(f, vector);
-	apic_send_self(t, vector);
-}
-
 static void interrupt(struct check *t)
 {
-	struct flow *f = route_open(t, route_flags, route_flags_turns);
+	u8 vector = (u8)(VECTOR_SELF + t->seed % (VECTOR_SPURIOUS - VECTOR_SELF));
 
-	f->before = send_interrupt;
-	f->after = route_note_interrupt;
-	run_cases(f);
+	run_cases(trace_open(t, PAGE_SIZE), TABLE_WORKLOAD(if_changes), vector);
 }
 
 CHECK(interrupt, "pt.event.interrupt",

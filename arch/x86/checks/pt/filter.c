@@ -1,32 +1,30 @@
-/* Filtering by ring, by CR3 and by address. The follower works out what each filter lets through.
- */
-#include "arch/x86/pt/workloads.h"
+/* Filtering by ring, by CR3 and by address. The matcher works out what each lets through. */
+#include "arch/x86/pt/trace.h"
 #include "arch/x86/usermode.h"
+#include "arch/x86/workloads/branches.h"
 
 #define USER_STEPS 8
-#define CR3_WRITE_THROUGH BIT(3)
 
-static void trace_user_walk(struct trace *tr, u64 ctl)
+/* Without PCIDE these are ignored, but for bit 3, which makes the root table write-through. */
+#define CR3_LOW_BITS (BIT(3) | BIT(5) | BIT(8) | BIT(11))
+
+static void trace_ring3(struct trace *tr, u64 ctl)
 {
-	const struct user_call call = { walk, { tr->check->seed, USER_STEPS } };
-	struct follower f;
+	const struct workload loop = seeded_loop(tr->check->seed, USER_STEPS, false);
 
-	trace_run(tr, ctl | RTIT_CTL_BRANCH_EN, usermode_call, (u64)&call, 0, 0);
-	follow_start(&f, tr);
-	follow_user_walk_call(&f, call.arg[0], call.arg[1], false);
-	follow_end(&f);
+	trace_run(tr, ctl | RTIT_CTL_BRANCH_EN, workload_in_ring3(&loop));
 }
 
 static void rings(struct check *t)
 {
-	static const u64 choices[] = { TRACE_ALL_RINGS, RTIT_CTL_OS, RTIT_CTL_USER, 0 };
+	static const u64 choices[] = { 0, TRACE_ALL_RINGS, RTIT_CTL_OS, RTIT_CTL_USER };
 	struct trace *tr = trace_open(t, PAGE_SIZE);
 
 	usermode_open(t);
 	for (size_t i = 0; i < COUNT(choices); i++) {
 		check_case(t, "OS %d, User %d", !!(choices[i] & RTIT_CTL_OS),
 			   !!(choices[i] & RTIT_CTL_USER));
-		trace_user_walk(tr, choices[i]);
+		trace_ring3(tr, choices[i]);
 	}
 }
 
@@ -34,34 +32,28 @@ CHECK(rings, "pt.filter.cpl",
       "OS and User each admit their own ring exactly, and show no address of the other",
       .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.5.1 and 35.2.6.3");
 
-static void trace_switch(struct trace *tr, u64 ctl, u64 away, u64 back)
+static struct range between(const u8 *first, const u8 *last)
 {
-	struct follower f;
-
-	tr->loads_cr3 = true;
-	trace_run(tr, ctl, switch_cr3, away, back, 0);
-	follow_start(&f, tr);
-	follow_call(&f, switch_cr3);
-	follow_switch_cr3(&f, away, back);
-	follow_return(&f);
-	follow_end(&f);
+	return (struct range){ (u64)first, (u64)last };
 }
 
 static void pip(struct check *t)
 {
 	struct trace *tr = trace_open(t, PAGE_SIZE);
 	const u64 *cr3 = usermode_open(t)->cr3;
+	const struct workload away_and_back = cr3_switches(cr3[1], cr3[0]);
 
-	trace_switch(tr, TRACE_BRANCHES, cr3[1] | CR3_WRITE_THROUGH, cr3[0]);
 	check_case(t, "control, OS clear");
-	trace_switch(tr, TRACE_BRANCHES & ~RTIT_CTL_OS, cr3[1], cr3[0]);
+	trace_run(tr, TRACE_BRANCHES & ~RTIT_CTL_OS, away_and_back);
 	check_case(t, "BranchEn clear");
 	if (!rtit_refusal(caps_of(t), TRACE_ALL_RINGS))
-		trace_switch(tr, TRACE_ALL_RINGS, cr3[1], cr3[0]);
+		trace_run(tr, TRACE_ALL_RINGS, away_and_back);
 	check_case(t, "outside an address range");
-	tr->range[0] = (struct range){ (u64)tour_first, (u64)tour_last };
+	tr->config.range[0] = between(crossings_first, crossings_last);
 	if (rtit_ranges(caps_of(t)))
-		trace_switch(tr, TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(0), cr3[1], cr3[0]);
+		trace_run(tr, TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(0), away_and_back);
+	check_case(t, "CR3 with low bits set");
+	trace_run(tr, TRACE_BRANCHES, cr3_switches(cr3[1] | CR3_LOW_BITS, cr3[0]));
 }
 
 CHECK(pip, "pt.filter.pip",
@@ -72,97 +64,77 @@ static void cr3_filter(struct check *t)
 {
 	struct trace *tr = trace_open(t, PAGE_SIZE);
 	const u64 *cr3 = usermode_open(t)->cr3;
-	const u64 matches[] = { cr3[0], cr3[1], cr3[0] ^ BIT(12), cr3[0] ^ BIT(35) };
+	const u64 matches[] = { cr3[0] ^ BIT(12), cr3[0] ^ BIT(35), cr3[0], cr3[1] };
 
+	check_case(t, "control, CR3Filter clear");
+	tr->config.cr3_match = cr3[1];
+	trace_ring3(tr, RTIT_CTL_USER);
+	for (size_t i = 0; i < 2; i++) {
+		check_case(t, "ring 3 alone, CR3 %s", i ? "differs" : "matches");
+		tr->config.cr3_match = cr3[i];
+		trace_ring3(tr, RTIT_CTL_USER | RTIT_CTL_CR3_FILTER);
+	}
 	for (size_t i = 0; i < COUNT(matches); i++) {
 		check_case(t, "CR3 0x%llx and 0x%llx, CR3_MATCH 0x%llx", cr3[0], cr3[1],
 			   matches[i]);
-		tr->cr3_match = matches[i];
-		trace_switch(tr, TRACE_BRANCHES | RTIT_CTL_CR3_FILTER, cr3[1] | CR3_WRITE_THROUGH,
-			     cr3[0]);
+		tr->config.cr3_match = matches[i];
+		trace_run(tr, TRACE_BRANCHES | RTIT_CTL_CR3_FILTER,
+			  cr3_switches(cr3[1] | CR3_LOW_BITS, cr3[0]));
 	}
-	tr->loads_cr3 = false;
-	for (size_t i = 0; i < 2; i++) {
-		check_case(t, "ring 3 alone, CR3 %s", i ? "differs" : "matches");
-		tr->cr3_match = cr3[i];
-		trace_user_walk(tr, RTIT_CTL_USER | RTIT_CTL_CR3_FILTER);
-	}
-	check_case(t, "control, CR3Filter clear");
-	trace_user_walk(tr, RTIT_CTL_USER);
 }
 
 CHECK(cr3_filter, "pt.filter.cr3",
       "CR3Filter admits exactly the address space that matches, entered and left by MOV to CR3",
       .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_CR3, .spec = SDM "vol. 3, 35.2.5.2");
 
-struct route {
-	void (*workload)(void);
-	const struct hop *hops;
-};
-static const struct route full_tour = { tour, tour_hops };
-static const struct route direct_tour = { tour_direct, tour_direct_hops };
-
-static struct trace *open_tour(struct check *t, const struct route *route)
+static struct trace *open_for_ranges(struct check *t)
 {
 	if (!rtit_ranges(caps_of(t)))
 		SKIP(t, "CPUID.14H.1:EAX[2:0] (address ranges) is 0");
-	tour_open(t, route->hops);
 	return trace_open(t, PAGE_SIZE);
 }
 
-static void trace_tour(struct trace *tr, const struct route *route, u64 ctl)
+static void filter_by_each_range(struct trace *tr, struct workload w)
 {
-	struct follower f;
+	struct check *t = tr->check;
 
-	trace_run(tr, ctl | RTIT_CTL_BRANCH_EN, route->workload, 0, 0, 0);
-	follow_start(&f, tr);
-	follow_call(&f, route->workload);
-	follow_tour(&f, route->hops);
-	follow_return(&f);
-	follow_end(&f);
-}
-
-static struct range between(const u8 *first, const u8 *last)
-{
-	return (struct range){ (u64)first, (u64)last };
-}
-
-static struct trace *filter_by_each_range(struct check *t, const struct route *route)
-{
-	struct trace *tr = open_tour(t, route);
-
+	check_case(t, "control, ADDRn_CFG clear");
+	for (u32 n = 0; n < rtit_ranges(caps_of(t)); n++) {
+		msr_write(t, MSR_RTIT_ADDR_A(n), (u64)crossings_first);
+		msr_write(t, MSR_RTIT_ADDR_B(n), (u64)crossings_middle);
+	}
+	trace_run(tr, TRACE_BRANCHES, w);
 	for (u32 n = 0; n < rtit_ranges(caps_of(t)); n++) {
 		check_case(t, "range %u", n);
 		/* The ranges before it still hold the same addresses, so move them. */
 		if (n)
-			msr_write(t, MSR_RTIT_ADDR_B(n - 1), (u64)tour_first);
-		tr->range[n] = between(tour_first, tour_last);
-		trace_tour(tr, route, TRACE_ALL_RINGS | RTIT_CTL_ADDR_FILTER(n));
+			msr_write(t, MSR_RTIT_ADDR_B(n - 1), (u64)crossings_first);
+		tr->config.range[n] = between(crossings_first, crossings_last);
+		trace_run(tr, TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(n), w);
 	}
-	check_case(t, "control, ADDRn_CFG clear");
-	trace_tour(tr, route, TRACE_ALL_RINGS);
-	return tr;
 }
 
 static void ranges(struct check *t)
 {
-	const u64 both = TRACE_ALL_RINGS | RTIT_CTL_ADDR_FILTER(0) | RTIT_CTL_ADDR_FILTER(1);
-	struct trace *tr = filter_by_each_range(t, &full_tour);
+	const u64 filter = TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(0);
+	const struct workload w = TABLE_WORKLOAD(crossings);
+	struct trace *tr = open_for_ranges(t);
+	struct range *range = tr->config.range;
 
-	check_case(t, "half of the code, with DisRETC");
-	tr->range[0] = between(tour_middle, tour_last);
-	trace_tour(tr, &full_tour, TRACE_ALL_RINGS | RTIT_CTL_DIS_RETC | RTIT_CTL_ADDR_FILTER(0));
+	filter_by_each_range(tr, w);
 	check_case(t, "out of context");
-	trace_tour(tr, &full_tour, RTIT_CTL_USER | RTIT_CTL_ADDR_FILTER(0));
+	trace_run(tr, filter & ~RTIT_CTL_OS, w);
 	check_case(t, "enabled inside a range");
-	tr->range[0] = between(trace_enabling, trace_disabling + 1);
-	trace_tour(tr, &full_tour, TRACE_ALL_RINGS | RTIT_CTL_ADDR_FILTER(0));
+	range[0] = between(workload_switch_on, workload_switch_off + 1);
+	trace_run(tr, filter, w);
+	check_case(t, "half of the code, with DisRETC");
+	range[0] = between(crossings_middle, crossings_last);
+	trace_run(tr, filter | RTIT_CTL_DIS_RETC, w);
 	if (rtit_ranges(caps_of(t)) < 2)
 		return;
 	check_case(t, "two ranges that adjoin");
-	tr->range[0] = between(tour_middle, tour_last);
-	tr->range[1] = (struct range){ (u64)tour_first, (u64)tour_middle - 1 };
-	trace_tour(tr, &full_tour, both);
+	range[1] = (struct range){ (u64)crossings_first, (u64)crossings_middle - 1 };
+	trace_run(tr, filter | RTIT_CTL_ADDR_FILTER(1), w);
 }
 
 CHECK(ranges, "pt.filter.range",
@@ -172,7 +144,7 @@ CHECK(ranges, "pt.filter.range",
 
 static void direct(struct check *t)
 {
-	filter_by_each_range(t, &direct_tour);
+	filter_by_each_range(open_for_ranges(t), TABLE_WORKLOAD(direct_crossings));
 }
 
 CHECK(direct, "pt.filter.direct",
@@ -182,8 +154,9 @@ CHECK(direct, "pt.filter.direct",
 static void expect_stop(struct trace *tr, u64 ctl)
 {
 	tr->stops = true;
-	trace_tour(tr, &full_tour, TRACE_ALL_RINGS | ctl);
-	EXPECT_HEX(tr->check, tr->status & RTIT_STATUS_FILTER_EN, 0);
+	trace_run(tr, TRACE_BRANCHES | ctl, TABLE_WORKLOAD(crossings));
+	EXPECT_EQ(tr->check, !!(tr->status & RTIT_STATUS_FILTER_EN), 0,
+		  "RTIT_STATUS.FilterEn after a TraceStop");
 	tr->stops = false;
 }
 
@@ -193,44 +166,52 @@ static void stop_at_enable(struct trace *tr)
 	struct check *t = tr->check;
 
 	check_case(t, "enabled inside the range");
-	tr->range[0] = between(trace_enabling, trace_enabled);
+	tr->config.range[0] = between(workload_switch_on, workload_switch_on + 2);
 	tr->stops = true;
-	trace_run(tr, TRACE_BRANCHES | RTIT_CTL_ADDR_STOP(0), walk, t->seed, 8, false);
-	EXPECT_EQ(t, trace_count(tr, PKT_TRACESTOP), 1);
-	EXPECT_EQ(t, trace_count(tr, PKT_TIP) + trace_count(tr, PKT_TNT), 0);
+	trace_take(tr, TRACE_BRANCHES | RTIT_CTL_ADDR_STOP(0), seeded_loop(t->seed, 8, false));
+	EXPECT_EQ(t, trace_count(tr, PKT_TRACESTOP), 1, "the number of TraceStop packets");
+	EXPECT_EQ(t, trace_count(tr, PKT_TIP) + trace_count(tr, PKT_TNT), 0,
+		  "the number of TIPs and TNTs, in a trace that stops as it begins");
 	tr->stops = false;
+}
+
+static void stop_by_each_branch(struct trace *tr)
+{
+	u32 count = rtit_ranges(caps_of(tr->check)), n = 0;
+	u64 tried = BIT(OP_NOT_TAKEN);
+
+	for (const struct op_row *row = crossings_table; row->kind != OP_KINDS; row++) {
+		bool plain_return = row->kind == OP_RETURN && row->detail == RETURN_PLAIN;
+		u64 to = row_address(&row->to), kind = BIT(plain_return ? OP_KINDS : row->kind);
+
+		if (tried & kind ||
+		    !(plain_return || range_has(between(crossings_first, crossings_last), to)))
+			continue;
+		tried |= kind;
+		check_case(tr->check, "range %u holds only 0x%llx", n, to);
+		tr->config.range[n] = (struct range){ to, to };
+		expect_stop(tr, RTIT_CTL_ADDR_STOP(n));
+		n = (n + 1) % count;
+	}
 }
 
 static void trace_stop(struct check *t)
 {
-	struct trace *tr = open_tour(t, &full_tour);
-	u32 count = rtit_ranges(caps_of(t)), n = 0;
-	u64 kinds = BIT(HOP_NOT_TAKEN);
+	const u64 stop = TRACE_BRANCHES | RTIT_CTL_ADDR_STOP(0);
+	struct trace *tr = open_for_ranges(t);
 
-	for (const struct hop *hop = tour_hops; hop->kind != HOP_END; hop++) {
-		u64 to = hop_address(&hop->to);
-
-		if (kinds & BIT(hop->kind) ||
-		    (hop->kind != HOP_RETURN && !range_has(between(tour_first, tour_last), to)))
-			continue;
-		kinds |= BIT(hop->kind);
-		check_case(t, "range %u holds only the target of branch %d", n,
-			   (int)(hop - tour_hops));
-		tr->range[n] = (struct range){ to, to };
-		expect_stop(tr, RTIT_CTL_ADDR_STOP(n));
-		n = (n + 1) % count;
-	}
-	stop_at_enable(tr);
-	tr->range[0] = between(tour_middle, tour_last);
-	tr->range[1] = between(tour_first, tour_last);
-	check_case(t, "within a filter range");
-	if (count > 1)
-		expect_stop(tr, RTIT_CTL_ADDR_STOP(0) | RTIT_CTL_ADDR_FILTER(1));
-	check_case(t, "out of context");
-	trace_tour(tr, &full_tour, RTIT_CTL_USER | RTIT_CTL_ADDR_STOP(0));
 	check_case(t, "control, a range that is not entered");
-	tr->range[0] = (struct range){ (u64)walk, (u64)walk };
-	trace_tour(tr, &full_tour, TRACE_ALL_RINGS | RTIT_CTL_ADDR_STOP(0));
+	tr->config.range[0] = between(near_branches, near_branches);
+	trace_run(tr, stop, TABLE_WORKLOAD(crossings));
+	check_case(t, "out of context");
+	tr->config.range[0] = between(crossings_middle, crossings_last);
+	trace_run(tr, stop & ~RTIT_CTL_OS, TABLE_WORKLOAD(crossings));
+	check_case(t, "within a filter range");
+	tr->config.range[1] = between(crossings_first, crossings_last);
+	if (rtit_ranges(caps_of(t)) > 1)
+		expect_stop(tr, RTIT_CTL_ADDR_STOP(0) | RTIT_CTL_ADDR_FILTER(1));
+	stop_at_enable(tr);
+	stop_by_each_branch(tr);
 }
 
 CHECK(trace_stop, "pt.filter.stop",

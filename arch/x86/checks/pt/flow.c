@@ -1,7 +1,7 @@
 /* Every TNT bit, TIP and FUP against what was executed. */
 #include "arch/x86/apic.h"
 #include "arch/x86/clock.h"
-#include "arch/x86/errata.h"
+#include "arch/x86/pt/trace.h"
 #include "arch/x86/workloads/branches.h"
 #include "arch/x86/workloads/maze.h"
 
@@ -10,40 +10,38 @@
 #define CONTROL_STEPS 16
 #define DEEP_CALLS 100
 #define INTERRUPTS 4
-#define INTERRUPT_TRIES 16
+#define INTERRUPT_TRIES 24
+#define SHORTEST_PERIOD 5 /* microseconds */
 
-static struct flow *open_maze(struct check *t, size_t steps, u64 **script)
+static struct trace *open_maze(struct check *t, size_t steps, u64 **script)
 {
-	struct flow *f = flow_open(trace_open(t, steps * MAZE_STEP_BYTES));
+	struct trace *tr = trace_open(t, steps * MAZE_STEP_BYTES);
 
 	*script = check_reserve(t, (steps + 1) * sizeof(**script), 64);
-	flow_expect(f, maze_run, maze_story, *script);
 	maze_plan(*script, CONTROL_STEPS, t->seed);
-	flow_control(f, *script);
-	return f;
+	trace_control(tr, maze_workload(*script));
+	return tr;
 }
 
-static void run_maze(struct flow *f, u64 *script, size_t steps, u64 ctl)
+static void run_maze(struct trace *tr, const char *name, u64 *script, size_t steps, u64 ctl)
 {
-	struct check *t = f->trace->check;
-
-	check_case(t, "RTIT_CTL 0x%llx", ctl);
-	maze_plan(script, steps, t->seed ^ ctl);
-	flow_run(f, ctl, script);
+	check_case(tr->check, "%s", name);
+	maze_plan(script, steps, tr->check->seed ^ ctl);
+	trace_run(tr, TRACE_BRANCHES | ctl, maze_workload(script));
 }
 
 static void maze(struct check *t)
 {
 	u64 *script;
-	struct flow *f = open_maze(t, MAZE_STEPS, &script);
+	struct trace *tr = open_maze(t, MAZE_STEPS, &script);
 	u16 periods = rtit_values(caps_of(t), RTIT_CTL_PSB_FREQ);
 	/* A PSB ends compression, so a long period lets it reach the depth of 64. */
 	u64 rare_psb = FIELD_PUT(RTIT_CTL_PSB_FREQ, 31 - __builtin_clz(periods | 1U));
 
-	run_maze(f, script, MAZE_STEPS, TRACE_BRANCHES);
-	run_maze(f, script, MAZE_STEPS / 2, TRACE_BRANCHES | rare_psb);
-	check_measured(t, "%llu branches, %llu RETs compressed", f->tracker.branches,
-		       f->tracker.compressed_returns);
+	run_maze(tr, "the shortest PSB period", script, MAZE_STEPS, 0);
+	run_maze(tr, "the longest PSB period", script, MAZE_STEPS / 2, rare_psb);
+	check_measured(t, "%llu branches, %llu RETs compressed", tr->matcher.branches,
+		       tr->matcher.compressed_returns);
 }
 
 CHECK(maze, "pt.flow.maze", "Every TNT bit and TIP of a seeded maze, with RET compression",
@@ -52,9 +50,9 @@ CHECK(maze, "pt.flow.maze", "Every TNT bit and TIP of a seeded maze, with RET co
 static void dis_retc(struct check *t)
 {
 	u64 *script;
-	struct flow *f = open_maze(t, MAZE_STEPS / 2, &script);
+	struct trace *tr = open_maze(t, MAZE_STEPS / 2, &script);
 
-	run_maze(f, script, MAZE_STEPS / 2, TRACE_BRANCHES | RTIT_CTL_DIS_RETC);
+	run_maze(tr, "DisRETC", script, MAZE_STEPS / 2, RTIT_CTL_DIS_RETC);
 }
 
 CHECK(dis_retc, "pt.flow.disretc", "With DisRETC, every RET of the maze is a TIP", .unit = UNIT_PT,
@@ -63,29 +61,30 @@ CHECK(dis_retc, "pt.flow.disretc", "With DisRETC, every RET of the maze is a TIP
 static void dis_tnt(struct check *t)
 {
 	u64 *script;
-	struct flow *f = open_maze(t, MAZE_STEPS / 2, &script);
+	struct trace *tr = open_maze(t, MAZE_STEPS / 2, &script);
 
-	run_maze(f, script, CONTROL_STEPS, TRACE_BRANCHES);
-	run_maze(f, script, SHORT_MAZE_STEPS, TRACE_BRANCHES | RTIT_CTL_DIS_TNT);
-	run_maze(f, script, MAZE_STEPS / 2, TRACE_BRANCHES | RTIT_CTL_DIS_TNT | RTIT_CTL_DIS_RETC);
+	run_maze(tr, "DisTNT clear", script, CONTROL_STEPS, 0);
+	run_maze(tr, "DisTNT", script, SHORT_MAZE_STEPS, RTIT_CTL_DIS_TNT);
+	run_maze(tr, "DisTNT and DisRETC", script, MAZE_STEPS / 2,
+		 RTIT_CTL_DIS_TNT | RTIT_CTL_DIS_RETC);
 }
 
 CHECK(dis_tnt, "pt.flow.distnt", "With DisTNT, the maze gives no TNT and still every TIP",
       .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_DIS_TNT, .spec = SDM "vol. 3, 35.3.9");
 
-/* Runs the workload of f with no branch tracing, without RET compression, and with it. */
-static void run_thrice(struct flow *f)
+/* With no branch tracing, without RET compression, and with it. */
+static void run_thrice(struct trace *tr, struct workload w)
 {
-	flow_control(f, f->arg);
-	check_case(f->trace->check, "DisRETC");
-	flow_run(f, TRACE_BRANCHES | RTIT_CTL_DIS_RETC, f->arg);
-	check_case(f->trace->check, "RET compression");
-	flow_run(f, TRACE_BRANCHES, f->arg);
+	trace_control(tr, w);
+	check_case(tr->check, "DisRETC");
+	trace_run(tr, TRACE_BRANCHES | RTIT_CTL_DIS_RETC, w);
+	check_case(tr->check, "RET compression");
+	trace_run(tr, TRACE_BRANCHES, w);
 }
 
 static void near(struct check *t)
 {
-	run_thrice(route_open(t, route_near, route_near_turns));
+	run_thrice(trace_open(t, PAGE_SIZE), TABLE_WORKLOAD(near_branches));
 }
 
 CHECK(near, "pt.flow.near", "Each condition code, LOOP and JrCXZ both ways; odd CALLs and RETs",
@@ -93,11 +92,7 @@ CHECK(near, "pt.flow.near", "Each condition code, LOOP and JrCXZ both ways; odd 
 
 static void deep(struct check *t)
 {
-	static const u64 depth = DEEP_CALLS;
-	struct flow *f = flow_open(trace_open(t, PAGE_SIZE));
-
-	flow_expect(f, route_recursion, recursion_story, &depth);
-	run_thrice(f);
+	run_thrice(trace_open(t, PAGE_SIZE), recursion(DEEP_CALLS));
 }
 
 CHECK(deep, "pt.flow.deep", "Of 100 RETs in a row, only the first 64 may be compressed",
@@ -105,7 +100,7 @@ CHECK(deep, "pt.flow.deep", "Of 100 RETs in a row, only the first 64 may be comp
 
 static void far(struct check *t)
 {
-	run_thrice(route_open_far(t));
+	run_thrice(trace_open(t, PAGE_SIZE), far_branches(t));
 }
 
 CHECK(far, "pt.flow.far", "Far JMP, CALL and RET, IRET, SYSCALL and SYSRET: a TIP and no FUP",
@@ -113,16 +108,7 @@ CHECK(far, "pt.flow.far", "Far JMP, CALL and RET, IRET, SYSCALL and SYSRET: a TI
 
 static void mode(struct check *t)
 {
-	const struct erratum *late = erratum_of(caps_of(t), ERRATUM_PT_LATE_STATE);
-	struct flow *f = route_open_32bit(t);
-	const struct trace *tr = f->trace;
-
-	flow_control(f, f->arg);
-	check_case(t, "to 32-bit code and back");
-	flow_take(f, TRACE_BRANCHES, f->arg);
-	if (late && trace_count(tr, PKT_MODE_EXEC) <= trace_count(tr, PKT_PSB) + 1)
-		KNOWN(t, "erratum %s: MODE.Exec waits for the next PSB+", late->id);
-	flow_verify(f);
+	run_thrice(trace_open(t, PAGE_SIZE), code32_and_back(t));
 }
 
 CHECK(mode, "pt.flow.mode", "A change to 32-bit code and back puts MODE.Exec ahead of each TIP",
@@ -130,47 +116,51 @@ CHECK(mode, "pt.flow.mode", "A change to 32-bit code and back puts MODE.Exec ahe
 
 static void exceptions(struct check *t)
 {
-	run_thrice(route_open_exceptions(t));
+	run_thrice(trace_open(t, PAGE_SIZE), each_exception(t));
 }
 
 CHECK(exceptions, "pt.flow.exceptions", "Faults, traps and INT n give the right FUP and TIP",
       .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.4.2.6 and Table 35-23");
 
-static void start_timer(struct flow *f)
-{
-	route_await(f, VECTOR_TIMER);
-	apic_timer_start(f->trace->check, (u32)(tsc_to_nanoseconds(f->ticks) / 1000));
-}
-
-static void stop_timer(struct flow *f)
+/* Its handler sends no EOI, so one interrupt comes. That counts if tracing was on by then. */
+static const char *try_timer(struct trace *tr, const u64 *script, u64 ticks)
 {
 	const struct range maze = { (u64)maze_run, (u64)maze_end - 1 };
-	const struct range envelope = { (u64)trace_enabled, (u64)trace_disabling };
+	const struct range around = { (u64)workload_switch_on + 1, (u64)workload_switch_off };
+	struct interruption *i = &tr->config.interruption;
+	struct check *t = tr->check;
 
-	route_note_interrupt(f);
-	apic_timer_stop(f->trace->check);
-	if (!range_has(maze, f->interruption.at) && !range_has(envelope, f->interruption.at))
-		f->interruption.at = 0;
+	trace_arm(tr, TRACE_BRANCHES);
+	/* Under a hypervisor, starting the timer can take longer than its period. */
+	apic_timer_repeat(t, (u32)(tsc_to_nanoseconds(ticks) / 1000) + SHORTEST_PERIOD);
+	apic_drain(t);
+	interruption_await(t, VECTOR_TIMER);
+	trace_call(tr, maze_workload(script));
+	*i = interruption_taken(t, VECTOR_TIMER);
+	apic_timer_stop(t);
+	if (!range_has(maze, i->at) && !range_has(around, i->at))
+		i->at = 0;
+	return trace_verify(tr);
 }
 
 static void interrupts(struct check *t)
 {
 	u64 *script, seed = t->seed, ticks;
-	struct flow *f = open_maze(t, SHORT_MAZE_STEPS, &script);
+	struct trace *tr = open_maze(t, MAZE_STEPS, &script);
 	unsigned landed = 0;
 
-	run_maze(f, script, SHORT_MAZE_STEPS, TRACE_BRANCHES);
-	ticks = f->trace->facts.tsc_last - f->trace->facts.tsc_first;
-	f->interrupts = true;
-	f->before = start_timer;
-	f->after = stop_timer;
+	run_maze(tr, "no interrupt", script, SHORT_MAZE_STEPS, 0);
+	ticks = tr->config.facts.tsc_last - tr->config.facts.tsc_first;
+	tr->config.interrupts = true;
 	for (unsigned i = 0; i < INTERRUPT_TRIES && landed < INTERRUPTS; i++) {
+		/* After misses the maze grows, and the period with it, but only half as fast. */
+		unsigned growth = MIN(i - landed, 3);
+		u64 period = (ticks / 4 + random_next(&seed) % (ticks / 2)) << growth / 2;
+
 		check_case(t, "timer interrupt %u", i);
-		maze_plan(script, SHORT_MAZE_STEPS, random_next(&seed));
-		/* The first run had cold caches, so aim ever earlier after a miss. */
-		f->ticks = random_next(&seed) % ticks / (1 + i - landed);
-		flow_run(f, TRACE_BRANCHES, script);
-		landed += f->interruption.at != 0;
+		maze_plan(script, (size_t)SHORT_MAZE_STEPS << growth, random_next(&seed));
+		RETRY(t, try_timer(tr, script, period));
+		landed += tr->config.interruption.at != 0;
 	}
 	if (!landed)
 		INCONCLUSIVE(t, "no timer interrupt came while the maze ran");
@@ -182,10 +172,10 @@ CHECK(interrupts, "pt.flow.interrupts",
 
 static void enable(struct check *t)
 {
-	struct flow *f = route_open(t, route_toggle, route_toggle_turns);
+	struct trace *tr = trace_open(t, PAGE_SIZE);
+	const struct workload once = TABLE_WORKLOAD(off_and_on, .arg = { (u64)&tr->rtit_ctl });
 
-	f->more_calls = 1;
-	run_thrice(f);
+	run_thrice(tr, workload_repeated(&once, 2));
 }
 
 CHECK(enable, "pt.flow.enable", "Each enable gives CBR and TIP.PGE, each disable FUP and TIP.PGD",

@@ -1,9 +1,11 @@
 /* Which values the PT registers take, while tracing is off. */
 #include "arch/x86/errata.h"
-#include "arch/x86/pt/workloads.h"
+#include "arch/x86/pt/trace.h"
+#include "arch/x86/workloads/ptwrite.h"
 
 #define SPEC SDM "vol. 3, 35.2.8"
 
+#define CPUID_HYBRID BIT(15)
 #define FIELDS (RTIT_CTL_MTC_FREQ | RTIT_CTL_CYC_THRESH | RTIT_CTL_PSB_FREQ | RTIT_CTL_ADDR_CFGS)
 #define STATUS_READ_ONLY (RTIT_STATUS_FILTER_EN | RTIT_STATUS_CONTEXT_EN | RTIT_STATUS_TRIGGER_EN)
 #define STATUS_PENDING (RTIT_STATUS_PEND_PSB | RTIT_STATUS_PEND_PMI)
@@ -14,9 +16,10 @@ static void expect_kept(struct check *t, u32 msr, u64 value, u64 kept)
 	fault_t fault = msr_try_write(t, msr, value);
 	u64 now = msr_read(t, msr);
 
-	if (EXPECT(t, !fault, "MSR 0x%x faults on 0x%llx, which is legal", msr, value))
-		EXPECT(t, now == kept, "MSR 0x%x after 0x%llx\nexpected: 0x%llx\nobserved: 0x%llx",
-		       msr, value, kept, now);
+	if (EXPECT(t, !fault, "%s faults on 0x%llx, which is legal", rtit_name(msr), value))
+		EXPECT(t, now == kept,
+		       "%s after a write of 0x%llx\nexpected: 0x%llx\nobserved: 0x%llx",
+		       rtit_name(msr), value, kept, now);
 }
 
 static void expect_taken(struct check *t, u32 msr, u64 value)
@@ -30,10 +33,10 @@ static void expect_refused(struct check *t, u32 msr, u64 value, const char *rule
 	u64 before = msr_read(t, msr);
 	fault_t fault = msr_try_write(t, msr, value);
 
-	if (EXPECT(t, fault == FAULT_GP, "MSR 0x%x takes 0x%llx without #GP, but %s", msr, value,
-		   rule))
-		EXPECT(t, msr_read(t, msr) == before, "MSR 0x%x faults on 0x%llx, yet changes", msr,
-		       value);
+	if (EXPECT(t, fault == FAULT_GP, "%s takes 0x%llx without #GP, but %s", rtit_name(msr),
+		   value, rule))
+		EXPECT(t, msr_read(t, msr) == before, "%s faults on 0x%llx, yet changes",
+		       rtit_name(msr), value);
 }
 
 static void expect_reserved(struct check *t, u32 msr, u64 bits)
@@ -45,8 +48,8 @@ static void expect_reserved(struct check *t, u32 msr, u64 bits)
 			expect_refused(t, msr, BIT(n), "that bit is reserved");
 		else
 			check_mark(t, VERDICT_INCONCLUSIVE,
-				   "MSR 0x%x takes bit %u, which this newer part may define", msr,
-				   n);
+				   "%s takes bit %u, which this newer part may define",
+				   rtit_name(msr), n);
 	}
 }
 
@@ -63,11 +66,25 @@ static void expect_bits(struct check *t, u32 msr, u64 bits, cap_set cap, u64 for
 	}
 }
 
+/* A hybrid's E-core offers less in CPUID than the same core alone. It may have the rest still. */
+static bool may_be_hidden(const struct check *t, u64 value)
+{
+	const u64 trimmed =
+		RTIT_CTL_PWR_EVT_EN | RTIT_CTL_EVENT_EN | RTIT_CTL_DIS_TNT | RTIT_CTL_CYC_THRESH;
+
+	return caps_of(t)->extended.edx & CPUID_HYBRID && t->cpu->core_type >= CORE_EFFICIENT &&
+	       !(value & ~trimmed);
+}
+
 static void try_ctl(struct check *t, u64 value)
 {
 	const char *rule = rtit_fault(caps_of(t), value);
 
-	if (rule)
+	if (rule && may_be_hidden(t, value) && !msr_try_write(t, MSR_RTIT_CTL, value))
+		check_mark(t, VERDICT_INCONCLUSIVE,
+			   "RTIT_CTL takes 0x%llx, which this hybrid may only hide in CPUID",
+			   value);
+	else if (rule)
 		expect_refused(t, MSR_RTIT_CTL, value, rule);
 	else
 		expect_taken(t, MSR_RTIT_CTL, value);
@@ -80,8 +97,7 @@ static void ctl_bits(struct check *t)
 	for (u32 n = 1; n < 64; n++) {
 		if (BIT(n) & (RTIT_CTL_RESERVED | FIELDS))
 			continue;
-		/* FUPonPTW goes with PTWEn, since the manual does not say that it may stand alone.
-		 */
+		/* The manual does not say that FUPonPTW may stand without PTWEn. */
 		try_ctl(t, BIT(n) == RTIT_CTL_FUP_ON_PTW && has(t, CAP_PTWRITE)
 				   ? BIT(n) | RTIT_CTL_PTW_EN
 				   : BIT(n));
@@ -134,7 +150,8 @@ static void status_bits(struct check *t)
 					       : STATUS_READ_ONLY & ~RTIT_STATUS_FILTER_EN;
 	u64 frozen = msr_read(t, MSR_RTIT_STATUS) & STATUS_READ_ONLY;
 
-	EXPECT_HEX(t, frozen & RTIT_STATUS_TRIGGER_EN, 0);
+	EXPECT_EQ(t, !!(frozen & RTIT_STATUS_TRIGGER_EN), 0,
+		  "RTIT_STATUS.TriggerEn while TraceEn is clear");
 	expect_kept(t, MSR_RTIT_STATUS, ignored, frozen);
 	expect_bits(t, MSR_RTIT_STATUS, RTIT_STATUS_ERROR | RTIT_STATUS_STOPPED, CAP_PT, frozen);
 	expect_bits(t, MSR_RTIT_STATUS, STATUS_PENDING, CAP_PT_PRESERVE, frozen);
@@ -164,7 +181,8 @@ static void addresses(struct check *t)
 	check_case(t, "each register keeps its own value");
 	state = t->seed;
 	for (u32 msr = first; msr < end; msr++)
-		EXPECT_HEX(t, msr_read(t, msr), random_next(&state) & BITS(46, 0));
+		EXPECT_HEX(t, msr_read(t, msr), random_next(&state) & BITS(46, 0), "%s",
+			   rtit_name(msr));
 }
 
 CHECK(addresses, "pt.msr.address",
@@ -202,7 +220,7 @@ static void expect_absent(struct check *t, u32 msr)
 	u64 value;
 
 	EXPECT(t, rdmsr_guarded(msr, &value) == FAULT_GP && msr_try_write(t, msr, 0) == FAULT_GP,
-	       "MSR 0x%x is there, although CPUID does not offer it", msr);
+	       "%s is there, although CPUID does not offer it", rtit_name(msr));
 }
 
 static void absent(struct check *t)
@@ -217,7 +235,11 @@ static void absent(struct check *t)
 		expect_absent(t, MSR_RTIT_ADDR_A(n));
 		expect_absent(t, MSR_RTIT_ADDR_B(n));
 	}
-	EXPECT_HEX(t, ptwrite_try(0), has(t, CAP_PTWRITE) ? FAULT_NONE : FAULT_UD);
+	if (has(t, CAP_PTWRITE))
+		EXPECT(t, !ptwrite_try(0), "PTWRITE faults, although CPUID offers it");
+	else if (has(t, CAP_PT))
+		EXPECT(t, ptwrite_try(0) == FAULT_UD,
+		       "PTWRITE gives no #UD, although CPUID does not offer it");
 }
 
 CHECK(absent, "pt.msr.absent",

@@ -1,6 +1,7 @@
 /* The PT registers while tracing is on. */
 #include "arch/x86/clock.h"
-#include "arch/x86/pt/workloads.h"
+#include "arch/x86/pt/filling.h"
+#include "arch/x86/workloads/branches.h"
 
 #define SETTLING 1000 /* microseconds for which RTIT_STATUS may be out of date */
 
@@ -35,8 +36,9 @@ static void write_each(struct trace *tr, fault_t expected)
 
 		u64 value = msr_read(t, msr) ^ (i < FIRST_FILTER_REGISTER ? 0 : PAGE_SIZE);
 
-		EXPECT(t, msr_try_write(t, msr, value) == expected, "a write to MSR 0x%x %s", msr,
-		       expected ? "gives no #GP" : "faults");
+		EXPECT(t, msr_try_write(t, msr, value) == expected, "a write to %s %s",
+		       rtit_name(msr),
+		       expected ? "should give #GP, but is taken" : "faults, but is legal");
 	}
 }
 
@@ -48,11 +50,12 @@ static void write_while_tracing(struct trace *tr)
 	write_each(tr, FAULT_GP);
 	for (size_t i = 0; i < COUNT(changes); i++)
 		EXPECT(t, msr_try_write(t, MSR_RTIT_CTL, tr->ctl ^ changes[i]) == FAULT_GP,
-		       "changing CTL bit 0x%llx gives no #GP", changes[i]);
-	EXPECT_HEX(t, msr_read(t, MSR_RTIT_CTL), tr->ctl);
-	EXPECT(t, !msr_try_write(t, MSR_RTIT_CTL, tr->ctl), "writing CTL unchanged faults");
+		       "changing RTIT_CTL bit 0x%llx gives no #GP", changes[i]);
+	EXPECT_HEX(t, msr_read(t, MSR_RTIT_CTL), tr->ctl,
+		   "RTIT_CTL after writes that were refused");
+	EXPECT(t, !msr_try_write(t, MSR_RTIT_CTL, tr->ctl), "writing RTIT_CTL unchanged faults");
 	EXPECT(t, !msr_try_write(t, MSR_RTIT_CTL, RTIT_CTL_TSC_EN),
-	       "a write to CTL that also clears TraceEn faults");
+	       "a write to RTIT_CTL that also clears TraceEn faults");
 }
 
 static void locked(struct check *t)
@@ -62,13 +65,14 @@ static void locked(struct check *t)
 	check_case(t, "control, tracing off");
 	trace_arm(tr, QUIET);
 	write_each(tr, FAULT_NONE);
-	check_case(t, "tracing on");
-	trace_run(tr, QUIET, write_while_tracing, (u64)tr, 0, 0);
-	follow_nothing(tr);
 	check_case(t, "tracing on, but stopped");
-	tr->first_status = RTIT_STATUS_STOPPED;
+	tr->config.status = RTIT_STATUS_STOPPED;
 	tr->stops = true;
-	trace_run(tr, QUIET, write_while_tracing, (u64)tr, 0, 0);
+	trace_run(tr, QUIET, UNKNOWN_CODE(write_while_tracing, (u64)tr));
+	check_case(t, "tracing on");
+	tr->config.status = 0;
+	tr->stops = false;
+	trace_run(tr, QUIET, UNKNOWN_CODE(write_while_tracing, (u64)tr));
 }
 
 CHECK(locked, "pt.msr.locked",
@@ -94,9 +98,9 @@ static void expect_enables(struct trace *tr, const char *name, u64 ctl, u64 mask
 	u64 enables;
 
 	check_case(t, "%s", name);
-	enables = trace_run(tr, ctl, await_enables, (u64)t, mask, expected);
-	EXPECT_HEX(t, enables, expected);
-	follow_nothing(tr);
+	enables = trace_run(tr, ctl, UNKNOWN_CODE(await_enables, (u64)t, mask, expected));
+	EXPECT_HEX(t, enables, expected,
+		   "TriggerEn (4), ContextEn (2) and FilterEn (1) of RTIT_STATUS, while tracing");
 }
 
 static void expect_held_off(struct trace *tr, const char *name, u64 bit)
@@ -104,12 +108,13 @@ static void expect_held_off(struct trace *tr, const char *name, u64 bit)
 	struct check *t = tr->check;
 
 	check_case(t, "%s", name);
-	tr->first_status = bit;
+	tr->config.status = bit;
 	trace_arm(tr, TRACE_BRANCHES);
-	trace_call(tr, walk, t->seed, 8, false);
-	EXPECT_HEX(t, msr_read(t, MSR_RTIT_STATUS) & BITS(5, 2), bit);
+	trace_call(tr, seeded_loop(t->seed, 8, false));
+	EXPECT_HEX(t, msr_read(t, MSR_RTIT_STATUS) & BITS(5, 2), bit,
+		   "Stopped (0x20), Error (0x10) and TriggerEn (4) of RTIT_STATUS after a run");
 	EXPECT(t, !buffer_written(t, &tr->buffer) && !buffer_touched(&tr->buffer, 0, 64),
-	       "packets were written");
+	       "packets were written, although tracing should have been held off");
 }
 
 static void enables(struct check *t)
@@ -121,15 +126,15 @@ static void enables(struct check *t)
 	expect_enables(tr, "out of context", QUIET, all & ~filter_en, RTIT_STATUS_TRIGGER_EN);
 	if (!rtit_refusal(caps_of(t), TRACE_ALL_RINGS))
 		expect_enables(tr, "in context", TRACE_ALL_RINGS, all, all);
-	tr->range[0] = (struct range){ (u64)tour_first, (u64)tour_last };
+	tr->config.range[0] = (struct range){ (u64)crossings_first, (u64)crossings_last };
 	if (rtit_ranges(caps_of(t)))
 		expect_enables(tr, "outside the range", TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(0),
 			       all, all & ~filter_en);
 	expect_held_off(tr, "Error set beforehand", RTIT_STATUS_ERROR);
 	expect_held_off(tr, "Stopped set beforehand", RTIT_STATUS_STOPPED);
 	check_case(t, "control, both cleared");
-	tr->first_status = 0;
-	trace_walk(tr, TRACE_BRANCHES, 8);
+	tr->config.status = 0;
+	trace_loop(tr, TRACE_BRANCHES, 8);
 }
 
 CHECK(enables, "pt.msr.enables",
@@ -137,7 +142,6 @@ CHECK(enables, "pt.msr.enables",
       .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.6 and table 35-7");
 
 #define MSR_XSS 0xda0
-#define XSTATE_PT BIT(8)
 
 /* The compacted form, with no other component. */
 struct xsave_area {
@@ -155,83 +159,61 @@ static void fill_filters(struct check *t, u64 seed)
 
 static void expect_registers(struct check *t, const struct xsave_area *area, size_t first)
 {
-	for (size_t i = first; i < COUNT(registers); i++) {
-		check_step(t, "register", i);
+	for (size_t i = first; i < COUNT(registers); i++)
 		if (exists(t, registers[i]))
-			EXPECT_HEX(t, area->pt[i], msr_read(t, registers[i]));
-	}
+			EXPECT_HEX(t, area->pt[i], msr_read(t, registers[i]),
+				   "%s in the XSAVE area, against the register",
+				   rtit_name(registers[i]));
 }
 
 /* XSAVES stops the trace. XRSTORS takes it up again, although every register has changed. */
-static void switch_away_and_back(struct trace *tr, struct xsave_area *area)
+static const char *try_switch(struct trace *tr, struct xsave_area *area)
 {
 	struct check *t = tr->check;
 
 	check_case(t, "XSAVES");
+	trace_arm(tr, TRACE_BRANCHES);
 	fill_filters(t, t->seed);
-	REQUIRE_HEX(t, (fault_t)trace_call(tr, save_pt_state, (u64)area, 0, 0), FAULT_NONE);
-	EXPECT_HEX(t, area->in_use, XSTATE_PT);
-	EXPECT_HEX(t, area->pt[0], tr->ctl);
+	trace_call(tr, TABLE_WORKLOAD(state_save, .arg = { (u64)area, XSTATE_PT }));
+	REQUIRE(t, !(fault_t)tr->result, "saving PT state faults");
+	EXPECT_HEX(t, area->in_use, XSTATE_PT, "XSTATE_BV in the XSAVE area");
+	EXPECT_HEX(t, area->pt[0], tr->ctl, "RTIT_CTL in the XSAVE area");
 	expect_registers(t, area, 1);
 	if (check_failed(t)) /* such an area could send output anywhere */
 		check_stop(t);
 
 	check_case(t, "XRSTORS");
 	fill_filters(t, ~t->seed);
-	msr_write(t, MSR_RTIT_CTL, 0);
 	msr_write(t, MSR_RTIT_STATUS, RTIT_STATUS_STOPPED);
 	msr_write(t, MSR_RTIT_OUTPUT_MASK_PTRS, FIELD_PUT(RTIT_PTRS_OFFSET, PAGE_SIZE / 2));
-	REQUIRE_HEX(t, resume_pt_state(area, tr->ctl & ~RTIT_CTL_TRACE_EN), FAULT_NONE);
-	mfence();
+	tr->rtit_ctl.on = 0;
+	trace_call(tr, TABLE_WORKLOAD(state_restore, .arg = { (u64)area, XSTATE_PT }));
+	REQUIRE(t, !(fault_t)tr->result, "restoring PT state faults");
 	expect_registers(t, area, FIRST_FILTER_REGISTER);
-	check_case(t, "the trace");
-}
-
-static void follow_switch(struct trace *tr)
-{
-	struct follower f;
-
-	follow_start(&f, tr);
-	follow_call(&f, save_pt_state);
-	follow_to(&f, (u64)save_pt_state_at);
-	/* The manual does not say which address the FUP of an XSAVES holds. */
-	follow_disable(&f, follow_peek(&f)->value == (u64)save_pt_state_next
-				   ? (u64)save_pt_state_next
-				   : (u64)save_pt_state_at);
-	follow_enable(&f, (u64)restore_pt_state_at, (u64)restore_pt_state_next);
-	follow_branch(&f, HOP_RETURN, (u64)restore_pt_state_ret, (u64)resume_pt_state_back);
-	follow_disable(&f, (u64)resume_pt_state_wrmsr);
-	follow_end(&f);
+	check_case(t, "the trace across XSAVES and XRSTORS");
+	return trace_verify(tr);
 }
 
 static void xsaves(struct check *t)
 {
 	struct trace *tr = trace_open(t, PAGE_SIZE);
 	struct xsave_area *area = check_alloc(t, PAGE_SIZE, 64);
-	unsigned tries = 0;
-	fault_t fault;
 
 	if (!(caps_of(t)->xsave1.ecx & XSTATE_PT))
 		SKIP(t, "CPUID.0DH.1:ECX[8] (PT state) is 0");
 	write_cr4(read_cr4() | CR4_OSXSAVE);
-	msr_write(t, MSR_XSS, XSTATE_PT);
-	do {
-		trace_arm(tr, TRACE_BRANCHES);
-		switch_away_and_back(tr, area);
-	} while (trace_again(tr, &tries));
-	follow_switch(tr);
-
-	check_case(t, "XRSTORS while tracing");
-	fault = (fault_t)trace_run(tr, QUIET, restore_pt_state, (u64)area, 0, 0);
-	EXPECT_HEX(t, fault, FAULT_GP);
-	follow_nothing(tr);
-
 	check_case(t, "control, IA32_XSS clear");
 	msr_write(t, MSR_XSS, 0);
-	memset(area, 0, PAGE_SIZE);
-	trace_run(tr, QUIET, save_pt_state, (u64)area, 0, 0);
-	EXPECT_HEX(t, area->in_use | area->pt[0], 0);
-	follow_nothing(tr);
+	trace_run(tr, QUIET, UNKNOWN_CODE(state_save, (u64)area, XSTATE_PT));
+	EXPECT(t, !area->in_use && !area->pt[0], "XSAVES stores PT state that is not enabled");
+
+	check_case(t, "XRSTORS while tracing");
+	msr_write(t, MSR_XSS, XSTATE_PT);
+	trace_run(tr, QUIET, TABLE_WORKLOAD(state_save, .arg = { (u64)area, XSTATE_PT }));
+	trace_run(tr, QUIET, UNKNOWN_CODE(state_restore, (u64)area, XSTATE_PT));
+	EXPECT(t, (fault_t)tr->result == FAULT_GP,
+	       "restoring PT state should give #GP, but does not");
+	RETRY(t, try_switch(tr, area));
 }
 
 CHECK(xsaves, "pt.msr.xsaves",

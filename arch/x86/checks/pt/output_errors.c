@@ -1,5 +1,6 @@
 /* Operational errors: output that is configured in a way that cannot work. */
-#include "arch/x86/pt/workloads.h"
+#include "arch/x86/pt/filling.h"
+#include "arch/x86/workloads/branches.h"
 
 #define STEPS 96
 #define RUN_UP 128
@@ -16,14 +17,16 @@ static u64 run_with(struct trace *tr, const char *name, u64 base, u64 mask, u64 
 	trace_arm(tr, TRACE_BRANCHES);
 	msr_write(t, MSR_RTIT_OUTPUT_BASE, base);
 	msr_write(t, MSR_RTIT_OUTPUT_MASK_PTRS, mask | FIELD_PUT(RTIT_PTRS_OFFSET, offset));
-	trace_call(tr, walk, t->seed, STEPS, false);
+	trace_call(tr, seeded_loop(t->seed, STEPS, false));
 	return msr_read(t, MSR_RTIT_STATUS);
 }
 
 static void require_error(struct trace *tr, u64 status)
 {
-	REQUIRE_HEX(tr->check, status & (RTIT_STATUS_ERROR | RTIT_STATUS_TRIGGER_EN),
-		    RTIT_STATUS_ERROR);
+	REQUIRE_EQ(tr->check, !!(status & RTIT_STATUS_ERROR), 1,
+		   "RTIT_STATUS.Error, after tracing to this malformed output");
+	REQUIRE_EQ(tr->check, !!(status & RTIT_STATUS_TRIGGER_EN), 0,
+		   "RTIT_STATUS.TriggerEn after an error");
 	buffer_check_guards(tr->check, &tr->buffer);
 }
 
@@ -32,36 +35,23 @@ static void expect_error(struct trace *tr, const char *name, u64 base, u64 mask,
 	require_error(tr, run_with(tr, name, base, mask, offset));
 }
 
-/* Bytes still in flight may be lost, but those that reached the region ahead of its END are right.
- */
-static void expect_late_error(struct trace *tr, const char *name)
+static const char *try_late_error(struct trace *tr, const char *name)
 {
 	const struct region *r = tr->buffer.region;
-	struct check *t = tr->check;
-	const char *evidence;
-	unsigned tries = 0;
-	struct follower f;
-	u64 status;
+	size_t size = 0;
 
-	tr->start = r->size - RUN_UP;
+	require_error(tr, run_with(tr, name, (u64)r->table, 0, tr->start));
+	while (size < RUN_UP && buffer_touched(&tr->buffer, size, size + 1))
+		size++;
+	return trace_verify_bytes(tr, r->bytes + tr->start, size);
+}
+
+/* Bytes in flight may be lost, but those that reached the region ahead of its END are right. */
+static void expect_late_error(struct trace *tr, const char *name)
+{
+	tr->start = tr->buffer.size - RUN_UP;
 	tr->stops = true;
-	for (;; check_retry(t, &tries, evidence)) {
-		status = run_with(tr, name, (u64)r->table, 0, tr->start);
-		tr->bytes = r->bytes + tr->start;
-		while (tr->size < RUN_UP && buffer_touched(&tr->buffer, tr->size, tr->size + 1))
-			tr->size++;
-		check_keep(t, "pt", tr->bytes, tr->size);
-		evidence = disturbance_since(t, tr->mark);
-		if (!evidence)
-			evidence = trace_judge(tr);
-		if (!evidence)
-			break;
-	}
-	require_error(tr, status);
-	follow_start(&f, tr);
-	f.cut = true;
-	follow_walk_call(&f, t->seed, STEPS, false);
-	follow_end(&f);
+	RETRY(tr->check, try_late_error(tr, name));
 	tr->start = 0;
 	tr->stops = false;
 }
@@ -69,7 +59,7 @@ static void expect_late_error(struct trace *tr, const char *name)
 static void expect_recovery(struct trace *tr)
 {
 	check_case(tr->check, "control, with the mistake undone");
-	trace_walk(tr, TRACE_BRANCHES, 8);
+	trace_loop(tr, TRACE_BRANCHES, 8);
 }
 
 static void range_errors(struct check *t)
@@ -88,13 +78,20 @@ static void reserved_entry_bits(struct trace *tr)
 	static const u8 bits[] = { 1, 3, 5, 10, 11, 63 };
 	u64 *table = tr->buffer.region[0].table;
 	char line[40];
+	u64 status;
 
-	for (size_t i = 0; i < COUNT(bits) && rtit_is_documented(caps_of(tr->check)); i++) {
+	for (size_t i = 0; i < COUNT(bits); i++) {
 		struct text name = TEXT(line);
 
-		text_add(&name, "reserved bit %u in an entry", bits[i]);
+		text_add(&name, "reserved bit %u in a ToPA entry", bits[i]);
 		table[0] ^= BIT(bits[i]);
-		expect_error(tr, line, (u64)table, 0, 0);
+		status = run_with(tr, line, (u64)table, 0, 0);
+		if (status & RTIT_STATUS_ERROR || rtit_is_documented(caps_of(tr->check)))
+			require_error(tr, status);
+		else
+			check_mark(tr->check, VERDICT_INCONCLUSIVE,
+				   "a ToPA entry may have bit %u, which this newer part may define",
+				   bits[i]);
 		table[0] ^= BIT(bits[i]);
 	}
 }

@@ -2,10 +2,12 @@
 #include "arch/x86/apic.h"
 #include "arch/x86/clock.h"
 #include "arch/x86/errata.h"
-#include "arch/x86/pt/workloads.h"
+#include "arch/x86/pt/filling.h"
 #include "arch/x86/usermode.h"
+#include "arch/x86/workloads/branches.h"
 
 #define SPEC SDM "vol. 3, 35.2.7.2"
+#define STATUS_BIT "IA32_PERF_GLOBAL_STATUS.Trace_ToPA_PMI"
 #define PAGE TOPA_BYTES(PAGE_SIZE)
 
 /* Microseconds to wait for a PMI that is due, and for one that is not. */
@@ -20,7 +22,7 @@ static struct trace *open_flagged(struct check *t, u64 flags)
 	struct trace *tr = trace_open_topa(t, entries, several ? 2 : 1);
 
 	/* A part with one entry acts some way before the end, so it gets a longer run-up. */
-	tr->start = PAGE_SIZE - (several ? 500 : 1500);
+	tr->start = PAGE_SIZE - (several ? 496 : 1504);
 	tr->stops = flags & TOPA_STOP;
 	return tr;
 }
@@ -30,6 +32,13 @@ static size_t room_left(const struct trace *tr)
 	return PAGE_SIZE - tr->start % PAGE_SIZE;
 }
 
+static const char *try_filling(struct trace *tr, size_t bytes)
+{
+	trace_arm(tr, TRACE_BRANCHES);
+	trace_fill(tr, bytes);
+	return trace_verify(tr);
+}
+
 static void stop(struct check *t)
 {
 	const struct erratum *early = erratum_of(caps_of(t), ERRATUM_PT_EARLY_STOP);
@@ -37,21 +46,23 @@ static void stop(struct check *t)
 	size_t room = room_left(tr);
 
 	check_case(t, "control, without STOP");
-	trace_walk_until(tr, TRACE_BRANCHES, room + 1);
+	RETRY(t, try_filling(tr, room + 1));
 	check_case(t, "region not filled");
 	tr = open_flagged(t, TOPA_STOP);
 	tr->start = 0;
 	tr->stops = false;
-	trace_walk(tr, TRACE_BRANCHES, 8);
+	trace_loop(tr, TRACE_BRANCHES, 8);
 	check_case(t, "region filled");
 	tr = open_flagged(t, TOPA_STOP);
-	trace_walk(tr, TRACE_BRANCHES, room / WALK_STEP_BYTES + 16);
-	EXPECT(t, !buffer_touched(&tr->buffer, room, room + 256), "output went on past the region");
+	trace_loop(tr, TRACE_BRANCHES, room / LOOP_STEP_BYTES + 16);
+	EXPECT(t, !buffer_touched(&tr->buffer, room, room + 256),
+	       "output went on past a region with STOP");
 	if (early && tr->size < room)
 		KNOWN(t, "erratum %s: ToPA STOP comes before the region is full", early->id);
-	EXPECT_EQ(t, tr->size, room);
+	EXPECT_EQ(t, tr->size, room, "the bytes written before ToPA STOP");
 	if (!early)
-		EXPECT_EQ(t, FIELD_GET(RTIT_PTRS_INDEX, msr_read(t, MSR_RTIT_OUTPUT_MASK_PTRS)), 0);
+		EXPECT_EQ(t, FIELD_GET(RTIT_PTRS_INDEX, msr_read(t, MSR_RTIT_OUTPUT_MASK_PTRS)), 0,
+			  "the entry that OUTPUT_MASK_PTRS names after ToPA STOP");
 }
 
 CHECK(stop, "pt.output.stop",
@@ -80,24 +91,27 @@ static struct pmi take_pmi(struct check *t, bool due)
 	return pmi;
 }
 
+static const char *try_pmi(struct trace *tr, u64 ctl, size_t bytes, bool due, struct pmi *pmi)
+{
+	trace_arm(tr, ctl);
+	apic_pmi_unmask(tr->check);
+	trace_fill(tr, bytes);
+	*pmi = take_pmi(tr->check, due);
+	return trace_verify(tr);
+}
+
 /* Writes `bytes` with interrupts off, and then expects exactly one PMI if `due`, or none. */
 static struct pmi expect_pmi(struct trace *tr, u64 ctl, size_t bytes, bool due)
 {
 	struct check *t = tr->check;
-	unsigned tries = 0;
 	struct pmi pmi;
-	u64 calls;
 
-	do {
-		trace_arm(tr, ctl);
-		apic_pmi_unmask(t);
-		calls = walk_until(tr, bytes);
-		pmi = take_pmi(t, due);
-	} while (trace_again(tr, &tries));
-	EXPECT_EQ(t, pmi.taken, due);
-	EXPECT_EQ(t, pmi.masked, due);
-	EXPECT_HEX(t, msr_read(t, MSR_PERF_GLOBAL_STATUS) & GLOBAL_STATUS_TOPA_PMI, 0);
-	follow_walk_until(tr, bytes, calls);
+	RETRY(t, try_pmi(tr, ctl, bytes, due, &pmi));
+	EXPECT_EQ(t, pmi.taken, due, "the number of PMIs");
+	EXPECT_EQ(t, pmi.masked, due,
+		  "the mask bit of the performance LVT entry, which a PMI sets");
+	EXPECT_EQ(t, !!(msr_read(t, MSR_PERF_GLOBAL_STATUS) & GLOBAL_STATUS_TOPA_PMI), 0,
+		  STATUS_BIT ", once software has cleared it");
 	return pmi;
 }
 
@@ -105,34 +119,61 @@ static void fill_region(struct trace *tr, bool due)
 {
 	struct pmi pmi = expect_pmi(tr, TRACE_BRANCHES, room_left(tr) + !tr->stops, due);
 
-	EXPECT_EQ(tr->check, pmi.flagged, due);
+	EXPECT_EQ(tr->check, pmi.flagged, due, STATUS_BIT " after a region has filled");
 }
 
 #define PMI_ROUNDS 3
-#define RUN_UP 200
+#define RUN_UP 208
 
-/*
- * Runs in ring 0, which is not traced, and serves each PMI between two short walks in ring 3.
- * Returns how many walks it took.
- */
-static u64 serve_pmis(struct check *t, u32 *served)
+struct served {
+	u32 pmis, loops;
+};
+
+/* Runs in ring 0, which is not traced, and serves each PMI between two short loops in ring 3. */
+static void serve_pmis(struct check *t, struct served *served)
 {
 	const size_t bytes = RUN_UP + (PMI_ROUNDS - 1) * PAGE_SIZE;
-	u64 calls = 0;
 
-	while (*served < PMI_ROUNDS && calls * WALK_STEPS_A_CALL * WALK_STEP_BYTES <= bytes) {
-		usermode_call(
-			&(struct user_call){ walk, { t->seed + calls++, WALK_STEPS_A_CALL } });
+	while (served->pmis < PMI_ROUNDS && served->loops * FILL_STEPS * LOOP_STEP_BYTES <= bytes) {
+		const struct workload loop =
+			seeded_loop(t->seed + served->loops++, FILL_STEPS, false);
+
+		usermode_call(&(struct user_call){ loop.code, { loop.arg[0], loop.arg[1] } });
 		if (!apic_pending(t, VECTOR_PMI))
 			continue;
 
 		struct pmi pmi = take_pmi(t, true);
 
-		EXPECT_EQ(t, pmi.flagged, true);
-		*served += pmi.taken;
+		EXPECT_EQ(t, pmi.flagged, 1, STATUS_BIT " at a PMI");
+		served->pmis += pmi.taken;
 		apic_pmi_unmask(t);
 	}
-	return calls;
+}
+
+static u64 replay_served(const struct workload *w, struct history *h)
+{
+	const struct check *t = (const struct check *)w->arg[0];
+
+	for (u32 i = 0; i < ((const struct served *)w->arg[1])->loops; i++) {
+		const struct workload loop = seeded_loop(t->seed + i, FILL_STEPS, false);
+		const struct workload user = workload_in_ring3(&loop);
+
+		user.replay(&user, h);
+	}
+	return (u64)w->code;
+}
+
+static const char *try_serving(struct trace *tr, struct served *served)
+{
+	struct check *t = tr->check;
+
+	*served = (struct served){ 0 };
+	trace_arm(tr, RTIT_CTL_USER | RTIT_CTL_BRANCH_EN);
+	apic_pmi_unmask(t);
+	trace_call(tr, (struct workload){
+			       serve_pmis, { (u64)t, (u64)served }, .replay = replay_served });
+	served->pmis += take_pmi(t, served->pmis < PMI_ROUNDS).taken;
+	return trace_verify(tr);
 }
 
 static void interrupt_one_trace(struct check *t)
@@ -140,43 +181,30 @@ static void interrupt_one_trace(struct check *t)
 	static const u64 entries[] = { PAGE | TOPA_INT, PAGE | TOPA_INT, TOPA_END, PAGE | TOPA_INT,
 				       TOPA_BYTES(KIB(64)) };
 	struct trace *tr = trace_open_topa(t, entries, COUNT(entries));
-	unsigned tries = 0;
-	struct follower f;
-	u32 served;
-	u64 calls;
+	struct served served;
 
 	check_case(t, "several regions in one trace");
 	usermode_open(t);
 	tr->start = PAGE_SIZE - RUN_UP;
-	do {
-		served = 0;
-		trace_arm(tr, RTIT_CTL_USER | RTIT_CTL_BRANCH_EN);
-		apic_pmi_unmask(t);
-		calls = trace_call(tr, serve_pmis, (u64)t, (u64)&served, 0);
-		served += take_pmi(t, served < PMI_ROUNDS).taken;
-	} while (trace_again(tr, &tries));
-	follow_start(&f, tr);
-	follow_call(&f, serve_pmis);
-	for (u64 i = 0; i < calls; i++)
-		follow_user_walk(&f, t->seed + i, WALK_STEPS_A_CALL, false);
-	follow_return(&f);
-	follow_end(&f);
-	EXPECT_EQ(t, served, PMI_ROUNDS);
+	RETRY(t, try_serving(tr, &served));
+	EXPECT_EQ(t, served.pmis, PMI_ROUNDS, "the number of PMIs, one for each region with INT");
 }
 
 static void interrupt(struct check *t)
 {
 	struct trace *tr = open_flagged(t, TOPA_INT);
+	size_t start = tr->start;
 
-	for (u64 round = 0; round < PMI_ROUNDS; round++) {
-		check_step(t, "crossing", round);
-		fill_region(tr, true);
-	}
-	check_case(t, "region not filled");
-	tr->start = 0;
-	EXPECT_EQ(t, expect_pmi(tr, TRACE_BRANCHES, 1, false).flagged, false);
 	check_case(t, "control, without INT");
 	fill_region(open_flagged(t, 0), false);
+	check_case(t, "region not filled");
+	tr->start = 0;
+	EXPECT_EQ(t, expect_pmi(tr, TRACE_BRANCHES, 1, false).flagged, 0, STATUS_BIT);
+	tr->start = start;
+	for (u64 round = 0; round < PMI_ROUNDS; round++) {
+		check_case(t, "region with INT filled, time %llu", round + 1);
+		fill_region(tr, true);
+	}
 	if (!has(t, CAP_PT_TOPA_MULTI))
 		return;
 	check_case(t, "INT with STOP");
@@ -197,26 +225,28 @@ static void preserve_with(struct check *t, bool inject)
 
 	check_case(t, "%s, region filled", name);
 	expect_pmi(tr, ctl, room_left(tr) + 1, true);
-	EXPECT_HEX(t, tr->status & RTIT_STATUS_PEND_PMI, inject ? RTIT_STATUS_PEND_PMI : 0);
+	EXPECT_EQ(t, !!(tr->status & RTIT_STATUS_PEND_PMI), inject, "RTIT_STATUS.PendToPAPMI");
 
 	check_case(t, "%s, PendToPAPMI set beforehand", name);
 	tr->start = 0;
-	tr->first_status = RTIT_STATUS_PEND_PMI;
+	tr->config.status = RTIT_STATUS_PEND_PMI;
 	expect_pmi(tr, ctl, 1, inject);
-	EXPECT_HEX(t, tr->status & RTIT_STATUS_PEND_PMI, RTIT_STATUS_PEND_PMI);
+	EXPECT_EQ(t, !!(tr->status & RTIT_STATUS_PEND_PMI), 1,
+		  "RTIT_STATUS.PendToPAPMI, which only software clears");
 
 	check_case(t, "%s, PendPSB set beforehand", name);
-	tr->first_status = RTIT_STATUS_PEND_PSB | no_psb_due;
+	tr->config.status = RTIT_STATUS_PEND_PSB | no_psb_due;
 	expect_pmi(tr, ctl, 1, false);
 	if (inject || !trace_count(tr, PKT_PSB)) /* any PSB may clear the bit */
-		EXPECT_HEX(t, tr->status & RTIT_STATUS_PEND_PSB, inject ? 0 : RTIT_STATUS_PEND_PSB);
+		EXPECT_EQ(t, !!(tr->status & RTIT_STATUS_PEND_PSB), !inject,
+			  "RTIT_STATUS.PendPSB after the run");
 	EXPECT(t, trace_count(tr, PKT_PSB) || !inject, "the pending PSB was not inserted");
 }
 
 static void preserve(struct check *t)
 {
-	preserve_with(t, true);
 	preserve_with(t, false);
+	preserve_with(t, true);
 }
 
 CHECK(preserve, "pt.output.preserve",

@@ -54,14 +54,14 @@ static void mwait(struct check *t)
 	struct trace *tr = trace_open(t, PAGE_SIZE);
 	struct sleep s = mwait_with(t, 0, true);
 
-	sleep_each_way(tr, "MWAIT", &s);
+	check_case(t, "monitor not armed");
+	s.disarmed = true;
+	sleep_traced(tr, POWER, &s);
 	check_case(t, "interrupts enabled");
 	s = mwait_with(t, 0, false);
 	sleep_traced(tr, POWER, &s);
-	check_case(t, "monitor not armed");
 	s = mwait_with(t, 0, true);
-	s.disarmed = true;
-	sleep_traced(tr, POWER, &s);
+	sleep_each_way(tr, "MWAIT", &s);
 }
 
 CHECK(mwait, "pt.power.mwait",

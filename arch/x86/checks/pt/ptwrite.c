@@ -1,55 +1,42 @@
 /* PTWRITE and the PTW packet. */
-#include "arch/x86/pt/workloads.h"
+#include "arch/x86/workloads/ptwrite.h"
+#include "arch/x86/pt/filling.h"
 #include "arch/x86/usermode.h"
+#include "arch/x86/workloads/branches.h"
 
 #define SPEC SDM "vol. 3, 35.2.2 and 35.4.2.21"
 #define NEEDS (CAP_PT | CAP_PTWRITE)
 #define WITH_FUP (RTIT_CTL_PTW_EN | RTIT_CTL_FUP_ON_PTW)
 
-#define OPERAND_BYTES 96
-#define FORMS 20
-#define BURST 256
+#define LOOP_STEPS 256
 #define NOT_CANONICAL BIT(63)
 
-/* Fills the operands with zeros, with ones, or for any other round at random. */
-static u8 *operands(struct check *t, u64 round)
+/* Its operands are zeros, ones, or for any later round random. */
+static struct workload each_form(struct check *t, u64 round)
 {
-	u64 *values = check_alloc(t, OPERAND_BYTES, 64), state = t->seed + round;
+	u64 *values = check_alloc(t, PTWRITE_OPERAND_BYTES, 64), state = t->seed + round;
 
-	for (size_t i = 0; i < OPERAND_BYTES / sizeof(*values); i++)
+	for (size_t i = 0; i < PTWRITE_OPERAND_BYTES / sizeof(*values); i++)
 		values[i] = round < 2 ? 0 - round : random_next(&state);
-	return (u8 *)values;
+	return TABLE_WORKLOAD(ptwrite_forms, .arg = { (u64)values });
 }
 
-static void trace_forms(struct trace *tr, u64 ctl, const u8 *values)
-{
-	struct follower f;
-
-	trace_run(tr, ctl, ptwrite_forms, (u64)values, 0, 0);
-	follow_start(&f, tr);
-	follow_call(&f, ptwrite_forms);
-	follow_ptwrite_forms(&f, values);
-	follow_return(&f);
-	follow_end(&f);
-}
-
-/* Traces every form with `feature` set, and then, as the control, with it clear. */
-static void compare_forms(struct check *t, u64 ctl, u64 feature, u64 rounds)
+/* Traces every form with `feature` clear, as the control, and then with it set. */
+static void compare_forms(struct check *t, u64 ctl, u64 feature, const char *name, u64 rounds)
 {
 	struct trace *tr = trace_open(t, PAGE_SIZE);
 
-	for (u64 round = 4 - rounds; round < 4; round++) {
-		check_step(t, "round", round);
-		trace_forms(tr, ctl | feature, operands(t, round));
-		EXPECT_EQ(t, trace_count(tr, PKT_PTW), FORMS);
-	}
-	check_case(t, "control");
-	trace_forms(tr, ctl, operands(t, 2));
+	check_case(t, "control, without %s", name);
+	trace_run(tr, ctl, each_form(t, 2));
+	check_case(t, "with %s", name);
+	for (u64 round = 4 - rounds; round < 4; round++)
+		trace_run(tr, ctl | feature, each_form(t, round));
+	EXPECT_EQ(t, trace_count(tr, PKT_PTW), PTWRITE_FORMS, "the number of PTW packets");
 }
 
 static void payloads(struct check *t)
 {
-	compare_forms(t, TRACE_BRANCHES, RTIT_CTL_PTW_EN, 4);
+	compare_forms(t, TRACE_BRANCHES, RTIT_CTL_PTW_EN, "PTWEn", 4);
 }
 
 CHECK(payloads, "pt.ptwrite.payloads",
@@ -58,7 +45,7 @@ CHECK(payloads, "pt.ptwrite.payloads",
 
 static void fup(struct check *t)
 {
-	compare_forms(t, TRACE_BRANCHES | RTIT_CTL_PTW_EN, RTIT_CTL_FUP_ON_PTW, 1);
+	compare_forms(t, TRACE_BRANCHES | RTIT_CTL_PTW_EN, RTIT_CTL_FUP_ON_PTW, "FUPonPTW", 1);
 }
 
 CHECK(fup, "pt.ptwrite.fup", "With FUPonPTW, and only then, each PTW has a FUP at that PTWRITE",
@@ -66,9 +53,8 @@ CHECK(fup, "pt.ptwrite.fup", "With FUPonPTW, and only then, each PTW has a FUP a
 
 static void no_branch(struct check *t)
 {
-	compare_forms(t, TRACE_ALL_RINGS, RTIT_CTL_PTW_EN, 1);
-	check_case(t, "FUPonPTW");
-	compare_forms(t, TRACE_ALL_RINGS, WITH_FUP, 1);
+	compare_forms(t, TRACE_ALL_RINGS, RTIT_CTL_PTW_EN, "PTWEn", 1);
+	compare_forms(t, TRACE_ALL_RINGS, WITH_FUP, "PTWEn and FUPonPTW", 1);
 }
 
 CHECK(no_branch, "pt.ptwrite.nobranch", "PTW and its FUP still come with BranchEn clear",
@@ -76,56 +62,41 @@ CHECK(no_branch, "pt.ptwrite.nobranch", "PTW and its FUP still come with BranchE
 
 static void order(struct check *t)
 {
-	static const u64 features[] = { RTIT_CTL_PTW_EN, WITH_FUP };
 	struct trace *tr = trace_open(t, KIB(32));
-	struct follower f;
 
-	for (size_t i = 0; i < COUNT(features); i++) {
-		check_case(t, "CTL bits 0x%llx", features[i]);
-		trace_walk(tr, TRACE_BRANCHES | features[i], BURST);
-	}
-	check_case(t, "control");
-	trace_run(tr, TRACE_BRANCHES, walk, t->seed, BURST, true);
-	follow_start(&f, tr);
-	follow_walk_call(&f, t->seed, BURST, true);
-	follow_end(&f);
+	check_case(t, "control, without PTWEn");
+	trace_run(tr, TRACE_BRANCHES, seeded_loop(t->seed, LOOP_STEPS, true));
+	check_case(t, "with PTWEn");
+	trace_loop(tr, TRACE_BRANCHES | RTIT_CTL_PTW_EN, LOOP_STEPS);
+	check_case(t, "with PTWEn and FUPonPTW");
+	trace_loop(tr, TRACE_BRANCHES | WITH_FUP, LOOP_STEPS);
 }
 
 CHECK(order, "pt.ptwrite.order",
       "In a long loop, each PTW keeps its place among the branches and across PSB+",
       .unit = UNIT_PT, .needs = NEEDS, .spec = SPEC);
 
-static void filter_by_ring(struct trace *tr, u64 rings)
-{
-	const struct user_call call = { walk, { tr->check->seed, 8, true } };
-	struct follower f;
-
-	check_case(tr->check, "ring 3, CTL bits 0x%llx", rings);
-	trace_run(tr, rings | RTIT_CTL_BRANCH_EN | WITH_FUP, usermode_call, (u64)&call, 0, 0);
-	follow_start(&f, tr);
-	follow_user_walk_call(&f, call.arg[0], call.arg[1], true);
-	follow_end(&f);
-}
-
 static void filtered(struct check *t)
 {
-	const u64 ctl = TRACE_BRANCHES | WITH_FUP | RTIT_CTL_ADDR_FILTER(0);
-	const u8 *values = operands(t, 2);
+	const struct workload forms = each_form(t, 2), loop = seeded_loop(t->seed, 8, true);
+	const u64 ctl = TRACE_BRANCHES | WITH_FUP;
 	struct trace *tr = trace_open(t, PAGE_SIZE);
 
 	usermode_open(t);
-	filter_by_ring(tr, RTIT_CTL_USER);
-	filter_by_ring(tr, RTIT_CTL_OS);
+	check_case(t, "ring 3, User clear");
+	trace_run(tr, ctl & ~RTIT_CTL_USER, workload_in_ring3(&loop));
 	check_case(t, "ring 0, OS clear");
-	trace_forms(tr, RTIT_CTL_USER | RTIT_CTL_BRANCH_EN | WITH_FUP, values);
+	trace_run(tr, ctl & ~RTIT_CTL_OS, forms);
+	check_case(t, "ring 3, OS clear");
+	trace_run(tr, ctl & ~RTIT_CTL_OS, workload_in_ring3(&loop));
 	if (!rtit_ranges(caps_of(t)))
 		return;
-	check_case(t, "inside an address range");
-	tr->range[0] = (struct range){ (u64)ptwrite_forms, (u64)ptwrite_forms_end };
-	trace_forms(tr, ctl, values);
 	check_case(t, "outside an address range");
-	tr->range[0] = (struct range){ (u64)tour_first, (u64)tour_last };
-	trace_forms(tr, ctl, values);
+	tr->config.range[0] = (struct range){ (u64)crossings_first, (u64)crossings_last };
+	trace_run(tr, ctl | RTIT_CTL_ADDR_FILTER(0), forms);
+	check_case(t, "inside an address range");
+	tr->config.range[0] = (struct range){ (u64)ptwrite_forms, (u64)ptwrite_forms_end };
+	trace_run(tr, ctl | RTIT_CTL_ADDR_FILTER(0), forms);
 }
 
 CHECK(filtered, "pt.ptwrite.filtered",
@@ -136,37 +107,29 @@ static void expect_fault(struct trace *tr, const char *name, fault_t (*attempt)(
 			 fault_t expected)
 {
 	struct check *t = tr->check;
-	fault_t fault;
 
-	check_case(t, "%s", name);
-	fault = (fault_t)trace_run(tr, TRACE_ALL_RINGS | RTIT_CTL_PTW_EN, attempt, operand, 0, 0);
-	EXPECT_HEX(t, fault, expected);
-	EXPECT_EQ(t, trace_count(tr, PKT_PTW), expected == FAULT_NONE);
+	check_case(t, "PTWRITE with %s", name);
+	trace_run(tr, TRACE_ALL_RINGS | RTIT_CTL_PTW_EN, UNKNOWN_CODE(attempt, operand));
+	EXPECT(t, (fault_t)tr->result == expected, "it should give %s, but gives %s",
+	       expected == FAULT_UD ? "#UD" : "#GP",
+	       (fault_t)tr->result ? "another fault" : "none");
 }
 
 static void instruction(struct check *t)
 {
 	static const u64 flags[] = { 0, 0x8d5 };
 	struct trace *tr = trace_open(t, PAGE_SIZE);
-	struct follower f;
 
-	expect_fault(tr, "LOCK prefix", ptwrite_try_locked, 0, FAULT_UD);
-	expect_fault(tr, "66 prefix", ptwrite_try_66, 0, FAULT_UD);
-	expect_fault(tr, "non-canonical operand", ptwrite_try_memory, NOT_CANONICAL, FAULT_GP);
+	expect_fault(tr, "a LOCK prefix", ptwrite_try_locked, 0, FAULT_UD);
+	expect_fault(tr, "a 66 prefix", ptwrite_try_66, 0, FAULT_UD);
+	expect_fault(tr, "a non-canonical address", ptwrite_try_memory, NOT_CANONICAL, FAULT_GP);
 	check_case(t, "tracing off");
-	EXPECT_HEX(t, ptwrite_try(0), FAULT_NONE);
+	EXPECT(t, !ptwrite_try(0), "PTWRITE faults, but should do nothing");
 	check_case(t, "flags");
 	for (size_t i = 0; i < COUNT(flags); i++) {
-		u64 flags_after = trace_run(tr, TRACE_ALL_RINGS | RTIT_CTL_PTW_EN, ptwrite_flags,
-					    flags[i], 0, 0);
-
-		EXPECT_HEX(t, flags_after, flags[i]);
-		follow_start(&f, tr);
-		follow_call(&f, ptwrite_flags);
-		follow_ptwrite(&f, (u64)ptwrite_flags_at, flags[i], 8);
-		follow_to(&f, (u64)ptwrite_flags_ret);
-		follow_return(&f);
-		follow_end(&f);
+		trace_run(tr, TRACE_ALL_RINGS | RTIT_CTL_PTW_EN,
+			  TABLE_WORKLOAD(ptwrite_flags, .arg = { (u64)&flags[i] }));
+		EXPECT_HEX(t, tr->result, flags[i], "the arithmetic flags after PTWRITE");
 	}
 }
 

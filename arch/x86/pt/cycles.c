@@ -1,0 +1,216 @@
+/* CYC and CBR packets against the core's cycles, as APERF and the TSC count them. */
+#include "arch/x86/errata.h"
+#include "arch/x86/pt/timing.h"
+
+#define MSR_PLATFORM_INFO 0xce
+#define MSR_PERF_STATUS 0x198
+#define RATIO_FIELD BITS(15, 8) /* of both */
+
+#define STEADY_LAPS 32
+#define CBR_LAP_TICKS 4096
+#define CBR_RUNS 3
+
+/* Of the CYCs from the end of the first lap to the end of the last. */
+struct cycles {
+	u64 count, sum;
+	u64 least, least_at; /* of those that the threshold binds */
+	u64 eligible;	     /* TNTs and TIPs */
+	u64 bits, most_bits; /* in all TNTs, and in one */
+	u64 bare_laps;	     /* with no CYC */
+	u64 ticks;
+	u64 ratio;   /* of the last CBR */
+	bool steady; /* the clock kept one ratio and never stopped */
+};
+
+static struct cycles count_cycles(const struct timed_trace *timed)
+{
+	struct cycles c = { .least = ~0ULL, .steady = true };
+	struct packet held = { 0 };
+	u64 count_at_lap_end = 0;
+	bool excused = true;
+
+	for (struct lap_reader r = lap_reader(timed);
+	     lap_reader_next(&r) && (r.lap < timed->laps || r.lap_end);) {
+		if (r.p.kind == PKT_CBR) {
+			/* APERF is read before the first lap, so a change within it counts too. */
+			c.steady &= (!r.lap || r.p.in_psb) && (!c.ratio || r.p.value == c.ratio);
+			c.ratio = r.p.value;
+		}
+		if (!r.lap || (r.lap_end && r.lap == 1))
+			continue;
+		/* Around a PSB+ or a clock stop, a CYC is sent however few cycles have passed. */
+		excused |= r.p.in_psb || r.p.kind == PKT_TSC || r.p.kind == PKT_CBR;
+		if (r.p.kind == PKT_CYC) {
+			c.count++;
+			c.sum += r.p.value;
+			held = r.p;
+		} else if (PKT_SET(r.p.kind) & PKTS_FLOW) {
+			if (held.size && !excused && held.value < c.least) {
+				c.least = held.value;
+				c.least_at = held.offset;
+			}
+			if (r.p.kind == PKT_TNT) {
+				c.bits += r.p.tnt.count;
+				c.most_bits = MAX(c.most_bits, r.p.tnt.count);
+			}
+			c.eligible++;
+			held.size = 0;
+			excused = false;
+		}
+		if (r.lap_end) {
+			c.bare_laps += c.count == count_at_lap_end;
+			count_at_lap_end = c.count;
+		}
+	}
+	c.ticks = timed->lap[timed->laps - 1].end - timed->lap[0].end;
+	return c;
+}
+
+static const char *try_steady(struct timed_trace *timed, u64 ctl, u64 ticks, struct cycles *c)
+{
+	const char *evidence = timed_try(timed, ctl, 1, STEADY_LAPS, ticks);
+
+	if (evidence)
+		return evidence;
+	*c = count_cycles(timed);
+	return c->steady ? NULL : "the core's clock changed";
+}
+
+/* Core cycles in 1024 TSC ticks of the last enable, by APERF and MPERF; 0 if that is unknown. */
+static u64 speed_by_aperf(const struct timed_trace *timed)
+{
+	const struct timed_loop *loop = &timed->loop;
+	u64 actual = loop->last[0] - loop->first[0], nominal = loop->last[1] - loop->first[1];
+
+	return loop->msrs[0] == MSR_APERF && nominal >= 1024 ? actual * 1024 / nominal : 0;
+}
+
+static void check_threshold(struct check *t, struct timed_trace *timed, unsigned field,
+			    u64 spin_cycles)
+{
+	const struct erratum *ignored = erratum_of(caps_of(t), ERRATUM_PT_CYC_THRESHOLD_13);
+	u64 threshold = BIT(field - 1), gap;
+	struct cycles c;
+
+	check_case(t, "CycThresh %u", field);
+	/* Longer and longer, until a slow core too has passed the threshold several times. */
+	for (size_t laps = 6; laps <= MOST_LAPS / 4; laps *= 3) {
+		timed_run(timed, RTIT_CTL_CYC_EN | FIELD_PUT(RTIT_CTL_CYC_THRESH, field), 1, laps,
+			  threshold);
+		c = count_cycles(timed);
+		if (c.count >= 4 && c.least != ~0ULL)
+			break;
+	}
+	timed->trace->focus = c.least_at;
+	REQUIRE(t, c.least != ~0ULL, "no CYC came in %llu TSC ticks, although CYCEn is set",
+		c.ticks);
+	/* The next TNT or TIP after the threshold brings the CYC. A lap's end costs a few spins. */
+	gap = 2 * (c.most_bits + 4) * spin_cycles;
+	if (ignored && field == 13 && c.least <= gap && c.least < threshold) {
+		check_mark(t, VERDICT_KNOWN, "erratum %s: CycThresh 13 acts as 0", ignored->id);
+		return;
+	}
+	REQUIRE_RANGE(t, c.least, threshold, threshold + gap,
+		      "the smallest CYC, for a threshold of %llu cycles", threshold);
+}
+
+void expect_cycs(struct timed_trace *timed, u16 thresholds)
+{
+	struct check *t = timed->trace->check;
+	struct cycles c = { 0 };
+	u64 speed;
+
+	check_case(t, "CycThresh 0");
+	RETRY(t, try_steady(timed, RTIT_CTL_CYC_EN, 0, &c));
+	speed = speed_by_aperf(timed);
+	REQUIRE_EQ(t, c.bare_laps, 0, "the number of laps of the loop that have no CYC");
+	/* Packets of one cycle share a CYC, which only the TNTs around a lap's TIP can do. */
+	REQUIRE_RANGE(t, c.count, c.eligible - MIN(c.eligible, 2 * timed->laps), ~0ULL,
+		      "the number of CYCs with %llu TNTs and TIPs", c.eligible);
+	if (speed)
+		REQUIRE_RANGE(t, c.sum * 1024 / c.ticks, speed - speed / 8, speed + speed / 8,
+			      "the cycles that CYCs count in 1024 TSC ticks, against APERF");
+	else
+		check_left_out(t, "the sum of the CYCs: APERF and MPERF cannot be used");
+	for (unsigned field = 1; field < 16; field++)
+		if (thresholds >> field & 1)
+			check_threshold(t, timed, field, c.sum / MAX(c.bits, 1) + 1);
+}
+
+static u64 ratio_in(u32 msr)
+{
+	u64 value = 0;
+
+	rdmsr_guarded(msr, &value);
+	return FIELD_GET(RATIO_FIELD, value);
+}
+
+/* The core's ratio in one run, by each account, in 1024ths; 0 where there is none. */
+struct ratios {
+	u64 cbr, cyc, aperf, perf_status;
+};
+
+static const char *try_ratios(struct timed_trace *timed, u64 base, struct ratios *r)
+{
+	struct check *t = timed->trace->check;
+	u64 ctl = has(t, CAP_PT_CYC) ? RTIT_CTL_CYC_EN : 0, before = ratio_in(MSR_PERF_STATUS);
+	struct cycles c = { 0 };
+	const char *evidence = try_steady(timed, ctl, CBR_LAP_TICKS, &c);
+	bool stated = !caps_of(t)->hypervisor && ratio_in(MSR_PERF_STATUS) == before;
+
+	if (!evidence)
+		*r = (struct ratios){ c.ratio * 1024, c.sum * 1024 / c.ticks * base,
+				      speed_by_aperf(timed) * base, stated ? before * 1024 : 0 };
+	return evidence;
+}
+
+static bool within(u64 value, u64 reference, u64 margin)
+{
+	return reference && value + margin >= reference && value <= reference + margin;
+}
+
+/*
+ * Which ratios CBR may hold, or nothing if that is not known. A core can be throttled with no CBR,
+ * and its bus clock need not be nominal, so it takes two accounts that agree. The ratio is exact
+ * where IA32_PERF_STATUS states it and APERF bears that out.
+ */
+static struct range true_ratio(const struct ratios *r)
+{
+	if (within(r->aperf, r->perf_status, 1024 / 4))
+		return (struct range){ r->perf_status / 1024, r->perf_status / 1024 };
+	if (within(r->cyc, r->aperf, r->aperf / 8))
+		return (struct range){ r->aperf * 7 / 8 / 1024, r->aperf * 9 / 8 / 1024 + 1 };
+	return (struct range){ 1, 0 };
+}
+
+void expect_cbr(struct timed_trace *timed)
+{
+	struct check *t = timed->trace->check;
+	u64 base = ratio_in(MSR_PLATFORM_INFO);
+	struct range known;
+	struct ratios r = { 0 };
+
+	/* A CBR may lag a change of frequency, so it is wrong only if it is so in every run. */
+	for (int run = 0; run < CBR_RUNS; run++) {
+		RETRY(t, try_ratios(timed, base, &r));
+		REQUIRE_RANGE(t, r.cbr / 1024, 1, 255, "the core:bus ratio in CBR");
+		if (!base || !(r.aperf | r.cyc))
+			SKIP(t,
+			     "no base ratio in MSR 0xce, or no count of cycles, to compare CBR with");
+		check_measured(t, "ratio %llu, base ratio %llu", r.cbr / 1024, base);
+		known = true_ratio(&r);
+		if (known.last ? range_has(known, r.cbr / 1024) || r.cbr == r.perf_status
+			       : within(r.cbr, r.cyc, r.cyc / 8) ||
+					 within(r.cbr, r.aperf, r.aperf / 8))
+			return;
+	}
+	if (!known.last && r.cbr > MAX(r.cyc, r.aperf))
+		INCONCLUSIVE(
+			t,
+			"the core may be throttled: CBR gives a ratio of %llu, CYC %llu and APERF %llu",
+			r.cbr / 1024, r.cyc / 1024, r.aperf / 1024);
+	if (!known.last) /* throttling cannot make a core faster than its ratio */
+		known = (struct range){ MAX(r.cyc, r.aperf) / 1024, 255 };
+	EXPECT_RANGE(t, r.cbr / 1024, known.first, known.last,
+		     "the core:bus ratio in CBR, against the cycles that passed");
+}

@@ -1,0 +1,189 @@
+/* Whether a trace is right and, if not, whether a disturbance or an erratum explains it. */
+#include "arch/x86/errata.h"
+#include "arch/x86/pt/trace.h"
+
+#define CUT_CYC_REACH 256 /* bytes from a CYC that lost its tail to the difference */
+#define CUT_CYCS 8	  /* in one trace, at most */
+
+static bool obeys_rules(struct trace *tr)
+{
+	struct matcher *m = &tr->matcher;
+	const struct stream_fault *fault = m->stream.faults;
+
+	m->mismatch = (struct mismatch){ 0 };
+	if (!stream_check(&m->stream, &tr->config.facts, trace_reader(tr)))
+		return mismatch_say(&m->mismatch, fault->offset,
+				    "the trace breaks the stream rule '%s': %s",
+				    stream_rule_name(fault->rule), fault->what);
+	if (!tr->config.status && !tr->stops && !trace_count(tr, PKT_PSB))
+		return mismatch_say(&m->mismatch, 0,
+				    "no PSB, although PacketByteCnt was 0 when tracing began");
+	return true;
+}
+
+bool trace_holds(struct trace *tr, bool exactly)
+{
+	struct matcher *m = &tr->matcher;
+
+	if (!exactly)
+		return obeys_rules(tr);
+	match_begin(m, &tr->config, trace_reader(tr));
+	for (const struct trace_call *c = tr->call; c < tr->call + tr->calls; c++)
+		workload_replay(&c->workload, &c->rtit_ctl, &m->history);
+	return match_end(m);
+}
+
+/*
+ * An SMI or a VM exit clears TraceEn, and tracing later resumes at the very same instruction. Not
+ * every SMI is counted, and a hypervisor need not show in CPUID.
+ */
+static bool was_suspended(const struct trace *tr)
+{
+	struct packet_reader r = trace_reader(tr);
+	bool cut = tr->stops && !(tr->ctl & RTIT_CTL_ADDR_STOPS);
+	u64 source = 0, left_at = 0;
+	struct packet p;
+
+	while (reader_find(&r, PKTS_FLOW | PKT_SET(PKT_FUP), &p)) {
+		if (p.in_psb)
+			continue;
+		if (p.kind == PKT_TIP_PGE && left_at && p.value == left_at)
+			return true;
+		left_at = p.kind == PKT_TIP_PGD && !p.ip.bytes ? source : 0;
+		source = p.kind == PKT_FUP ? p.value : 0;
+	}
+	/* A full buffer may end before tracing has resumed. */
+	return cut && (source | left_at) && (source | left_at) != (u64)workload_switch_off;
+}
+
+const char *trace_disturbance(struct trace *tr)
+{
+	struct packet_reader r = trace_reader(tr);
+	bool all_read = !tr->matcher.mismatch.what[0];
+	struct packet p;
+
+	if (all_read ? trace_count(tr, PKT_OVF) : reader_find(&r, PKT_SET(PKT_OVF), &p))
+		return "the internal trace buffer overflowed";
+	if (all_read && trace_count(tr, PKT_TIP_PGE) < 2 && !tr->stops)
+		return NULL;
+	return was_suspended(tr) ? "an SMI or a VM exit suspended the trace" : NULL;
+}
+
+/* Takes one CYC ahead of *wrong to have a single byte, if that moves the difference far on. */
+static u8 *mend_cyc(struct trace *tr, bool exactly, u64 *wrong)
+{
+	struct packet_reader r = trace_reader(tr);
+	struct packet p;
+
+	while (reader_find(&r, PKT_SET(PKT_CYC), &p) && p.offset <= *wrong) {
+		u8 *header = tr->bytes + p.offset;
+
+		if (p.size == 1 || p.offset + CUT_CYC_REACH < *wrong)
+			continue;
+		*header ^= HEADER_CYC_MORE;
+		if (trace_holds(tr, exactly) ||
+		    tr->matcher.mismatch.offset > *wrong + CUT_CYC_REACH) {
+			*wrong = tr->matcher.mismatch.offset;
+			return header;
+		}
+		*header ^= HEADER_CYC_MORE;
+	}
+	return NULL;
+}
+
+/* The symptom is that the trace is right once some CYCs are taken to have lost a byte. */
+static bool has_cut_cycs(struct trace *tr, bool exactly)
+{
+	u64 wrong = tr->focus;
+	u8 *mended[CUT_CYCS];
+	size_t count = 0;
+	bool right = false;
+
+	while (!right && count < CUT_CYCS && (mended[count] = mend_cyc(tr, exactly, &wrong))) {
+		right = trace_holds(tr, exactly);
+		count++;
+	}
+	while (count)
+		*mended[--count] ^= HEADER_CYC_MORE;
+	return right;
+}
+
+/* The symptom is a trace that is right as far as it goes, and ends just after a change of region.
+ */
+static bool ends_at_region_edge(struct trace *tr, bool exactly)
+{
+	bool to_end = tr->config.facts.to_end, right;
+
+	tr->config.facts.to_end = false;
+	right = trace_holds(tr, exactly);
+	tr->config.facts.to_end = to_end;
+	return right && buffer_just_changed_region(&tr->buffer, tr->size);
+}
+
+/* The symptom is that the first wrong packet is a TMA, or the one behind it. */
+static bool breaks_at_tma(struct trace *tr, bool exactly)
+{
+	struct packet_reader r = trace_reader(tr);
+	struct packet p;
+
+	(void)exactly;
+	while (tr->config.guest && reader_find(&r, PKT_SET(PKT_TMA), &p) && p.offset <= tr->focus)
+		if (tr->focus <= p.offset + p.size + 1)
+			return true;
+	return false;
+}
+
+/* The symptom is wrong bytes, not too few, in a large single range that was enabled again. */
+static bool is_wrong_in_large_range(struct trace *tr, bool exactly)
+{
+	struct packet_reader r = trace_reader(tr);
+	struct packet p;
+
+	(void)exactly;
+	return !tr->buffer.region[0].table && tr->buffer.size > PAGE_SIZE && tr->calls > 1 &&
+	       tr->focus < tr->size && reader_find(&r, PKT_SET(PKT_PSB), &p);
+}
+
+static const struct {
+	enum erratum_name name;
+	bool (*shows)(struct trace *tr, bool exactly);
+	const char *symptom;
+	bool rare; /* the trace is taken again, and must then be right */
+} symptoms[] = {
+	{ ERRATUM_PT_CUT_CYC, has_cut_cycs, "a CYC lost its second byte", false },
+	{ ERRATUM_PT_SILENT_OVERFLOW, ends_at_region_edge,
+	  "all packets after a change of ToPA entry are lost", true },
+	{ ERRATUM_PT_GUEST_TMA, breaks_at_tma, "the TMA packets of a guest are corrupt", false },
+	{ ERRATUM_PT_LARGE_RANGE, is_wrong_in_large_range,
+	  "wrong data in a single range above 4 KiB", false },
+};
+
+const char *trace_reject(struct trace *tr, bool exactly)
+{
+	struct check *t = tr->check;
+	const struct mismatch mismatch = tr->matcher.mismatch;
+	size_t like = COUNT(symptoms);
+
+	tr->focus = mismatch.offset;
+	for (size_t i = 0; i < COUNT(symptoms); i++) {
+		const struct erratum *e = erratum_of(caps_of(t), symptoms[i].name);
+
+		if (!symptoms[i].shows(tr, exactly))
+			continue;
+		if (!e) {
+			like = i;
+		} else if (!(symptoms[i].rare && tr->met_rare_erratum)) {
+			check_mark(t, VERDICT_KNOWN, "erratum %s: %s", e->id, symptoms[i].symptom);
+			if (!symptoms[i].rare)
+				check_stop(t);
+			tr->met_rare_erratum = true;
+			return "the internal trace buffer overflowed";
+		}
+	}
+	trace_holds(tr, exactly); /* the trials have overwritten what the report shows */
+	FAIL_MISMATCH(t, &mismatch);
+	if (like < COUNT(symptoms))
+		FAIL(t, "this is like erratum %s (%s), which is not listed for this processor",
+		     erratum_rows(symptoms[like].name)->id, symptoms[like].symptom);
+	check_stop(t);
+}
