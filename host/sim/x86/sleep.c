@@ -190,7 +190,8 @@ enum x86_outcome x86_timed_wait(struct x86_thread *t)
 	if ((umwait && !take_monitor(t, true)) || t->deadline <= cpu->tsc ||
 	    machine_x86_event_pending(cpu, true))
 		return X86_DONE;
-	sleep.substate = !sleep.extensions && !(t->umwait_control & UMWAIT_NO_C02);
+	sleep.substate = !sleep.extensions && !(t->umwait_control & UMWAIT_NO_C02) &&
+			 vary_habit(&cpu->core, "never in C0.2", 4) != 1;
 	ns = ((unsigned __int128)(t->deadline - cpu->tsc) << 32) / t->tsc_scale + 1;
 	t->alarm = machine_ns(&cpu->core) + (uint64_t)MIN(ns, SIM_BIT(62));
 	machine_set_alarm(&cpu->core, t->alarm);

@@ -30,6 +30,7 @@ static void draw_choices(struct pt *t, struct choices *s)
 
 	s->eager_psb = coin(t);
 	s->pge_before_psb = chance(t, s->pge_before_psb ? 2 : 6);
+	s->first_psb_delay = (unsigned int)draw(t, 3);
 	s->psb_on_reenable = chance(t, 6);
 	s->shuffle_psb = coin(t);
 	s->tsx_in_psb = coin(t);
@@ -74,6 +75,7 @@ void choices_make(struct pt *t)
 		.eager_psb = t->faults.errata & BDM070,
 		.pads_to_16 = t->faults.errata & PADS_TO_16,
 		.pge_before_psb = t->faults.errata & LATE_FIRST_PSB,
+		.first_psb_delay = 1,
 		.tsc_lag = TSC_LAG_CYCLES,
 	};
 	t->sleep = (struct sleep){ 0 };

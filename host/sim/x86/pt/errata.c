@@ -1,7 +1,7 @@
 /*
  * The errata of the CPU being played, from Intel's specification updates, libipt and Linux. Those
  * that need an overflow or strike rarely show only under --vary. Left out: what needs TSX or VMX,
- * the two that lose an OVF (SKL042, SKL171), which no software can tell from a defect, and SKL062,
+ * a lost OVF before TraceStop (SKL042), which no software can tell from a defect, and SKL062,
  * since here only a branch or an event ever changes FilterEn.
  */
 #include "host/sim/x86/pmu/pmu.h"
@@ -40,7 +40,7 @@ void errata_on_write(struct pt *t, struct msr_write *w)
 
 void errata_on_start(struct pt *t)
 {
-	t->faults.spoiled = false;
+	t->faults.spoiled = t->faults.silenced = false;
 	t->faults.untimed_until = 0;
 	if (has(t, SKL069) && ctl_field(t->config.ctl, CTL_CYC_THRESH) == 13)
 		t->config.ctl &= ~CTL_FIELD_MASK(CTL_CYC_THRESH);
@@ -121,6 +121,8 @@ static unsigned int on_fup(struct pt *t, struct packet *p)
 
 unsigned int errata_on_packet(struct pt *t, struct packet *p)
 {
+	if (t->faults.silenced)
+		return 0;
 	switch (p->kind) {
 	case PK_PGD:
 		if (has(t, SKL014) && p->cause == BY_DIRECT && !chance(t, 2))
@@ -154,6 +156,9 @@ unsigned int errata_on_packet(struct pt *t, struct packet *p)
 
 void errata_on_region(struct pt *t, struct region *r)
 {
+	if (has(t, SKL171) && configured(t, CTL_TOPA) && t->output.total &&
+	    disturb_take(t, DISTURBANCE_RARE_ERRATUM))
+		t->faults.silenced = true;
 	if (has(t, BDM049) && r->stop && t->output.offset < r->size - EARLY_STOP_BYTES)
 		r->limit = r->size - EARLY_STOP_BYTES;
 }

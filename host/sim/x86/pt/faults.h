@@ -16,6 +16,7 @@ struct faults {
 	unsigned int errata;
 	enum packet_kind previous; /* the packet before the one in hand */
 	bool spoiled;		   /* TGL052 has struck this trace */
+	bool silenced;		   /* so has SKL171 */
 	uint64_t untimed_until;	   /* SKL070: a value of output.total */
 
 	/* For the named defect to use as it needs. */
