@@ -21,11 +21,11 @@ SECTIONS
 
 	. = ALIGN(4096);
 	.rodata : {
-		HIDDEN(build_id_note = .);
-		KEEP(*(.note.gnu.build-id))
 		HIDDEN(fixups_start = .);
 		KEEP(*(.fixups))
 		HIDDEN(fixups_end = .);
+		HIDDEN(build_id_note = .);
+		KEEP(*(.note.gnu.build-id))
 		*(.rodata .rodata.*)
 	}
 

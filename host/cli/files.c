@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static char *program_folder(void)
@@ -76,4 +77,26 @@ int files_scratch(const void *data, size_t size)
 char *files_fd_path(int fd)
 {
 	return g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
+void files_run(GStrvBuilder *builder, const char *package, int output)
+{
+	g_auto(GStrv) argv = g_strv_builder_end(builder);
+	int errors = files_scratch(NULL, 0), status;
+	char complaint[256] = "";
+	GPid pid;
+
+	if (!g_spawn_async_with_fds(NULL, argv, NULL,
+				    G_SPAWN_SEARCH_PATH | G_SPAWN_LEAVE_DESCRIPTORS_OPEN |
+					    G_SPAWN_DO_NOT_REAP_CHILD,
+				    NULL, NULL, &pid, -1, output < 0 ? errors : output, errors,
+				    NULL))
+		cli_die(STATUS_USAGE, "cannot run %s; install the package %s", argv[0], package);
+	if (waitpid(pid, &status, 0) != pid || status) {
+		if (pread(errors, complaint, sizeof(complaint) - 1, 0) < 0)
+			complaint[0] = '\0';
+		cli_die(STATUS_INCOMPLETE, "%s failed: %s", argv[0],
+			g_strdelimit(g_strstrip(complaint), "\n", ' '));
+	}
+	close(errors);
 }

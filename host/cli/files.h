@@ -22,4 +22,10 @@ int files_scratch(const void *data, size_t size);
 /* The name under which a child opens such a file. */
 char *files_fd_path(int fd);
 
+/*
+ * Runs a program from that Debian package, with its standard output in the file `output` unless
+ * that is -1. If it is missing or fails, this program ends.
+ */
+void files_run(GStrvBuilder *argv, const char *package, int output);
+
 #endif

@@ -1,6 +1,7 @@
 #!/bin/bash
 # `pmucheck run` and `list`: options, exit statuses, and every way in which QEMU can let us down.
 . tests/lib.sh
+. tests/support/small-disk.sh
 
 # refused STATUS REGEX ARGUMENT...: exactly one line on standard error, which matches.
 refused() {
@@ -35,6 +36,10 @@ refused 2 "hybrid" --cpu skylake --cpu power9
 refused 2 "need --smp 2" --cpu skylake --cpu tremont --smp 1
 refused 2 "does not go with" --cpu skylake --arch ppc
 refused 2 "need the simulator" --no-sim --vary 1
+refused 2 "need the simulator, not --kvm" --kvm --defect "$x86_defect"
+refused 2 "leave out --cpu" --kvm --cpu skylake
+refused 2 "needs --vary" --harsh
+refused 2 "is a setting" --out require=pt.flow
 refused 2 "from 1 to 255" --smp 0
 refused 2 "cannot make" --out "$tmp/cpu.txt/logs"
 refused 2 "invalid option" -- -nonsense
@@ -87,6 +92,24 @@ mock 7.2.0 "$half; trap '' TERM; exec sleep 60"
 PATH=$mocked refused 3 "hung during p.*1 s" --cold --timeout 1
 ok "a QEMU that ignores SIGTERM is ended" gone
 
+# linux-kvm.sh has the real thing.
+mock 8.2.2 "echo \"\$*\" >$tmp/arguments; cat tests/fixtures/format1-pass.tap"
+PATH=$mocked pmu run --kvm
+is "--kvm passes the guest's verdict on" "$status" 0
+ok "and adds no line on simulation" cmp "$out" tests/fixtures/format1-pass.tap
+has "it asks for the host's processor and PMU" "$tmp/arguments" '-cpu host,pmu=on.* -accel kvm'
+lacks "with no simulator or instruction counter" "$tmp/arguments" '-plugin|-icount'
+mock 8.2.2 'echo "Could not access KVM kernel module: No such file or directory" >&2; exit 1'
+PATH=$mocked refused 2 "needs /dev/kvm" --kvm
+mock 8.2.2 'echo "Could not access KVM kernel module: Permission denied" >&2; exit 1'
+PATH=$mocked refused 2 "group kvm" --kvm
+mock 8.2.2 'echo "KVM internal error. Suberror: 1" >&2; exec sleep 60'
+PATH=$mocked pmu run --kvm --timeout 30
+is "a KVM that gives up is not waited for" "$status $(grep -c 'could not run' "$err")" "2 1"
+mock 8.2.2 'cat tests/fixtures/format1-skip.tap'
+PATH=$mocked pmu run --kvm
+is "a guest without a PMU names the host's setting" "$status $(grep -c enable_pmu "$err")" "77 1"
+
 mock "$(qemu-system-x86_64 --version | awk '{ print $4; exit }')" \
 	"exec $(command -v qemu-system-x86_64) \"\$@\""
 rm "$tmp/pid"
@@ -121,6 +144,19 @@ for number in 1 2; do
 		test -s "$tmp/a, b/$(sed -n 's/^#   dump: //p' "$out" | head -n 1)"
 done
 has "the summary names the check" "$err" "^pmucheck: FAIL .*: $check"
+
+if in_small_disk true; then
+	capture in_small_disk "$PMUCHECK" run 'run=pt.*' dump=all --out "$small_disk"
+	is "a pass whose buffers are lost to a full disk is status 3" "$status" 3
+	has "and says so" "$err" 'raw buffers are not kept.*No space left'
+	lacks "no buffer is left empty" "$tmp/left" '^0 '
+	filled=1 capture in_small_disk "$PMUCHECK" run --defect "$x86_defect" "run=$check" --out "$small_disk"
+	is "a failure stays status 1" "$status" 1
+	has "the lost log is named" "$err" 'the log is not kept.*No space left'
+	lacks "and no part of it is left to blame a check" "$tmp/left" 'tap$'
+else
+	skip "a full disk" "no tmpfs can be mounted"
+fi
 
 if [[ -d $DATA/cpus ]]; then
 	cp "$DATA/cpus/tremont.txt" "$tmp/my cpu,defect=x.txt"

@@ -47,4 +47,21 @@ cp "$out" "$tmp/warm.tap"
 PMUCHECK_CACHE=$tmp/warm.tap/cache pmu run -v "$quick"
 is "without a cache, the run boots cold" "$status $(grep -c -- -incoming "$err")" "0 0"
 ok "to the same results" diff <(grep ok "$tmp/warm.tap") <(grep ok "$out")
+
+# replay NAME ARGUMENT...: a hash of the log and of every raw buffer.
+replay() {
+	"$PMUCHECK" run --out "$tmp/$1" 'run=pt.timing.*,pebs.record.*' dump=all "${@:2}" >/dev/null 2>&1
+	cat "$tmp/$1"/*.tap "$tmp/$1"/*/* | cksum
+}
+first=$(replay first --vary 7)
+ok "a varied run keeps buffers" test "${first#* }" -gt 10000
+is "its seed repeats it byte for byte" "$(replay again --vary 7)" "$first"
+ok "another seed does not" test "$(replay other --vary 8)" != "$first"
+full || finish
+for round in {1..5}; do
+	rm "$PMUCHECK_CACHE"/*.state
+	is "nor does it depend on the state, $round" "$(replay "state$round" --vary 7)" "$first"
+	is "a random defect repeats too, $round" "$(replay "a$round" --defect "random:$round")" \
+		"$(replay "b$round" --defect "random:$round")"
+done
 finish

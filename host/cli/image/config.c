@@ -42,7 +42,20 @@ void config_add_arguments(struct settings *s, char *const *pairs)
 			cli_die(STATUS_USAGE, "'%s' is not KEY=VALUE (see --help)", *pairs);
 		settings_set(s, NULL, key, span_trim(value));
 	}
+	settings_end_source(s);
 	require_valid(s);
+}
+
+void config_vet_output_name(const char *option, const char *name)
+{
+	g_autofree char *before = g_strndup(name, strcspn(name, "="));
+	bool is_setting = false;
+
+	for (enum setting_key key = KEY_NONE + 1; key < KEY_COUNT && strchr(name, '='); key++)
+		is_setting |= !g_ascii_strcasecmp(before, settings_key_name(key));
+	if (is_setting || name[0] == '-')
+		cli_die(STATUS_USAGE, "%s needs a name, and '%s' is %s; write ./%s if you mean it",
+			option, name, is_setting ? "a setting" : "an option", name);
 }
 
 char *config_as_file(const struct settings *s)

@@ -12,6 +12,9 @@ void config_add_file(struct settings *s, const char *path);
 void config_add_words(struct settings *s, const char *source, const char *words);
 void config_add_arguments(struct settings *s, char *const *pairs);
 
+/* Refuses a value of `option` that is really the next argument, as in `-o require=pt.flow`. */
+void config_vet_output_name(const char *option, const char *name);
+
 /* As new strings: the lines of a pmucheck.cfg, and one line of boot arguments. */
 char *config_as_file(const struct settings *s);
 char *config_as_words(const struct settings *s);

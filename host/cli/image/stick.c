@@ -6,8 +6,8 @@
 
 #include "host/cli/files.h"
 
-#define FIRST_SECTOR 2048
-#define SECTORS (STICK_SIZE / STICK_SECTOR - FIRST_SECTOR)
+#define FIRST_SECTOR 2048 /* STICK_PARTITION_OFFSET, as a number for mformat */
+#define DISK_ID 0x43554d50  /* "PMUC" */
 #define HEADS 64
 #define TRACK 32 /* sectors */
 #define PARTITION_ACTIVE 0x80
@@ -25,52 +25,58 @@ struct mbr {
 } __attribute__((packed));
 
 /* Runs one of the mtools on the partition. `arguments` ends with NULL. */
-static void mtool(int fd, const char *tool, const char *const *arguments)
+static void mtool(int fd, const char *tool, const char *const *arguments, int output)
 {
 	g_autofree char *path = files_fd_path(fd);
-	g_autofree char *image = g_strdup_printf("%s@@%d", path, FIRST_SECTOR * STICK_SECTOR);
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-	g_autoptr(GError) error = NULL;
-	g_autofree char *complaint = NULL;
-	g_auto(GStrv) argv = NULL;
-	int status;
+	g_autofree char *image = g_strdup_printf("%s@@%zu", path, STICK_PARTITION_OFFSET);
+	g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
 
-	g_strv_builder_add_many(builder, tool, "-i", image, NULL);
-	g_strv_builder_addv(builder, (const char **)arguments);
-	argv = g_strv_builder_end(builder);
-	if (!g_spawn_sync(NULL, argv, NULL,
-			  G_SPAWN_SEARCH_PATH | G_SPAWN_LEAVE_DESCRIPTORS_OPEN |
-				  G_SPAWN_STDOUT_TO_DEV_NULL,
-			  NULL, NULL, NULL, &complaint, &status, &error))
-		cli_die(STATUS_USAGE, "cannot run %s; install the package mtools", tool);
-	if (status)
-		cli_die(STATUS_INCOMPLETE, "%s failed: %s", tool,
-			g_strdelimit(g_strstrip(complaint), "\n", ' '));
+	g_strv_builder_add_many(argv, tool, "-i", image, NULL);
+	g_strv_builder_addv(argv, (const char **)arguments);
+	files_run(argv, "mtools", output);
 }
 
-void stick_format(int fd)
+/* What it prints about one path. */
+static GBytes *mtool_output(int fd, const char *tool, const char *option, const char *path)
 {
-	const guint8 last_cylinder = STICK_SIZE / STICK_SECTOR / (HEADS * TRACK) - 1;
+	g_autofree char *name = g_strconcat("::", path, NULL);
+	g_autoptr(GMappedFile) mapped = NULL;
+	int output = files_scratch(NULL, 0);
+
+	mtool(fd, tool, (const char *[]){ option, name, NULL }, output);
+	mapped = g_mapped_file_new_from_fd(output, FALSE, NULL);
+	close(output);
+	return g_mapped_file_get_bytes(mapped);
+}
+
+int stick_new(size_t size)
+{
+	const guint32 count = (guint32)(size / STICK_SECTOR - FIRST_SECTOR);
+	const guint8 last_cylinder = (guint8)(size / STICK_SECTOR / (HEADS * TRACK) - 1);
 	const struct mbr mbr = {
-		.code = { 0xcd, 0x18 }, /* int 18h: a legacy BIOS goes on to its next device */
-		.disk_id = GUINT32_TO_LE(0x43554d50),
+		.code = {
+#include "legacy.inc"
+		},
+		.disk_id = GUINT32_TO_LE(DISK_ID),
 		.partitions = { { PARTITION_ACTIVE,
 				  { 0, 1, FIRST_SECTOR / (HEADS * TRACK) },
 				  PARTITION_EFI,
 				  { HEADS - 1, TRACK, last_cylinder },
 				  GUINT32_TO_LE(FIRST_SECTOR),
-				  GUINT32_TO_LE(SECTORS) } },
+				  GUINT32_TO_LE(count) } },
 		.magic = { 0x55, 0xaa },
 	};
-	g_autofree char *sectors = g_strdup_printf("%zu", SECTORS);
+	g_autofree char *sectors = g_strdup_printf("%u", count);
+	int fd = files_scratch(&mbr, STICK_SECTOR);
 
-	if (ftruncate(fd, STICK_SIZE) || pwrite(fd, &mbr, STICK_SECTOR, 0) != STICK_SECTOR)
-		cli_die(STATUS_INCOMPLETE, "cannot write the image: %s", g_strerror(errno));
+	if (ftruncate(fd, (off_t)size))
+		cli_die(STATUS_INCOMPLETE, "cannot make a scratch file: %s", g_strerror(errno));
 	mtool(fd, "mformat",
 	      (const char *[]){ "-T", sectors, "-h", G_STRINGIFY(HEADS), "-s", G_STRINGIFY(TRACK),
-				"-H", G_STRINGIFY(FIRST_SECTOR), "-c", "8", "-v", "PMUCHECK",
-				"::", NULL });
-	mtool(fd, "mmd", (const char *[]){ "::EFI", "::EFI/BOOT", "::ppc", "::logs", NULL });
+				"-H", G_STRINGIFY(FIRST_SECTOR), "-c", "8", "-v", STICK_LABEL,
+"::", NULL }, -1);
+	mtool(fd, "mmd", (const char *[]){ "::EFI", "::EFI/BOOT", "::ppc", "::logs", NULL }, -1);
+	return fd;
 }
 
 void stick_add(int fd, const char *path, const void *data, size_t size)
@@ -79,15 +85,29 @@ void stick_add(int fd, const char *path, const void *data, size_t size)
 	g_autofree char *from = files_fd_path(source);
 	g_autofree char *to = g_strconcat("::", path, NULL);
 
-	mtool(fd, "mcopy", (const char *[]){ from, to, NULL });
+	mtool(fd, "mcopy", (const char *[]){ from, to, NULL }, -1);
 	close(source);
 }
 
-void stick_extract(int fd, const char *path, const char *folder)
+GStrv stick_list(int fd, const char *folder)
 {
-	g_autofree char *from = g_strconcat("::", path, NULL);
-	/* Absolute, or mtools could take "a:b" for a drive and "-x" for an option. */
-	g_autofree char *to = g_canonicalize_filename(folder, NULL);
+	g_autoptr(GBytes) bytes = mtool_output(fd, "mdir", "-b", folder);
+	g_autoptr(GString) lines =
+		g_string_new_len(g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
 
-	mtool(fd, "mcopy", (const char *[]){ "-s", "-n", from, to, NULL });
+	g_string_replace(lines, "::/", "", 0);
+	return g_strsplit(g_strchomp(lines->str), "\n", 0);
+}
+
+GBytes *stick_read(int fd, const char *path)
+{
+	return mtool_output(fd, "mtype", "--", path);
+}
+
+bool stick_recognise(const guint8 sector[STICK_SECTOR])
+{
+	const struct mbr *mbr = (const struct mbr *)sector;
+
+	return GUINT32_FROM_LE(mbr->disk_id) == DISK_ID && mbr->partitions[0].type == PARTITION_EFI &&
+	       !mbr->partitions[1].type;
 }

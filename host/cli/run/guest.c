@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "host/cli/run/kvm.h"
+
 #define HELD_MAX 4096
 #define PATIENCE (3 * G_TIME_SPAN_SECOND) /* between SIGTERM and SIGKILL */
 #define POLL_MAX_MS 60000
@@ -114,6 +116,9 @@ enum guest_event guest_wait(struct guest *g, int fd, gint64 deadline)
 			continue;
 		if (fds[1].revents)
 			drain(&g->errors, g->complaints);
+		g->stuck |= strstr(g->complaints->str, KVM_GAVE_UP) || strstr(g->complaints->str, KVM_NO_ENTRY);
+		if (g->stuck && fd >= 0)
+			return GUEST_ENDED;
 		if (g->talks || g->complaints->len > HELD_MAX)
 			guest_let_talk(g);
 		if (fds[2].revents)
@@ -140,6 +145,8 @@ char *guest_failure(struct guest *g)
 {
 	g_autofree char *said = NULL;
 
+	if (g->stuck)
+		return g_strdup(KVM_GAVE_UP);
 	if (!g->wait_status)
 		return NULL;
 	said = g_strdelimit(g_strstrip(g_strdup(g->complaints->str)), "\n", ' ');

@@ -9,6 +9,7 @@ struct guest {
 	int console, errors; /* QEMU's standard output and error; -1 once closed */
 	GString *complaints; /* from `errors`, and not yet shown */
 	bool talks;	     /* complaints are shown as they come */
+	bool stuck;	     /* KVM gave up, which only pauses QEMU */
 	int wait_status;     /* after guest_stop() */
 };
 
@@ -33,7 +34,7 @@ void guest_let_talk(struct guest *g);
 /* Asks QEMU to end, so that the simulator has its last word, then insists. */
 void guest_stop(struct guest *g);
 
-/* After guest_stop(): a new one-line string if QEMU failed or crashed, else NULL. */
+/* After guest_stop(): a new one-line string if QEMU failed, crashed or got stuck, else NULL. */
 char *guest_failure(struct guest *g);
 
 void guest_clear(struct guest *g);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "host/cli/files.h"
+#include "host/cli/image/stick.h"
 #include "host/cli/recipe.h"
 #include "host/cli/run/qemu.h"
 #include "host/sim/options.h"
@@ -10,16 +11,21 @@
 
 #define DEFAULT_X86 "alderlake-n"
 #define DEFAULT_PPC "power9"
+/* Without migratable=off, QEMU hides the formats of LBR and PEBS. */
+#define KVM_CPU "host,pmu=on,migratable=off"
+#define READ_ONLY_STICK_SIZE MIB(4) /* restoring a state touches all of it */
 #define SMP_MAX 255 /* beyond it QEMU needs KVM's interrupt controller */
 #define TIMEOUT_BASE 120
 #define TIMEOUT_PER_CPU 15
 #define TIMEOUT_PER_SOAK_SECOND 100 /* the guest's clock runs far slower than the host's */
+#define TIMEOUT_PER_KVM_SOAK_SECOND 2
 #define TIMEOUT_MAX G_MAXUINT32
 
 /* The options as typed. */
 struct request {
 	char **cpus, **sim;
 	char *arch, *smp, *defect, *vary, *config, *timeout;
+	gboolean harsh, no_sim, kvm;
 };
 
 static void parse_options(struct plan *p, struct request *r, int *argc, char ***argv)
@@ -33,9 +39,13 @@ static void parse_options(struct plan *p, struct request *r, int *argc, char ***
 		  "Simulate a fault: NAME, NAME@CPU or random:SEED", "NAME" },
 		{ "vary", 0, 0, G_OPTION_ARG_STRING, &r->vary, "Be as untidy as the manuals allow",
 		  "SEED" },
+		{ "harsh", 0, 0, G_OPTION_ARG_NONE, &r->harsh,
+		  "With --vary: no quiet spells, and SMIs that are not counted", NULL },
 		{ "config", 0, 0, G_OPTION_ARG_FILENAME, &r->config,
 		  "Settings, which KEY=VALUE overrides", "FILE" },
-		{ "no-sim", 0, 0, G_OPTION_ARG_NONE, &p->no_sim, "Use plain QEMU", NULL },
+		{ "no-sim", 0, 0, G_OPTION_ARG_NONE, &r->no_sim, "Use plain QEMU", NULL },
+		{ "kvm", 0, 0, G_OPTION_ARG_NONE, &r->kvm,
+		  "Check the PMU that this host's KVM gives its guests", NULL },
 		{ "arch", 0, 0, G_OPTION_ARG_STRING, &r->arch, "The architecture (that of --cpu)",
 		  "x86|ppc" },
 		{ "cold", 0, 0, G_OPTION_ARG_NONE, &p->cold, "Use no saved boot state", NULL },
@@ -57,8 +67,8 @@ static void parse_options(struct plan *p, struct request *r, int *argc, char ***
 	(*argv)[dashes] = NULL;
 	*argc = dashes;
 	cli_options(argc, argv, options, "[KEY=VALUE...] [-- QEMU-ARGUMENT...]",
-		    "Boots the firmware in QEMU, on a simulated processor. Prints TAP on standard\n"
-		    "output, and progress and a summary on standard error.");
+		    "Boots the firmware in QEMU, on a simulated processor or under KVM. Prints TAP\n"
+		    "on standard output, and progress and a summary on standard error.");
 	(*argv)[*argc] = NULL;
 }
 
@@ -92,6 +102,7 @@ static char *rereadable(const char *spec)
 /* Returns the number of core types. */
 static unsigned int add_cpus(struct plan *p, char **specs)
 {
+	bool plain = p->engine == ENGINE_PLAIN_QEMU;
 	unsigned int types = 0;
 
 	for (char **spec = specs; *spec; spec++) {
@@ -105,7 +116,7 @@ static unsigned int add_cpus(struct plan *p, char **specs)
 			cli_die(STATUS_USAGE, "%s", error->message);
 		if (types && (cpu.arch == SIM_PPC || p->arch == SIM_PPC))
 			cli_die(STATUS_USAGE, "only x86 processors can be combined in a hybrid");
-		if (p->no_sim && cpu.arch == SIM_X86)
+		if (plain && cpu.arch == SIM_X86)
 			cli_die(STATUS_USAGE,
 				"plain QEMU cannot play %s; leave out --cpu or --no-sim", *spec);
 		if (cpu.arch == SIM_X86)
@@ -113,8 +124,8 @@ static unsigned int add_cpus(struct plan *p, char **specs)
 		types += identities ? identities->len : 1;
 		p->arch = cpu.arch;
 		p->qemu_cpu = cpu.qemu_cpu;
-		add_sim_argument(p, "cpu", p->no_sim ? cpu.qemu_cpu : cpu.name,
-				 p->no_sim ? NULL : shown);
+		add_sim_argument(p, "cpu", plain ? cpu.qemu_cpu : cpu.name,
+				 plain ? NULL : shown);
 	}
 	if (types > SIM_MAX_CORE_TYPES)
 		cli_die(STATUS_USAGE, "a hybrid has at most %d core types", SIM_MAX_CORE_TYPES);
@@ -138,8 +149,8 @@ static unsigned int choose_cpus(struct plan *p, const struct request *r,
 		g_strsplit(recipe && *recipe->cpus ? recipe->cpus : fallback, ",", 0);
 	unsigned int types;
 
-	if (p->no_sim && !r->cpus && arch == SIM_X86) {
-		p->qemu_cpu = "max";
+	if (p->engine != ENGINE_SIMULATOR && !r->cpus && arch == SIM_X86) {
+		p->qemu_cpu = p->engine == ENGINE_KVM ? KVM_CPU : "max";
 		return 1;
 	}
 	types = add_cpus(p, r->cpus ? r->cpus : defaults);
@@ -173,6 +184,19 @@ static void add_sim_extras(struct plan *p, char **extras)
 	p->census = g_strdup(scratch.census);
 }
 
+static enum engine choose_engine(const struct request *r)
+{
+	if (r->harsh && !r->vary)
+		cli_die(STATUS_USAGE, "--harsh needs --vary SEED");
+	if ((r->no_sim || r->kvm) && (r->defect || r->vary || r->sim))
+		cli_die(STATUS_USAGE, "--defect, --vary and --sim need the simulator, not %s",
+			r->kvm ? "--kvm" : "--no-sim");
+	if (r->kvm && (r->cpus || r->no_sim || (r->arch && parse_arch(r->arch) != SIM_X86)))
+		cli_die(STATUS_USAGE,
+			"--kvm uses this x86 host's processor; leave out --cpu, --no-sim and --arch");
+	return r->kvm ? ENGINE_KVM : r->no_sim ? ENGINE_PLAIN_QEMU : ENGINE_SIMULATOR;
+}
+
 static const struct recipe *choose_machine(struct plan *p, const struct request *r)
 {
 	struct sim_defect_choice defect = { .cpu = -1 };
@@ -180,9 +204,6 @@ static const struct recipe *choose_machine(struct plan *p, const struct request 
 	g_autoptr(GError) error = NULL;
 	unsigned int types;
 
-	if (p->no_sim && (r->defect || r->vary || r->sim))
-		cli_die(STATUS_USAGE,
-			"--defect, --vary and --sim need the simulator, not --no-sim");
 	if (r->defect && !sim_defect_parse(r->defect, &defect, &error))
 		cli_die(STATUS_USAGE, "%s", error->message);
 	recipe = defect.named ? recipe_find(defect.named->name) : NULL;
@@ -206,6 +227,8 @@ static const struct recipe *choose_machine(struct plan *p, const struct request 
 
 		add_sim_argument(p, "vary", seed, NULL);
 	}
+	if (r->harsh)
+		add_sim_argument(p, "harsh", "on", NULL);
 	add_sim_extras(p, r->sim);
 	return recipe;
 }
@@ -215,7 +238,7 @@ static void choose_settings(struct plan *p, const struct request *r, const struc
 {
 	struct settings *s = p->settings = config_new();
 
-	if (p->no_sim && p->arch == SIM_PPC) {
+	if (p->engine == ENGINE_PLAIN_QEMU && p->arch == SIM_PPC) {
 		g_autofree char *waivers = recipe_plain_ppc_waivers(p->qemu_major);
 
 		config_add_words(s, "the waivers for QEMU", waivers);
@@ -228,7 +251,9 @@ static void choose_settings(struct plan *p, const struct request *r, const struc
 	config_add_words(s, "run", "serial= pause=0");
 	config_add_arguments(s, pairs);
 
-	p->timeout = TIMEOUT_BASE + (TIMEOUT_PER_CPU + TIMEOUT_PER_SOAK_SECOND * s->soak) * p->smp;
+	p->timeout = TIMEOUT_BASE + TIMEOUT_PER_CPU * p->smp +
+		     s->soak * (p->engine == ENGINE_KVM ? TIMEOUT_PER_KVM_SOAK_SECOND
+							: TIMEOUT_PER_SOAK_SECOND * p->smp);
 	if (r->timeout)
 		p->timeout = cli_number("--timeout", r->timeout, 1, TIMEOUT_MAX);
 }
@@ -252,11 +277,15 @@ struct plan *plan_new(int argc, char **argv)
 	p->sim_arguments = g_ptr_array_new_with_free_func(g_free);
 	p->description = g_string_new(NULL);
 	parse_options(p, &request, &argc, &argv);
+	if (p->out)
+		config_vet_output_name("--out", p->out);
+	p->stick_size = p->out ? STICK_SIZE : READ_ONLY_STICK_SIZE;
+	p->engine = choose_engine(&request);
 	recipe = choose_machine(p, &request);
 	qemu_find(p);
 	choose_settings(p, &request, recipe, argv + 1);
 	/* A state is taken by the plugin, on the machine that we describe. POWER boots at once. */
-	p->cold |= p->no_sim || p->qemu_arguments[0] || p->arch == SIM_PPC;
+	p->cold |= p->engine != ENGINE_SIMULATOR || p->qemu_arguments[0] || p->arch == SIM_PPC;
 	request_clear(&request);
 	return p;
 }

@@ -5,13 +5,21 @@
 #include "host/cli/image/config.h"
 #include "host/sim/catalogue.h"
 
+enum engine {
+	ENGINE_SIMULATOR,
+	ENGINE_PLAIN_QEMU,
+	ENGINE_KVM,
+};
+
 struct plan {
+	enum engine engine;
 	enum sim_arch arch;
 	const char *qemu_cpu;
 	unsigned int smp;
 	guint64 timeout; /* seconds */
-	gboolean no_sim, cold, verbose;
+	gboolean cold, verbose;
 	char *out;
+	size_t stick_size;
 	char **qemu_arguments;
 	struct settings *settings;
 

@@ -8,6 +8,7 @@
 #define X86_BASE_MIB 128
 #define PPC_BASE_MIB 512
 #define MIB_PER_CPU 8
+#define HIGH_MIB_PER_CPU 2
 #define ENTRY_BYTES 32
 
 /* Offsets in a PE image. */
@@ -52,7 +53,7 @@ void qemu_find(struct plan *plan)
 	parts = g_match_info_fetch_all(match);
 	plan->qemu_version = g_strdup(parts[1]);
 	plan->qemu_major = (unsigned int)g_ascii_strtoull(parts[2], NULL, 10);
-	if (!plan->no_sim && !sim_supports_qemu(plan->qemu_major,
+	if (plan->engine == ENGINE_SIMULATOR && !sim_supports_qemu(plan->qemu_major,
 						(unsigned int)g_ascii_strtoull(parts[3], NULL, 10)))
 		cli_die(STATUS_USAGE,
 			"the simulator supports QEMU " SIM_SUPPORTED_QEMU
@@ -81,23 +82,48 @@ const char *qemu_ovmf(void)
 	cli_die(STATUS_USAGE, "OVMF is missing; install the package ovmf, or set PMUCHECK_OVMF");
 }
 
-static void add_x86(GStrvBuilder *argv, const struct plan *plan, int stick)
+/* The name under which QEMU opens efi/ramdisk, the program that boots the stick. */
+static const char *ramdisk_path(void)
 {
-	g_autofree char *disk = files_fd_path(stick);
+	static const u8 program[] = {
+#include "ramdisk.inc"
+	};
+	static char *path;
 
-	g_strv_builder_add_many(argv, "-M", "q35", "-bios", qemu_ovmf(), NULL);
-	add(argv, "-m", "%u", X86_BASE_MIB + MIB_PER_CPU * plan->smp);
-	add(argv, "-icount", "shift=5,sleep=off");
-	add(argv, "-global", "migration.store-global-state=off"); /* a restored machine runs */
-	/* Unless its files are wanted, the stick is read-only, and the report has the excerpts. */
-	add(argv, "-drive",
-	    "if=none,id=stick,format=raw,cache=unsafe,readonly=%s,file.locking=off,"
-	    "file.filename=%s",
-	    plan->out ? "off" : "on", disk);
-	add(argv, "-device", "virtio-blk-pci,drive=stick,bootindex=0,num-queues=1");
+	if (!path)
+		path = files_fd_path(files_scratch(program, sizeof(program)));
+	return path;
 }
 
-static void add_ppc(GStrvBuilder *argv, const struct plan *plan)
+static void add_x86_machine(GStrvBuilder *argv, const struct plan *plan)
+{
+	unsigned int low = X86_BASE_MIB + MIB_PER_CPU * plan->smp;
+
+	/* As on a real machine, some of the memory lies above 4 GiB. */
+	add(argv, "-M", "q35,max-ram-below-4g=%uM", low);
+	add(argv, "-m", "%u", low + HIGH_MIB_PER_CPU * plan->smp);
+	add(argv, "-bios", "%s", qemu_ovmf());
+	/* Unless its files are wanted, the stick is read-only, and the report has the excerpts. */
+	add(argv, "-append", "%s", plan->out ? "" : "read-only");
+	if (plan->engine == ENGINE_KVM) {
+		add(argv, "-accel", "kvm");
+		return;
+	}
+	add(argv, "-icount", "shift=5,sleep=off");
+	add(argv, "-global", "migration.store-global-state=off");
+}
+
+void qemu_add_stick(GStrvBuilder *argv, const struct plan *plan, int stick)
+{
+	g_autofree char *path = files_fd_path(stick);
+
+	add(argv, "-kernel", "%s", ramdisk_path());
+	add(argv, "-object", "memory-backend-file,id=stick,share=on,size=%zu,mem-path=%s",
+	    plan->stick_size, path);
+	add(argv, "-device", "ivshmem-plain,memdev=stick,master=on");
+}
+
+static void add_ppc_machine(GStrvBuilder *argv, const struct plan *plan)
 {
 	g_autofree char *elf = files_companion("pmucheck.elf");
 	g_autofree char *settings = config_as_words(plan->settings);
@@ -110,16 +136,19 @@ static void add_ppc(GStrvBuilder *argv, const struct plan *plan)
 	g_strv_builder_add_many(argv, "-kernel", elf, "-append", settings, NULL);
 }
 
-void qemu_add_machine(GStrvBuilder *argv, const struct plan *plan, int stick)
+void qemu_add_machine(GStrvBuilder *argv, const struct plan *plan)
 {
 	g_strv_builder_add_many(argv, plan->qemu, "-nodefaults", "-no-user-config", "-no-reboot",
 				"-display", "none", "-serial", "stdio", "-cpu", plan->qemu_cpu,
 				NULL);
 	add(argv, "-smp", "%u", plan->smp);
+	/* With the instruction counter for a clock, these make every run of a command the same. */
+	if (plan->engine != ENGINE_KVM)
+		g_strv_builder_add_many(argv, "-rtc", "base=2000-01-01,clock=vm", "-seed", "1", NULL);
 	if (plan->arch == SIM_PPC)
-		add_ppc(argv, plan);
+		add_ppc_machine(argv, plan);
 	else
-		add_x86(argv, plan, stick);
+		add_x86_machine(argv, plan);
 }
 
 /* The first bytes that the image executes, or NULL. */
@@ -172,15 +201,4 @@ void qemu_add_plugin(GStrvBuilder *argv, const GPtrArray *arguments, GBytes *efi
 			g_string_append_printf(list, "%02x", code[i]);
 	}
 	add(argv, "-plugin", "%s", list->str);
-}
-
-void qemu_add_incoming(GStrvBuilder *argv, const struct plan *plan, int state)
-{
-	g_autofree char *path = files_fd_path(state);
-
-	/* 7.2 has no file:, and 10.0 deprecates fd: for a file. */
-	if (plan->qemu_major < 9)
-		add(argv, "-incoming", "fd:%d", state);
-	else
-		add(argv, "-incoming", "file:%s", path);
 }

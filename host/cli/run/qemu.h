@@ -10,14 +10,13 @@ void qemu_find(struct plan *plan);
 /* The path of OVMF. Without one the program ends. */
 const char *qemu_ovmf(void);
 
-/* The options of the machine alone, which a saved state depends on. `stick` is for x86. */
-void qemu_add_machine(GStrvBuilder *argv, const struct plan *plan, int stick);
+/* The options of the machine alone, which a saved state depends on. */
+void qemu_add_machine(GStrvBuilder *argv, const struct plan *plan);
 
-/* The simulator, with its KEY=VALUE arguments. It sleeps until `efi` is entered, if that is given.
- */
+/* Has an x86 machine boot from this file, which it maps as memory. */
+void qemu_add_stick(GStrvBuilder *argv, const struct plan *plan, int stick);
+
+/* The simulator, with its KEY=VALUE arguments. Given `efi`, it sleeps until that is entered. */
 void qemu_add_plugin(GStrvBuilder *argv, const GPtrArray *arguments, GBytes *efi);
-
-/* Resumes from the state in this file. */
-void qemu_add_incoming(GStrvBuilder *argv, const struct plan *plan, int state);
 
 #endif

@@ -72,7 +72,7 @@ static enum message receive(struct qmp *q)
 	return json_object_get(message, "return") ? MESSAGE_RETURN : MESSAGE_OTHER;
 }
 
-bool qmp_execute(struct qmp *q, const char *command, const char *arguments, int fd)
+bool qmp_send(struct qmp *q, const char *command, const char *arguments, int fd)
 {
 	g_autofree char *text =
 		g_strdup_printf("{\"execute\": \"%s\", \"arguments\": %s}\n", command, arguments);
@@ -84,14 +84,20 @@ bool qmp_execute(struct qmp *q, const char *command, const char *arguments, int 
 				 .cmsg_type = SCM_RIGHTS } };
 	struct iovec data = { text, strlen(text) };
 	struct msghdr packet = { .msg_iov = &data, .msg_iovlen = 1 };
-	enum message reply;
 
 	if (fd >= 0) {
 		memcpy(CMSG_DATA(&rights.header), &fd, sizeof(fd));
 		packet.msg_control = &rights;
 		packet.msg_controllen = sizeof(rights);
 	}
-	if (sendmsg(q->socket, &packet, MSG_NOSIGNAL) != (ssize_t)data.iov_len)
+	return sendmsg(q->socket, &packet, MSG_NOSIGNAL) == (ssize_t)data.iov_len;
+}
+
+bool qmp_execute(struct qmp *q, const char *command, const char *arguments, int fd)
+{
+	enum message reply;
+
+	if (!qmp_send(q, command, arguments, fd))
 		return false;
 	do
 		reply = receive(q);

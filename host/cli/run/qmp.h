@@ -1,4 +1,4 @@
-/* As much of QEMU's machine protocol as saving a state needs. */
+/* As much of QEMU's machine protocol as saving and restoring a state need. */
 #ifndef HOST_CLI_RUN_QMP_H
 #define HOST_CLI_RUN_QMP_H
 
@@ -17,10 +17,13 @@ void qmp_start(struct qmp *q, struct guest *guest, GStrvBuilder *argv, bool verb
 	       gint64 deadline);
 void qmp_clear(struct qmp *q);
 
-/* Both return false on an error, a failed migration, the end of QEMU or the deadline. */
+/* All return false on an error, a failed migration, the end of QEMU or the deadline. */
 
 /* `arguments` is a JSON object. `fd` goes with the command unless it is -1. */
 bool qmp_execute(struct qmp *q, const char *command, const char *arguments, int fd);
+
+/* The same without waiting for the answer, while which the guest's console would be discarded. */
+bool qmp_send(struct qmp *q, const char *command, const char *arguments, int fd);
 
 /* Waits for an event by its name, or for a migration by its status. It may have come already. */
 bool qmp_await(struct qmp *q, const char *event);

@@ -6,6 +6,7 @@
 #include "host/cli/image/stick.h"
 #include "host/cli/report/log.h"
 #include "host/cli/run/guest.h"
+#include "host/cli/run/kvm.h"
 #include "host/cli/run/qemu.h"
 #include "host/cli/run/state.h"
 #include "host/cli/run/transcript.h"
@@ -39,14 +40,12 @@ static void forget_boot(struct run *run)
 /* Reads the console until the report's last line, the end of QEMU or the deadline. */
 static void follow(struct run *run, struct guest *guest)
 {
-	enum guest_event event = GUEST_READABLE;
 	char chunk[16384];
 
-	run->scan = scan_new();
 	run->scan->on_line = run->transcript ? transcript_line : NULL;
 	run->scan->context = run->transcript;
 	while (!run->scan->boots &&
-	       (event = guest_wait(guest, guest->console, run->deadline)) == GUEST_READABLE) {
+	       guest_wait(guest, guest->console, run->deadline) == GUEST_READABLE) {
 		ssize_t got = read(guest->console, chunk, sizeof(chunk));
 
 		if (got <= 0)
@@ -57,35 +56,56 @@ static void follow(struct run *run, struct guest *guest)
 		if (!run->scan->boots && (size_t)got < sizeof(chunk))
 			g_usleep(GATHER);
 	}
-	run->late = event == GUEST_LATE;
-	scan_end(run->scan);
 }
 
-/* Boots from `state`, whose stick is already in place, or from power-on if that is -1. */
-static void boot(struct run *run, int state)
+/* The machine's command line, and on x86 its stick, which a saved state would fill. */
+static GStrvBuilder *prepare_machine(struct run *run, bool resumes)
 {
 	const struct plan *plan = run->plan;
 	GStrvBuilder *argv = g_strv_builder_new();
-	struct guest guest;
 
-	if (run->efi && state < 0)
-		run->stick = state_new_stick(run->efi);
-	if (run->efi)
+	qemu_add_machine(argv, plan);
+	if (resumes) {
+		run->stick = files_scratch(NULL, 0); /* QEMU gives it its size */
+		g_strv_builder_add_many(argv, "-S", "-incoming", "defer", NULL);
+	} else if (run->efi) {
+		run->stick = state_new_stick(plan, run->efi);
 		state_write_settings(run->stick, plan->settings);
-	qemu_add_machine(argv, plan, run->stick);
-	if (!plan->no_sim)
+	}
+	if (run->efi)
+		qemu_add_stick(argv, plan, run->stick);
+	if (plan->engine == ENGINE_SIMULATOR)
 		qemu_add_plugin(argv, plan->sim_arguments, run->efi);
-	if (state >= 0)
-		qemu_add_incoming(argv, plan, state);
 	g_strv_builder_addv(argv, (const char **)plan->qemu_arguments);
+	return argv;
+}
 
-	guest_start(&guest, argv, plan->verbose);
-	follow(run, &guest);
+/* Boots from `state`, or from power-on if that is -1. */
+static void boot(struct run *run, int state)
+{
+	const struct plan *plan = run->plan;
+	GStrvBuilder *argv;
+	struct guest guest;
+	struct qmp qmp;
+
+	forget_boot(run);
+	run->scan = scan_new();
+	argv = prepare_machine(run, state >= 0);
+	if (state < 0)
+		guest_start(&guest, argv, plan->verbose);
+	else
+		qmp_start(&qmp, &guest, argv, plan->verbose, run->deadline);
+	if (state < 0 || state_resume(&qmp, state, run->stick, plan->settings))
+		follow(run, &guest);
+	run->late = !run->scan->boots && g_get_monotonic_time() >= run->deadline;
+	scan_end(run->scan);
 	guest_stop(&guest);
 	if (!run->scan->kept.closed)
 		run->failure = guest_failure(&guest);
 	if (run->transcript)
 		guest_let_talk(&guest);
+	if (state >= 0)
+		qmp_clear(&qmp);
 	guest_clear(&guest);
 }
 
@@ -93,20 +113,15 @@ static void boot_quickly(struct run *run)
 {
 	/* A state that QEMU refuses is made anew, once. */
 	for (int tries = 0; tries < 2 && !run->plan->cold; tries++) {
-		int state;
+		int state = state_open(run->plan, run->efi, tries > 0, run->deadline);
 
-		forget_boot(run);
-		state = state_open(run->plan, run->efi, tries > 0, run->deadline, &run->stick);
-		if (state < 0) {
-			run->stick = -1;
+		if (state < 0)
 			break;
-		}
 		boot(run, state);
 		close(state);
 		if (run->scan->boots || run->late)
 			return;
 	}
-	forget_boot(run);
 	boot(run, -1);
 }
 
@@ -150,6 +165,12 @@ static char *describe_trouble(const struct run *run, const struct log *log)
 	return g_strdup_printf("the guest reset or powered off %s", when);
 }
 
+static const char *const engine_names[] = {
+	[ENGINE_SIMULATOR] = "simulated",
+	[ENGINE_PLAIN_QEMU] = "plain QEMU",
+	[ENGINE_KVM] = "KVM",
+};
+
 static void summarise(const struct plan *plan, const struct log *log)
 {
 	g_autofree char *counts = log_describe_counts(log);
@@ -165,8 +186,10 @@ static void summarise(const struct plan *plan, const struct log *log)
 		g_string_append(more, named++ < FAILURES_NAMED ? log->points[i].id : "...");
 	}
 	cli_say("%s (%s%s): %s%s", outcome_name(log->outcome),
-		plan->no_sim ? "plain QEMU" : "simulated", plan->description->str, counts,
+		engine_names[plan->engine], plan->description->str, counts,
 		more->str);
+	if (plan->engine == ENGINE_KVM && log->outcome == OUTCOME_SKIP)
+		cli_say("%s", kvm_advice_on_pmu());
 }
 
 static enum exit_status conclude(struct run *run)
@@ -174,15 +197,20 @@ static enum exit_status conclude(struct run *run)
 	struct log *log = log_from_scan("run", run->scan);
 	g_autofree char *trouble = describe_trouble(run, log);
 	enum exit_status status = outcome_status(log->outcome);
+	bool kept = transcript_close(run->transcript, trouble, run->stick);
+	const char *advice = run->failure ? kvm_advice_on_failure(run->failure) : NULL;
 
-	transcript_close(run->transcript, trouble, run->stick);
-	if (trouble || log->problem)
+	if (advice)
+		cli_say("%s (%s)", advice, trouble);
+	else if (trouble || log->problem)
 		cli_say("%s", trouble ? trouble : log->problem);
 	else
 		summarise(run->plan, log);
-	/* QEMU refused its arguments. */
-	if (!log->boots && run->failure && g_str_has_prefix(run->failure, "QEMU failed"))
+	/* QEMU refused its arguments, or KVM cannot run OVMF. */
+	if (!log->boots && run->failure && (advice || g_str_has_prefix(run->failure, "QEMU failed")))
 		status = STATUS_USAGE;
+	if (!kept && (status == STATUS_PASS || status == STATUS_SKIP))
+		status = STATUS_INCOMPLETE;
 	log_free(log);
 	return status;
 }

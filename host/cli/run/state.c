@@ -1,18 +1,16 @@
-/* A state's file holds QEMU's migration stream, then the used part of the stick. */
+/* A state's file is QEMU's migration stream, which includes the stick. */
 #include "host/cli/run/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/cli/files.h"
 #include "host/cli/image/stick.h"
 #include "host/cli/run/qemu.h"
-#include "host/cli/run/qmp.h"
 #include "version.h"
 
 #define STICK_USED MIB(3)
@@ -22,13 +20,14 @@
 #define STATE_NAME "[0-9a-f]{32}\\.(state|new)"
 #define LOCK_POLL (20 * G_TIME_SPAN_MILLISECOND)
 
-int state_new_stick(GBytes *efi)
+int state_new_stick(const struct plan *plan, GBytes *efi)
 {
 	static const char room[SETTINGS_FILE_MAX] = PLACEHOLDER;
 	static char gap[FAT_CACHE_PAGE];
-	int stick = files_scratch(NULL, 0);
+	int stick;
 
-	stick_format(stick);
+	g_setenv("SOURCE_DATE_EPOCH", "946684800", TRUE); /* so that mtools dates files alike */
+	stick = stick_new(plan->stick_size);
 	stick_add(stick, STICK_EFI_PATH, g_bytes_get_data(efi, NULL), g_bytes_get_size(efi));
 	stick_add(stick, "before", gap, sizeof(gap));
 	stick_add(stick, STICK_CONFIG_PATH, room, sizeof(room));
@@ -76,7 +75,7 @@ static char *state_key(const struct plan *plan, GBytes *efi)
 	g_auto(GStrv) machine = NULL;
 
 	g_strv_builder_add_many(builder, PMUCHECK_BUILD, plan->qemu_version, NULL);
-	qemu_add_machine(builder, plan, 0);
+	qemu_add_machine(builder, plan);
 	machine = g_strv_builder_end(builder);
 	for (char **word = machine; *word; word++)
 		g_checksum_update(hash, (const guchar *)*word, (gssize)strlen(*word) + 1);
@@ -86,28 +85,32 @@ static char *state_key(const struct plan *plan, GBytes *efi)
 	return g_strndup(g_checksum_get_string(hash), 32);
 }
 
-static bool copy(int to, int from, off_t offset)
+static int load(const char *path)
 {
-	return sendfile(to, from, &offset, STICK_USED) == (ssize_t)STICK_USED;
+	int state = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (state >= 0)
+		futimens(state, NULL); /* for evict() */
+	return state;
 }
 
-static int load(const char *path, int *stick)
+static bool prepare_migration(struct qmp *qmp, int file)
 {
-	int state = open(path, O_RDONLY);
-	struct stat file;
+	return qmp_execute(qmp, "qmp_capabilities", "{}", -1) &&
+	       qmp_execute(qmp, "migrate-set-capabilities",
+			   "{\"capabilities\": [{\"capability\": \"events\", \"state\": true}]}",
+			   -1) &&
+	       qmp_execute(qmp, "getfd", "{\"fdname\": \"state\"}", file);
+}
 
-	if (state < 0)
-		return -1;
-	*stick = files_scratch(NULL, 0);
-	if (!fstat(state, &file) && file.st_size > (off_t)STICK_USED &&
-	    copy(*stick, state, file.st_size - (off_t)STICK_USED) &&
-	    !ftruncate(*stick, STICK_SIZE) && find_room(*stick) % STICK_SECTOR == 0) {
-		futimens(state, NULL); /* for evict() */
-		return state;
-	}
-	close(*stick);
-	close(state);
-	return -1;
+bool state_resume(struct qmp *qmp, int state, int stick, const struct settings *settings)
+{
+	if (!prepare_migration(qmp, state) ||
+	    !qmp_execute(qmp, "migrate-incoming", "{\"uri\": \"fd:state\"}", -1) ||
+	    !qmp_await(qmp, "completed") || find_room(stick) < 0)
+		return false;
+	state_write_settings(stick, settings);
+	return qmp_send(qmp, "cont", "{}", -1);
 }
 
 /* Boots until the plugin stops the machine at the entry, and has QEMU write it to `file`. */
@@ -119,18 +122,15 @@ static bool capture(const struct plan *plan, GBytes *efi, int stick, int file, g
 	struct qmp qmp;
 	bool saved;
 
-	qemu_add_machine(argv, plan, stick);
+	qemu_add_machine(argv, plan);
+	qemu_add_stick(argv, plan, stick);
 	g_ptr_array_add(pause, "pause=on");
 	qemu_add_plugin(argv, pause, efi);
 	g_strv_builder_add(argv, "-S");
 	qmp_start(&qmp, &guest, argv, plan->verbose, deadline);
-	saved = qmp_execute(&qmp, "qmp_capabilities", "{}", -1) &&
-		qmp_execute(&qmp, "migrate-set-capabilities",
-			    "{\"capabilities\": [{\"capability\": \"events\", \"state\": true}]}",
-			    -1) &&
+	saved = prepare_migration(&qmp, file) &&
 		qmp_execute(&qmp, "migrate-set-parameters", "{\"max-bandwidth\": 100000000000}",
 			    -1) &&
-		qmp_execute(&qmp, "getfd", "{\"fdname\": \"state\"}", file) &&
 		qmp_execute(&qmp, "cont", "{}", -1) && qmp_await(&qmp, "STOP") &&
 		qmp_execute(&qmp, "migrate", "{\"uri\": \"fd:state\"}", -1) &&
 		qmp_await(&qmp, "completed");
@@ -146,10 +146,9 @@ static void save(const struct plan *plan, GBytes *efi, const char *stem, gint64 
 {
 	g_autofree char *draft = g_strconcat(stem, ".new", NULL);
 	g_autofree char *path = g_strconcat(stem, ".state", NULL);
-	int stick = state_new_stick(efi);
+	int stick = state_new_stick(plan, efi);
 	int file = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	bool saved = file >= 0 && capture(plan, efi, stick, file, deadline) &&
-		     copy(file, stick, 0) && !fdatasync(file);
+	bool saved = file >= 0 && capture(plan, efi, stick, file, deadline) && !fdatasync(file);
 
 	if (!saved || rename(draft, path))
 		unlink(draft);
@@ -206,13 +205,13 @@ static int lock(const char *folder, const char *key, gint64 deadline)
 	return fd;
 }
 
-int state_open(const struct plan *plan, GBytes *efi, bool renew, gint64 deadline, int *stick)
+int state_open(const struct plan *plan, GBytes *efi, bool renew, gint64 deadline)
 {
 	g_autofree char *folder = files_cache();
 	g_autofree char *key = state_key(plan, efi);
 	g_autofree char *stem = g_build_filename(folder, key, NULL);
 	g_autofree char *path = g_strconcat(stem, ".state", NULL);
-	int state = renew ? -1 : load(path, stick), locked;
+	int state = renew ? -1 : load(path), locked;
 
 	if (state >= 0)
 		return state;
@@ -221,13 +220,13 @@ int state_open(const struct plan *plan, GBytes *efi, bool renew, gint64 deadline
 		return -1;
 	if (renew)
 		unlink(path);
-	state = load(path, stick); /* another run may have made it meanwhile */
+	state = load(path); /* another run may have made it meanwhile */
 	if (state < 0) {
 		if (isatty(STDERR_FILENO) || plan->verbose)
 			cli_say("booting OVMF once, to save its state in %s", folder);
 		evict(folder);
 		save(plan, efi, stem, deadline);
-		state = load(path, stick);
+		state = load(path);
 	}
 	close(locked);
 	return state;

@@ -6,18 +6,24 @@
 #define HOST_CLI_RUN_STATE_H
 
 #include "host/cli/run/plan.h"
+#include "host/cli/run/qmp.h"
 
 /* A stick with the firmware and room for settings, as an inheritable file. */
-int state_new_stick(GBytes *efi);
+int state_new_stick(const struct plan *plan, GBytes *efi);
 
 /* Puts the settings into that room, without touching anything that OVMF may have cached. */
 void state_write_settings(int stick, const struct settings *settings);
 
 /*
- * Opens the state for this plan, booting once to make it if need be, and gives a copy of the stick
- * as that boot left it. With `renew`, a state that exists is replaced. Returns -1 if none can be
- * had.
+ * Opens the state for this plan, booting once to make it if need be. With `renew`, a state that
+ * exists is replaced. Returns -1 if none can be had.
  */
-int state_open(const struct plan *plan, GBytes *efi, bool renew, gint64 deadline, int *stick);
+int state_open(const struct plan *plan, GBytes *efi, bool renew, gint64 deadline);
+
+/*
+ * Loads the state into a QEMU that was started with `-S -incoming defer` and an empty `stick`,
+ * writes the settings, and lets it run. False if QEMU refuses the state.
+ */
+bool state_resume(struct qmp *qmp, int state, int stick, const struct settings *settings);
 
 #endif

@@ -1,6 +1,7 @@
 #include "host/cli/run/transcript.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,13 +37,11 @@ G_GNUC_PRINTF(2, 3) static void put(struct transcript *t, const char *format, ..
 	va_start(args, format);
 	text = g_strdup_vprintf(format, args);
 	va_end(args);
-	t->crc = report_crc(t->crc, text, strlen(text));
+	t->crc = libdeflate_crc32(t->crc, text, strlen(text));
 	fputs(text, stdout);
 	fflush(stdout);
-	if (t->file) {
-		fputs(text, t->file);
-		fflush(t->file);
-	}
+	if (t->file && !t->error && (fputs(text, t->file) < 0 || fflush(t->file)))
+		t->error = errno;
 }
 
 /* Text of ours or QEMU's as one line of a report, which has no blank at its end. */
@@ -61,7 +60,7 @@ static void put_simulated(struct transcript *t)
 {
 	const struct plan *plan = t->plan;
 	g_autofree char *text = g_strdup_printf(
-		"%s QEMU %s%s%s", plan->no_sim ? "plain" : "pmucheck's simulator in",
+		"%s QEMU %s%s%s", plan->engine == ENGINE_PLAIN_QEMU ? "plain" : "pmucheck's simulator in",
 		plan->qemu_version, plan->description->len ? "," : "", plan->description->str);
 	g_autofree char *line = report_text(text);
 
@@ -98,7 +97,7 @@ void transcript_line(void *transcript, const char *text, size_t size)
 		return;
 	}
 	put(t, "%s\n", line);
-	if (g_str_has_prefix(line, TAP_FORMAT))
+	if (g_str_has_prefix(line, TAP_FORMAT) && t->plan->engine != ENGINE_KVM)
 		put_simulated(t);
 	else if (g_str_has_prefix(line, "1.."))
 		t->planned = (unsigned int)strtoul(line + strlen("1.."), NULL, 10);
@@ -109,17 +108,48 @@ void transcript_line(void *transcript, const char *text, size_t size)
 			line + strlen(TAP_START));
 }
 
-static void keep_dumps(const struct transcript *t, int stick)
+/* Each file is whole or absent. */
+static bool keep_dumps(const struct transcript *t, int stick)
 {
 	g_autofree char *folder = g_build_filename(t->plan->out, t->stem, NULL);
+	g_auto(GStrv) names = stick_list(stick, STICK_DUMPS);
+	g_autoptr(GError) error = NULL;
+	unsigned int lost = 0;
 
-	if (g_mkdir_with_parents(folder, 0777))
-		cli_die(STATUS_INCOMPLETE, "cannot make %s: %s", folder, g_strerror(errno));
-	stick_extract(stick, STICK_DUMPS "/*", folder);
+	g_mkdir_with_parents(folder, 0777);
+	for (char **name = names; *name; name++) {
+		g_autofree char *path = g_build_filename(folder, strrchr(*name, '/'), NULL);
+		g_autoptr(GBytes) bytes = stick_read(stick, *name);
+
+		lost += !g_file_set_contents_full(
+			path, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes),
+			G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666,
+			error ? NULL : &error);
+	}
+	if (lost)
+		cli_say("%u of %u raw buffers are not kept: %s", lost, g_strv_length(names),
+			error->message);
+	return !lost;
 }
 
-void transcript_close(struct transcript *t, const char *trouble, int stick)
+/* A log that was cut short is removed, since it would blame the check at which it ends. */
+static bool keep_log(struct transcript *t)
 {
+	g_autofree char *path = g_strdup_printf("%s/%s.tap", t->plan->out, t->stem);
+
+	if (fclose(t->file) && !t->error)
+		t->error = errno;
+	if (!t->error)
+		return true;
+	unlink(path);
+	cli_say("the log is not kept: cannot write %s: %s", path, g_strerror(t->error));
+	return false;
+}
+
+bool transcript_close(struct transcript *t, const char *trouble, int stick)
+{
+	bool kept;
+
 	if (shows_progress())
 		fputs(ERASE_LINE, stderr);
 	if (trouble) {
@@ -132,11 +162,10 @@ void transcript_close(struct transcript *t, const char *trouble, int stick)
 		put(t, "%.*s", (int)(strlen(t->closing) - TAP_CHECKSUM_DIGITS), t->closing);
 		put(t, "%08x\n", t->crc);
 	}
-	if (t->file && (ferror(t->file) | fclose(t->file)))
-		cli_die(STATUS_INCOMPLETE, "cannot write the log in %s: %s", t->plan->out,
-			g_strerror(errno));
+	kept = !t->file || keep_log(t);
 	if (t->has_dumps)
-		keep_dumps(t, stick);
+		kept &= keep_dumps(t, stick);
 	g_free(t->stem);
 	g_free(t->closing);
+	return kept;
 }
