@@ -59,6 +59,15 @@ static inline u64 le64(const u8 *p)
 	return le32(p) | (u64)le32(p + 4) << 32;
 }
 
+/* The compiler's own would call a library that the firmware does not link. */
+static inline unsigned count_ones(u64 bits)
+{
+	bits -= bits >> 1 & 0x5555555555555555;
+	bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+	bits = (bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f;
+	return (unsigned)(bits * 0x0101010101010101 >> 56);
+}
+
 /* SplitMix64: the next number of the sequence that *state seeds. */
 static inline u64 random_next(u64 *state)
 {

@@ -43,7 +43,6 @@ struct check {
 	u64 seed;  /* from the setting, the CPU and the soak round; same on a retry */
 	u64 round; /* of the soak */
 	u64 verified[VERIFIED_KINDS]; /* a soak round adds what it has verified */
-	u64 covered[64]; /* the soak's own notes: zero in its first round, and kept from then on */
 	struct check_link *link; /* only for a check with a partner */
 
 	/* Names the place in a loop for a failure, without formatting anything. See check_step. */
@@ -65,6 +64,9 @@ struct check_desc {
 
 	/* CAP_ bits, judged per CPU. A miss is a skip that names the lowest missing one. */
 	cap_set needs;
+
+	/* Random scenarios to play; `run` may then be NULL. See scenario.h. */
+	const struct scenario_batch *scenarios;
 
 	/* A pass shows only that something is absent, or tests ourselves: not "exercised". */
 	bool absence;
@@ -94,12 +96,14 @@ struct check_desc {
  * Only in arch/<name>/checks. Checks run in the order of their ids. The linker script sorts
  * .data.rel.ro.checks.* between checks_start and checks_end, and discards .check_list.
  */
-#define CHECK(function, name, summary, ...)                                                        \
-	static const char function##_listing[] __attribute__((used, section(".check_list"))) =     \
-		"@check " name " " summary;                                                        \
-	static const struct check_desc function##_desc                                             \
-		__attribute__((used, aligned(8), section(".data.rel.ro.checks." name))) = {        \
-			.id = (name), .run = (function), .at = CHECK_HERE, __VA_ARGS__             \
+#define CHECK_JOIN_(a, b) a##b
+#define CHECK_JOIN(a, b) CHECK_JOIN_(a, b)
+#define CHECK(function, name, summary, ...) \
+	static const char CHECK_JOIN(listing_, __LINE__)[] __attribute__((used, section(".check_list"))) = \
+		"@check " name " " summary; \
+	static const struct check_desc CHECK_JOIN(desc_, __LINE__) \
+		__attribute__((used, aligned(8), section(".data.rel.ro.checks." name))) = { \
+			.id = (name), .run = (function), .at = CHECK_HERE, __VA_ARGS__ \
 		}
 
 /* Memory and clean-up. */

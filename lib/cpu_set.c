@@ -331,7 +331,7 @@ void cpu_set_begin_series(const struct cpu_set *cpus)
 {
 	for (u32 i = 0; i < cpus->count; i++) {
 		cpus->slots[i]->series = (struct series){ 0 };
-		memset(cpus->slots[i]->check.covered, 0, sizeof(cpus->slots[i]->check.covered));
+		memset(&cpus->slots[i]->state.coverage, 0, sizeof(struct coverage));
 	}
 }
 

@@ -74,23 +74,13 @@ static __attribute__((noinline)) void until_stopped(struct check *t,
 		function(t);
 }
 
-static void vet(struct check *t)
+static void enter_and_play(struct check *t)
 {
 	platform_check_enter(t);
-	if (t->desc->vet)
+	if (t->desc->vet && t->state->vetted)
 		t->desc->vet(t);
-}
-
-static void run(struct check *t)
-{
-	vet(t);
-	t->desc->run(t);
-}
-
-static void partner(struct check *t)
-{
-	platform_check_enter(t);
-	t->desc->partner(t);
+	if (t->state->part)
+		t->state->part(t);
 }
 
 static void clean_up(struct check *t)
@@ -111,12 +101,11 @@ static void forget_context(struct check *t)
 	t->state->explain = NULL;
 }
 
-static void try_once(struct check *t, void (*function)(struct check *))
+static void try_once(struct check *t)
 {
 	struct check_state *s = t->state;
 
 	t->assertions = 0;
-	memset(t->verified, 0, sizeof(t->verified));
 	s->arena.used = s->high.used = 0;
 	s->deferred_count = 0;
 	s->restart = false;
@@ -127,7 +116,7 @@ static void try_once(struct check *t, void (*function)(struct check *))
 	s->result.kept.data = NULL;
 	forget_context(t);
 
-	until_stopped(t, function);
+	until_stopped(t, enter_and_play);
 	forget_context(t);
 	until_stopped(t, platform_check_quiesce);
 	while (s->deferred_count) /* one that faults does not cancel the rest */
@@ -135,21 +124,32 @@ static void try_once(struct check *t, void (*function)(struct check *))
 	until_stopped(t, platform_check_leave);
 }
 
+void check_play_part(struct check *t, void (*part)(struct check *t))
+{
+	struct check_state *s = t->state;
+
+	s->part = part;
+	s->restarts = 0;
+	do
+		try_once(t);
+	while (s->restart && !check_failed(t));
+	if (part && s->vetted && s->result.verdict == VERDICT_PASS && !t->assertions)
+		FAIL(t, "the check broke: it asserted nothing");
+}
+
 void check_play(struct check *t, enum role role)
 {
-	static void (*const parts[])(struct check *) = {
-		[ROLE_RUN] = run,
-		[ROLE_VET] = vet,
-		[ROLE_PARTNER] = partner,
-		[ROLE_PROBE] = platform_check_enter,
-	};
+	const struct check_desc *desc = t->desc;
 	struct check_state *s = t->state;
 
 	result_clear(&s->result);
-	s->restarts = 0;
-	do
-		try_once(t, parts[role]);
-	while (s->restart && !check_failed(t));
-	if (role == ROLE_RUN && s->result.verdict == VERDICT_PASS && !t->assertions)
-		FAIL(t, "the check broke: it asserted nothing");
+	memset(t->verified, 0, sizeof(t->verified));
+	s->arena.size = CHECK_ARENA_SIZE;
+	s->vetted = role == ROLE_RUN || role == ROLE_VET;
+	if (role != ROLE_RUN)
+		check_play_part(t, role == ROLE_PARTNER ? desc->partner : NULL);
+	else if (desc->run)
+		check_play_part(t, desc->run);
+	if (role == ROLE_RUN && desc->scenarios && !check_failed(t))
+		scenario_play_batch(t);
 }

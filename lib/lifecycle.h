@@ -2,7 +2,7 @@
 #ifndef LIB_LIFECYCLE_H
 #define LIB_LIFECYCLE_H
 
-#include "lib/check.h"
+#include "lib/scenario.h"
 
 #define DEFERRED_MAX 64
 
@@ -14,6 +14,8 @@ struct result {
 	u64 failures;
 	u32 retries;
 	char evidence[80]; /* of the last retry */
+
+	char scenario[72]; /* the one that failed, as `mix.scenario` takes it */
 
 	/* Lines of "key: text". */
 	struct text details, measured, left_out;
@@ -44,7 +46,17 @@ struct check_state {
 	void (*explain)(struct check *t, void *arg);
 	void *explain_arg;
 
+	struct scenario scenario, failing;
+	struct result failure; /* of `failing`; its texts point into `result`, where it goes back */
+	struct coverage {
+		u64 passed;
+		option_set offered;
+		option_set with[SCENARIO_OPTIONS_MAX]; /* the options that were used with each */
+	} coverage;
+
 	void *stop[5]; /* for __builtin_longjmp */
+	void (*part)(struct check *t);
+	bool vetted; /* check_desc.vet runs before the part */
 	unsigned restarts;
 	bool restart;
 };
@@ -60,5 +72,8 @@ enum role {
 
 /* On the CPU itself: plays that part of t->desc, with restarts and clean-up, into the result. */
 void check_play(struct check *t, enum role role);
+
+/* Runs `part` as a check of its own, from entering to the restoring of registers. */
+void check_play_part(struct check *t, void (*part)(struct check *t));
 
 #endif

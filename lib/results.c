@@ -150,6 +150,12 @@ static void print_repeat(const struct cpu_slot *slot, const struct check_desc *d
 	char line[REPORT_LINE_MAX];
 	struct text repeat = TEXT(line);
 
+	if (slot->result->scenario[0]) {
+		report_line("#   repeat: run=mix.scenario mix.scenario=%s cpus=%u%s",
+			    slot->result->scenario, slot->cpu.index,
+			    desc->setting == KEY_SOAK ? " soak=0" : "");
+		return;
+	}
 	text_add(&repeat, "run=%s", desc->id);
 	if (desc->setting == KEY_SOAK)
 		text_add(&repeat, " soak=0 soak.round=%llu", slot->check.round);
@@ -221,7 +227,7 @@ static void print_details(const struct cpu_set *cpus, const struct check_desc *d
 			report_line("#   also: %llu failed assertions in all", result->failures);
 		if (desc->spec && !i)
 			report_line("#   spec: %s", desc->spec);
-		if (desc->run)
+		if (desc->at)
 			print_repeat(told[i], desc);
 		dump_failure(told[i], desc->id);
 	}
@@ -270,7 +276,7 @@ void results_report_unwaived(const struct cpu_set *cpus, const struct check_desc
 	enum verdict verdict = first->result->verdict;
 
 	results_point(counts, verdict, desc->id, first->result->reason);
-	counts->exercised += verdict == VERDICT_PASS && desc->run && !desc->absence;
+	counts->exercised += verdict == VERDICT_PASS && desc->at && !desc->absence;
 	counts->partial +=
 		(verdict == VERDICT_PASS || verdict == VERDICT_KNOWN) &&
 		(first_with(cpus, VERDICT_SKIP) || first_with(cpus, VERDICT_INCONCLUSIVE));

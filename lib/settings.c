@@ -2,6 +2,7 @@
 #include "lib/settings.h"
 #include "lib/ascii.h"
 #include "lib/catalogue.h"
+#include "lib/scenario.h"
 #include "lib/selector.h"
 
 #define DEFAULT_SEED 1
@@ -25,6 +26,7 @@ static const char *const key_names[KEY_COUNT] = {
 	[KEY_PEBS_EVENT] = "pebs.event",
 	[KEY_COUNT_EVENT] = "count.event",
 	[KEY_PPC_EVENTS] = "ppc.events",
+	[KEY_MIX_SCENARIO] = "mix.scenario",
 	[KEY_SERIAL] = "serial",
 	[KEY_DUMP] = "dump",
 	[KEY_EXIT] = "exit",
@@ -139,6 +141,15 @@ static const char *parse_repeat(struct span value, struct settings *s)
 	return NULL;
 }
 
+static const char *parse_scenario(struct span value)
+{
+	static struct scenario scenario;
+
+	if (!value.length || scenario_parse(value, &scenario))
+		return NULL;
+	return "SEED/OPTIONS/STEPS in hexadecimal, as a failure prints it";
+}
+
 static const char *parse_value(struct settings *s, enum setting_key key, struct span value)
 {
 	unsigned choice;
@@ -158,6 +169,8 @@ static const char *parse_value(struct settings *s, enum setting_key key, struct 
 		return parse_number(value, DEFAULT_PAUSE, SECONDS_MAX, &s->pause);
 	case KEY_TIMEOUT:
 		return parse_number(value, 0, SECONDS_MAX, &s->timeout);
+	case KEY_MIX_SCENARIO:
+		return parse_scenario(value);
 	case KEY_SERIAL:
 		return parse_serial(value, s);
 	case KEY_DUMP:

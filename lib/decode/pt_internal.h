@@ -5,14 +5,6 @@
 #include "lib/decode/pt_rules.h"
 
 /* The baseline has no POPCNT, and the firmware no libgcc. */
-static inline unsigned int count_ones(u64 bits)
-{
-	bits -= bits >> 1 & 0x5555555555555555;
-	bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
-	return (unsigned int)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >>
-			      56);
-}
-
 void stream_fault(struct stream *s, enum stream_rule rule, const struct packet *p,
 		  const char *what);
 

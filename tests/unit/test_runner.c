@@ -10,13 +10,14 @@
 #include "lib/platform.h"
 #include "lib/report.h"
 #include "lib/runner.h"
+#include "lib/scenario.h"
 
 #define CAP_BIG CAP(0) /* the even CPUs have it */
 #define CAP_NOBODY CAP(100)
 
 static struct {
 	u32 cpus, unreached;
-	bool all_big, little_hides_pt, little_memory;
+	bool faulty, all_big, little_hides_pt, little_memory;
 	unsigned runs;
 	GString *log, *events;
 	GPtrArray *memory;
@@ -24,6 +25,7 @@ static struct {
 	jmp_buf hang, reset;
 	bool stays_hung, hung[MAX_CPUS];
 	void (*subject)(struct check *t);
+	void (*play)(struct check *t, struct scenario *s);
 } machine;
 
 const char platform_arch[] = "fake";
@@ -177,17 +179,28 @@ static void passes(struct check *t)
 	EXPECT_RANGE(t, t->cpu->index, 0, machine.cpus - 1, "the CPU's number");
 }
 
+static void play(struct check *t, struct scenario *s)
+{
+	machine.play(t, s);
+}
+
+static const struct scenario_kind kind = {
+	(const char *const[]){ "unit", "other", "size", "barred" }, 4, play
+};
+
 const struct check_desc checks_start[] = {
 	{ .id = "a.subject", .run = subject, .spec = "chapter 1", .at = "a.c:1" },
-	{ .id = "b.absence", .run = passes, .absence = true },
-	{ .id = "b.big", .run = passes, .needs = CAP_BIG },
+	{ .id = "b.absence", .run = passes, .at = "b.c:1", .absence = true },
+	{ .id = "b.big", .run = passes, .at = "b.c:2", .needs = CAP_BIG },
 	{ .id = "b.nobody", .run = passes, .needs = CAP_NOBODY },
 	{ .id = "soak", .run = subject, .at = "a.c:2", .setting = KEY_SOAK },
 	{ .id = "u.output", .run = subject, .at = "a.c:3", .setting = KEY_PT_CTL, .unit = UNIT_PT },
-	{ .id = "u.registers", .run = passes, .setting = KEY_PT_CTL },
+	{ .id = "u.registers", .run = passes, .at = "u.c:1", .setting = KEY_PT_CTL },
+	{ .id = "v.batch", .at = "v.c:1", .setting = KEY_PEBS_EVENT, .scenarios = &(const struct scenario_batch){ &kind, 50, OPTION(3) } },
+	{ .id = "v.one", .at = "v.c:2", .setting = KEY_MIX_SCENARIO, .scenarios = &(const struct scenario_batch){ &kind, 1, 0 } },
 };
-_Static_assert(sizeof(checks_start) == 672, "the linker script's symbol, below");
-__asm__(".globl checks_end; .set checks_end, checks_start + 672");
+_Static_assert(sizeof(checks_start) == 936, "the linker script's symbol, below");
+__asm__(".globl checks_end; .set checks_end, checks_start + 936");
 
 bool catalogue_has(struct span glob)
 {
@@ -473,6 +486,69 @@ static void a_cut_soak_gets_one_more_try(void **state)
 	says("during this check on two earlier boots");
 }
 
+/* With the unit on and the largest size, a step of kind 3 goes wrong after one of kind 1. */
+static void sometimes_wrong(struct check *t, struct scenario *s)
+{
+	bool unit = scenario_option(s, 0, 2), armed = false;
+	u64 size = scenario_number(s, 2, 5, 1, 1000), rng;
+
+	scenario_option(s, 1, 7);
+	EXPECT_EQ(t, scenario_option(s, 3, 2), 0, "an option that the batch bars");
+	check_keep(t, "bin", memset(check_alloc(t, 4, 1), unit ? 0xcd : 0, 4), 4);
+	for (unsigned n = 0; n < 40; n++) {
+		u64 step = scenario_step(s, n, &rng) ? random_next(&rng) % 4 : 0;
+
+		armed |= step == 1;
+		REQUIRE(t, !(machine.faulty && unit && size >= 999 && armed && step == 3), "wrong");
+	}
+}
+
+static void a_failing_scenario_shrinks(void **state)
+{
+	(void)state;
+	machine.play = sometimes_wrong;
+	assert_int_equal(boot(1, passes, "run=b.nobody pebs.event=on"), OUTCOME_PASS);
+	says("measured: 50 scenarios passed, with 3 of the 3 pairs of this core's 3 options\n");
+
+	machine.faulty = true;
+	assert_int_equal(boot(1, passes, "run=b.nobody pebs.event=on"), OUTCOME_FAIL);
+	says("#   scenario: it fails with 2 of its 40 steps\n#   scenario: with unit=1, size=");
+	says("#   hex: 000000 cd cd cd cd\n");
+
+	const char *name = strstr(machine.log->str, " mix.scenario=");
+	g_autofree char *words = g_strdup_printf("run=b.nobody%.*s", (int)strcspn(name, "\n"), name);
+
+	assert_int_equal(boot(1, passes, words), OUTCOME_FAIL);
+	says("not ok 2 v.one\n");
+	says("it fails with 2 of its 2 steps");
+}
+
+static void wrong_only_once(struct check *t, struct scenario *s)
+{
+	scenario_option(s, 0, 2);
+	check_keep(t, "bin", memset(check_alloc(t, 2, 1), (int)++machine.runs, 2), 2);
+	EXPECT(t, machine.runs != 7, "the seventh");
+}
+
+static void mostly_unsure(struct check *t, struct scenario *s)
+{
+	passes(t);
+	if (scenario_option(s, 0, 2))
+		INCONCLUSIVE(t, "no sleep");
+}
+
+static void a_batch_hides_nothing(void **state)
+{
+	(void)state;
+	machine.play = wrong_only_once;
+	assert_int_equal(boot(1, passes, "run=b.nobody pebs.event=on"), OUTCOME_FAIL);
+	says("#   what: the seventh\n");
+	says("#   hex: 000000 07 07\n");
+	machine.play = mostly_unsure;
+	assert_int_equal(boot(1, passes, "run=b.nobody pebs.event=on"), OUTCOME_SKIP);
+	says("v.batch # SKIP inconclusive: no sleep");
+}
+
 static int power_on(void **state)
 {
 	(void)state;
@@ -507,6 +583,8 @@ int main(void)
 		TEST(a_hung_cpu_fails_one_check),
 		TEST(the_next_boot_reports_a_reset),
 		TEST(a_waiver_hides_no_hang),
+		TEST(a_failing_scenario_shrinks),
+		TEST(a_batch_hides_nothing),
 		TEST(require_holds_on_every_cpu),
 		TEST(every_unit_must_be_seen_to_work),
 		TEST(every_cpu_must_be_checked),
