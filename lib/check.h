@@ -43,7 +43,7 @@ struct check {
 	u64 seed;  /* from the setting, the CPU and the soak round; same on a retry */
 	u64 round; /* of the soak */
 	u64 verified[VERIFIED_KINDS]; /* a soak round adds what it has verified */
-	struct check_link *link; /* only for a check with a partner */
+	struct check_link *link;      /* only for a check with a partner */
 
 	/* Names the place in a loop for a failure, without formatting anything. See check_step. */
 	const char *step;
@@ -98,12 +98,12 @@ struct check_desc {
  */
 #define CHECK_JOIN_(a, b) a##b
 #define CHECK_JOIN(a, b) CHECK_JOIN_(a, b)
-#define CHECK(function, name, summary, ...) \
-	static const char CHECK_JOIN(listing_, __LINE__)[] __attribute__((used, section(".check_list"))) = \
-		"@check " name " " summary; \
-	static const struct check_desc CHECK_JOIN(desc_, __LINE__) \
-		__attribute__((used, aligned(8), section(".data.rel.ro.checks." name))) = { \
-			.id = (name), .run = (function), .at = CHECK_HERE, __VA_ARGS__ \
+#define CHECK(function, name, summary, ...)                                                        \
+	static const char CHECK_JOIN(listing_, __LINE__)[]                                         \
+		__attribute__((used, section(".check_list"))) = "@check " name " " summary;        \
+	static const struct check_desc CHECK_JOIN(desc_, __LINE__)                                 \
+		__attribute__((used, aligned(8), section(".data.rel.ro.checks." name))) = {        \
+			.id = (name), .run = (function), .at = CHECK_HERE, __VA_ARGS__             \
 		}
 
 /* Memory and clean-up. */

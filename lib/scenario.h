@@ -52,8 +52,9 @@ struct scenario_batch {
 };
 
 /*
- * A value below `count`, where 0 is the plainest. Half of all scenarios get 0, so that some are rich
- * in what others lack. Ask only for options that the CPU has; asking again gives the same value.
+ * A value below `count`, where 0 is the plainest. Half of all scenarios get 0, so that some are
+ * rich in what others lack. Ask only for options that the CPU has; asking again gives the same
+ * value.
  */
 u64 scenario_option(struct scenario *s, unsigned option, u64 count);
 

@@ -38,7 +38,8 @@ static void save_failure(struct check *t)
 	state->failing = state->scenario;
 }
 
-/* Whether the failing scenario still fails without those options and steps. If so, it loses them. */
+/* Whether the failing scenario still fails without those options and steps. If so, it loses them.
+ */
 static bool fails_without(struct check *t, option_set options, u64 steps, unsigned *runs)
 {
 	const struct scenario *failing = &t->state->failing;
@@ -70,7 +71,8 @@ static void shrink(struct check *t)
 	}
 }
 
-/* The options of the set by name, with their values if there are any, over as many lines as it takes. */
+/* The options of the set by name, with their values if there are any, over as many lines as it
+ * takes. */
 static void list_options(struct check *t, struct text *lines, const char *key, option_set set,
 			 const u64 *values)
 {
@@ -100,8 +102,8 @@ static void tell_failure(struct check *t, unsigned steps_at_first)
 	struct text name;
 
 	*result = t->state->failure;
-	text_add(&result->details, "scenario: it fails with %u of its %u steps\n", count_ones(s->taken),
-		 steps_at_first);
+	text_add(&result->details, "scenario: it fails with %u of the first %u steps\n",
+		 count_ones(s->taken), steps_at_first);
 	list_options(t, &result->details, "scenario: with", s->used, s->values);
 	name = TEXT(result->scenario);
 	text_add(&name, "%llx/%llx%016llx/%llx", s->seed, (u64)(s->used >> 64), (u64)s->used,
@@ -138,7 +140,8 @@ static void tell_coverage(struct check *t)
 		for (unsigned b = 0; b < a; b++)
 			pairs += !!(coverage->with[a] & OPTION(b));
 	}
-	check_measured(t, "%llu scenarios passed, with %u of the %u pairs of this core's %u options",
+	check_measured(t,
+		       "%llu scenarios passed, with %u of the %u pairs of this core's %u options",
 		       coverage->passed, pairs, options * (options - 1) / 2, options);
 	list_options(t, &t->state->result.measured, "measured: never drawn:", unused, NULL);
 }

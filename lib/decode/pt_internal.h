@@ -4,7 +4,6 @@
 
 #include "lib/decode/pt_rules.h"
 
-/* The baseline has no POPCNT, and the firmware no libgcc. */
 void stream_fault(struct stream *s, enum stream_rule rule, const struct packet *p,
 		  const char *what);
 

@@ -196,8 +196,14 @@ const struct check_desc checks_start[] = {
 	{ .id = "soak", .run = subject, .at = "a.c:2", .setting = KEY_SOAK },
 	{ .id = "u.output", .run = subject, .at = "a.c:3", .setting = KEY_PT_CTL, .unit = UNIT_PT },
 	{ .id = "u.registers", .run = passes, .at = "u.c:1", .setting = KEY_PT_CTL },
-	{ .id = "v.batch", .at = "v.c:1", .setting = KEY_PEBS_EVENT, .scenarios = &(const struct scenario_batch){ &kind, 50, OPTION(3) } },
-	{ .id = "v.one", .at = "v.c:2", .setting = KEY_MIX_SCENARIO, .scenarios = &(const struct scenario_batch){ &kind, 1, 0 } },
+	{ .id = "v.batch",
+	  .at = "v.c:1",
+	  .setting = KEY_PEBS_EVENT,
+	  .scenarios = &(const struct scenario_batch){ &kind, 50, OPTION(3) } },
+	{ .id = "v.one",
+	  .at = "v.c:2",
+	  .setting = KEY_MIX_SCENARIO,
+	  .scenarios = &(const struct scenario_batch){ &kind, 1, 0 } },
 };
 _Static_assert(sizeof(checks_start) == 936, "the linker script's symbol, below");
 __asm__(".globl checks_end; .set checks_end, checks_start + 936");
@@ -512,15 +518,16 @@ static void a_failing_scenario_shrinks(void **state)
 
 	machine.faulty = true;
 	assert_int_equal(boot(1, passes, "run=b.nobody pebs.event=on"), OUTCOME_FAIL);
-	says("#   scenario: it fails with 2 of its 40 steps\n#   scenario: with unit=1, size=");
+	says("#   scenario: it fails with 2 of the first 4 steps\n#   scenario: with unit=1, size=");
 	says("#   hex: 000000 cd cd cd cd\n");
 
 	const char *name = strstr(machine.log->str, " mix.scenario=");
-	g_autofree char *words = g_strdup_printf("run=b.nobody%.*s", (int)strcspn(name, "\n"), name);
+	g_autofree char *words =
+		g_strdup_printf("run=b.nobody%.*s", (int)strcspn(name, "\n"), name);
 
 	assert_int_equal(boot(1, passes, words), OUTCOME_FAIL);
 	says("not ok 2 v.one\n");
-	says("it fails with 2 of its 2 steps");
+	says("it fails with 2 of the first 2 steps");
 }
 
 static void wrong_only_once(struct check *t, struct scenario *s)
