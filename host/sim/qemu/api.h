@@ -53,6 +53,7 @@ typedef void qemu_callback(unsigned int index, void *data);
 	  (void *, void *, int, int, int, void (*)(void *), void *))                               \
 	F(ANY, timer_set, "timer_mod_ns", void, (void *, int64_t))                                 \
 	F(ANY, timer_cancel, "timer_del", void, (void *))                                          \
+	F(ANY, is_running, "runstate_is_running", bool, (void))                                    \
 	F(ANY, stop, "vm_stop", int, (int))                                                        \
 	F(ANY, request_reset, "qemu_system_reset_request", void, (int))                            \
 	F(ANY, write_register, "x86_cpu_gdb_write_register|ppc_cpu_gdb_write_register", int,       \

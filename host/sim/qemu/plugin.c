@@ -49,6 +49,9 @@ static void reach_start(QEMU_UNRELIABLE_INDEX, void *data)
 		sim_options.pause = false;
 		qemu.stop(RUN_STATE_PAUSED);
 		qemu_release(acquired);
+		/* If this CPU went idle first, QEMU would sometimes skip to its next timer. */
+		while (qemu.is_running())
+			g_usleep(100);
 	} else {
 		clock_begin_slice(m);
 		start();
