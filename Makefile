@@ -8,6 +8,7 @@ make test             lint and the tests; test-full adds the long sweeps, Linux 
 make lint, format     on every file, or on FILES="..."
 make docs             rewrites the generated page, docs/checks.md
 make bench            times pmucheck beside its peers
+make mutants          runs the suite on random faults in the simulator; SEED=, MUTANTS=
 make fuzz             every fuzz target, for FUZZ_SECONDS each
 make sign KEY= CERT=  signs the x86 firmware for Secure Boot
 make install          to PREFIX (/usr/local); uninstall removes it
