@@ -13,13 +13,30 @@ format_fn format_text, format_tap, format_junit, format_json, format_html;
 
 #define FORMAT_NAMES "text|tap|junit|json|html"
 
+enum format { FORMAT_TEXT, FORMAT_TAP, FORMAT_JUNIT, FORMAT_JSON, FORMAT_HTML, FORMAT_COUNT };
+
+#define FORMAT_OPTION(text)                                                                        \
+	{ "format", 'f', 0, G_OPTION_ARG_STRING, text, "What to write (text)", FORMAT_NAMES }
+
 /* NULL means text. An unknown name ends the program with STATUS_USAGE. */
-format_fn *format_find(const char *name);
+enum format format_find(const char *name);
 
 /* Writes to standard output, names any damage on standard error, and returns the verdict. */
-enum exit_status format_write(format_fn *format, struct log *const *logs, size_t count);
+enum exit_status format_write(enum format format, struct log *const *logs, size_t count);
 
 enum outcome worst_outcome(struct log *const *logs, size_t count);
+
+/* New strings: "3 of 30 machines failed", and "26 passed, 3 failed, 1 incomplete". */
+char *describe_answer(struct log *const *logs, size_t count);
+char *describe_outcomes(struct log *const *logs, size_t count);
+
+static inline const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* A point's details for a terminal, but for raw data. */
+void print_details(FILE *out, int indent, const struct point *point);
 
 /* "key: value" or the bare value, as a new string. */
 char *remark_text(const struct remark *remark);

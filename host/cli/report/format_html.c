@@ -1,206 +1,184 @@
-/* One self-contained page without scripts: a card for each column, and a row that opens. */
-#include <string.h>
-
-#include "host/cli/report/format.h"
+/* One page: the answer, the failures by cause, machines by unit, and then every check. */
+#include "host/cli/report/causes.h"
+#include "host/cli/report/grouping.h"
+#include "host/cli/report/html.h"
+#include "host/cli/report/machine.h"
 #include "host/cli/report/table.h"
 
-/* Failures spelled out for one check and column. Each log's own page has the rest. */
-#define FAILURES_SHOWN 8
+#define CHECKS_SHOWN 5	/* of one cause; the rest are folded away */
+#define CAUSES_OPENED 3 /* causes whose first failure is shown in full at once */
+#define DETAILED_MAX 8	/* logs up to which each check shows its measurements */
 
-static const char style[] =
-	":root{color-scheme:light dark;--ink:#1c2128;--dim:#59636e;--line:#d5dae0;--page:#fff;"
-	"--panel:#f5f7f9;--good:#16702f;--bad:#c3202c;--warn:#8a5c00;--badbg:#fde9ea}\n"
-	"@media(prefers-color-scheme:dark){:root{--ink:#e4e9ee;--dim:#98a2ad;--line:#363d46;"
-	"--page:#11151a;--panel:#1a2027;--good:#56c271;--bad:#ff7f84;--warn:#dfad3f;"
-	"--badbg:#3c1c20}}\n"
-	"body{font:15px/1.45 system-ui,sans-serif;color:var(--ink);background:var(--page);"
-	"margin:1.5rem 2rem}\n"
-	"h1{font-size:1.5rem;margin:0 0 1rem}h2{font-size:1.05rem;margin:0}"
-	"h3{font-size:.9rem;margin:0 0 .4rem}p{margin:.3rem 0}\n"
-	".cards{display:grid;grid-template-columns:repeat(auto-fit,minmax(22rem,1fr));gap:.8rem}\n"
-	".card,.open{background:var(--panel);border:1px solid var(--line);border-radius:6px;"
-	"padding:.7rem .9rem;overflow-wrap:anywhere}\n"
-	".card summary{color:var(--dim);font-size:.85rem}\n"
-	"dl{display:grid;grid-template-columns:fit-content(9rem) 1fr;gap:0 .8rem;margin:.4rem 0;"
-	"font-size:.85rem}dt{color:var(--dim)}dd{margin:0}\n"
-	".row{display:grid;grid-template-columns:minmax(21rem,2fr) "
-	"repeat(var(--columns),minmax(8rem,1fr));gap:.6rem;padding:.25rem .4rem;"
-	"border-bottom:1px solid var(--line);min-width:min-content}\n"
-	".head{margin-top:1.5rem;font-weight:600;position:sticky;top:0;background:var(--page);"
-	"overflow-wrap:anywhere;align-items:end}\n"
-	"summary{cursor:pointer}summary.row:hover{background:var(--panel)}\n"
-	"code,pre,.open dd{font:.85rem/1.5 ui-monospace,monospace}\n"
-	".row code::before{content:'';display:inline-block;width:1.1rem;color:var(--dim)}\n"
-	"summary.row code::before{content:'\\25b8'}[open]>summary.row code::before{content:'\\25be'}\n"
-	".open{margin:.5rem 0 .5rem 1.5rem}pre{margin:0;white-space:pre-wrap}\n"
-	".versus{display:grid;grid-template-columns:1fr 1fr;gap:.6rem;margin:.4rem 0}\n"
-	".versus div,.packets{background:var(--page);border:1px solid var(--line);border-radius:4px;"
-	"padding:.3rem .6rem}.versus div+div{background:var(--badbg)}small{color:var(--dim)}\n"
-	"mark{background:var(--badbg);color:inherit}\n"
-	".pass,.PASS{color:var(--good)}.fail,.FAIL{color:var(--bad);font-weight:700}"
-	".skip,.none{color:var(--dim)}\n"
-	".known,.inconclusive,.unfinished,.SKIP,.ERROR,.INCOMPLETE{color:var(--warn)}\n";
-
-static void print_remark(FILE *out, const struct remark *remark)
+static void print_cause(FILE *out, const struct cause *cause, size_t count, bool open)
 {
-	markup_printf(out, "<dt>%s</dt><dd>%s</dd>", remark->key, remark->value);
-}
+	const struct log *first = cause->logs->pdata[0];
+	guint machines = cause->logs->len, checks = cause->points->len;
 
-static void print_facts(FILE *out, const struct log *log, bool identifying)
-{
-	fputs("<dl>", out);
-	for (size_t i = 0; i < log->fact_count; i++) {
-		if (remark_identifies(&log->facts[i]) == identifying)
-			print_remark(out, &log->facts[i]);
+	fputs("<section><h3>", out);
+	if (checks == 1)
+		markup_printf(out, "%s fails", ((struct point *)cause->points->pdata[0])->id);
+	else
+		fprintf(out, "%u checks fail", checks);
+	if (count > 1) {
+		fprintf(out, " on %u machine%s", machines, plural(machines));
+		fputs("</h3>", out);
+		html_names(out, cause->logs);
+	} else {
+		fputs("</h3>", out);
 	}
-	fputs("</dl>", out);
-}
+	if (cause->common)
+		markup_printf(out, "<p class=dim>No other machine has %s.</p>", cause->common);
+	for (guint i = 0; i < checks; i++) {
+		const struct point *point = cause->points->pdata[i];
+		const char *what = point_detail(point, "what");
 
-static void print_card(FILE *out, const struct table *t, guint column)
-{
-	const struct log *log = t->logs[table_column_log(t, column, 0)];
-	const char *verdict = outcome_name(log->outcome);
-	g_autofree char *counts = log_describe_counts(log);
-	g_autofree char *boots = log_describe_boots(log);
-	size_t others = table_column_size(t, column) - 1;
-
-	markup_printf(out, "<section class=card><h2><span class=%s>%s</span> %s</h2><p>%s%s%s</p>",
-		      verdict, verdict, log->name, counts, boots ? "; " : "", boots ? boots : "");
-	if (log->problem)
-		markup_printf(out, "<p class=INCOMPLETE>%s</p>", log->problem);
-	if (log->outcome == OUTCOME_SKIP)
-		fputs("<p class=SKIP>Nothing was exercised.</p>", out);
-	print_facts(out, log, true);
-	fputs("<details><summary>More about this run</summary>", out);
-	print_facts(out, log, false);
-	fputs("</details>", out);
-	if (others) {
-		fprintf(out, "<details><summary>%zu more with the same verdicts</summary>", others);
-		for (size_t n = 1; n <= others; n++) {
-			log = t->logs[table_column_log(t, column, n)];
-			markup_printf(out, "<h3>%s</h3>", log->name);
-			print_facts(out, log, true);
-		}
-		fputs("</details>", out);
+		if (i == CHECKS_SHOWN)
+			fprintf(out, "<details class=item><summary>%u more</summary>", checks - i);
+		markup_printf(out, "<details class=item%s><summary><code>%s</code> %s</summary>",
+			      open && !i ? " open" : "", point->id, what ? what : "");
+		if (machines > 1)
+			markup_printf(out, "<small>As on %s</small>", first->name);
+		html_details(out, point);
+		fputs("</details>\n", out);
 	}
-	fputs("</section>\n", out);
+	fputs(checks > CHECKS_SHOWN ? "</details></section>\n" : "</section>\n", out);
 }
 
-static bool has_key(const struct point *point, size_t i, const char *key)
+static void print_failures(FILE *out, struct log *const *logs, size_t count)
 {
-	return i < point->detail_count && !strcmp(point->details[i].key, key);
+	g_autoptr(GPtrArray) causes = causes_find(logs, count);
+
+	if (causes->len)
+		fputs(count > 1 ? "<h2>Failures by cause</h2>\n" : "<h2>Failures</h2>\n", out);
+	for (guint i = 0; i < causes->len; i++)
+		print_cause(out, causes->pdata[i], count, !i && causes->len <= CAUSES_OPENED);
 }
 
-/* Prints the run of details from `i` on that have this key, and returns where it ends. */
-static size_t print_block(FILE *out, const struct point *point, size_t i, const char *key)
+static void print_complaints(FILE *out, struct log *const *logs, size_t count)
 {
-	markup_printf(out, "<small>%s</small><pre>", key);
-	for (; has_key(point, i, key); i++) {
-		const char *line = point->details[i].value;
+	g_autoptr(grouping) alike = grouping_new();
 
-		markup_printf(out, *line == '>' ? "<mark>%s</mark>\n" : "%s\n", line);
+	for (size_t l = 0; l < count; l++) {
+		if (log_complaint(logs[l]))
+			grouping_add(alike, g_strdup(log_complaint(logs[l])), logs[l]);
 	}
-	fputs("</pre></div>", out);
-	return i;
+	if (alike->groups->len)
+		fputs("<h2>Not fully checked</h2>\n", out);
+	for (guint i = 0; i < alike->groups->len; i++) {
+		const GPtrArray *group = alike->groups->pdata[i];
+		const char *text = log_complaint(group->pdata[0]);
+
+		markup_printf(out, "<section><h3>%c%s</h3>", g_ascii_toupper(*text), text + !!*text);
+		html_names(out, group);
+		fputs("</section>\n", out);
+	}
 }
 
-static void print_details(FILE *out, const struct log *log, const struct point *point)
+/* Why a check did not simply pass, as a new string; empty if it did. */
+static char *point_notes(const struct point *point)
 {
-	markup_printf(out, "<div class=open><h3>%s</h3>", log->name);
+	GString *text = g_string_new(NULL);
+
 	if (*point->reason)
-		markup_printf(out, "<p>%s</p>", point->reason);
-	fputs("<dl>", out);
-	for (size_t i = 0; i < point->detail_count;) {
-		if (has_key(point, i, "expected")) {
-			fputs("</dl><div class=versus><div>", out);
-			i = print_block(out, point, i, "expected");
-			fputs("<div>", out);
-			i = print_block(out, point, i, "observed");
-			fputs("</div><dl>", out);
-		} else if (has_key(point, i, "context") || has_key(point, i, "hex")) {
-			fputs("</dl><div class=packets>", out);
-			i = print_block(out, point, i, point->details[i].key);
-			fputs("<dl>", out);
-		} else {
-			print_remark(out, &point->details[i++]);
+		g_string_append_printf(text, "%s: %s\n", point_verdict_name(point->verdict), point->reason);
+	for (size_t i = 0; i < point->detail_count; i++) {
+		const struct remark *detail = &point->details[i];
+		struct exception other;
+
+		if (!strcmp(detail->key, "left out"))
+			g_string_append_printf(text, "left out: %s\n", detail->value);
+		else if (remark_exception(detail, &other) && other.verdict != POINT_PASS)
+			g_string_append_printf(text, "%s\n", detail->value);
+	}
+	return g_string_free(text, FALSE);
+}
+
+static void print_notes(FILE *out, const struct table *t, const struct row *row)
+{
+	g_autoptr(grouping) alike = grouping_new();
+
+	for (size_t l = 0; l < t->log_count; l++) {
+		const struct point *point = row->points[l];
+
+		if (!point || (!*point->reason && !point->detail_count))
+			continue;
+		if (t->log_count <= DETAILED_MAX && point->verdict != POINT_FAIL) {
+			markup_printf(out, "<p class=dim>%s%s%s</p>", t->logs[l]->name,
+				      *point->reason ? ": " : "", point->reason);
+			html_details(out, point);
+		} else if (*point->reason || point->partial || point->left_out) {
+			grouping_add(alike, point_notes(point), &row->points[l]);
 		}
 	}
-	fputs("</dl></div>", out);
+	for (guint i = 0; i < alike->groups->len; i++) {
+		const GPtrArray *group = alike->groups->pdata[i];
+		const struct point *const *first = group->pdata[0];
+		g_autofree char *text = point_notes(*first);
+
+		markup_printf(out, "<p class=dim>%s", t->logs[first - row->points]->name);
+		if (group->len > 1)
+			fprintf(out, " and %u more", group->len - 1);
+		markup_printf(out, "</p><pre>%s</pre>", text);
+	}
 }
 
-static bool has_details(const struct point *point)
+static void print_count(FILE *out, const struct table *t, const char *class, const char *words,
+			size_t count)
 {
-	return point && (*point->reason || point->detail_count);
+	if (count)
+		fprintf(out, " <span class=%s>%.0zu%s%s</span> &ensp;", class,
+			t->log_count > 1 ? count : 0, t->log_count > 1 ? "&nbsp;" : "", words);
 }
 
-static void print_row(FILE *out, const struct table *t, const struct row *row, bool open)
+static void print_check(FILE *out, const struct table *t, const struct row *row)
 {
+	size_t counts[POINT_VERDICT_COUNT] = { 0 }, partial = 0, left_out = 0, absent = 0;
 	bool opens = false;
 
-	for (guint c = 0; c < t->columns->len; c++)
-		opens |= has_details(row->points[table_column_log(t, c, 0)]);
-	if (opens)
-		fprintf(out, "<details%s><summary class=row>", open ? " open" : "");
-	else
-		fputs("<div class=row>", out);
+	for (size_t l = 0; l < t->log_count; l++) {
+		const struct point *point = row->points[l];
+
+		absent += !point;
+		if (!point)
+			continue;
+		counts[point->verdict]++;
+		partial += point->partial;
+		left_out += point->left_out;
+		opens |= *point->reason || point->partial || point->left_out ||
+			 (point->detail_count && t->log_count <= DETAILED_MAX && point->verdict != POINT_FAIL);
+	}
+	fputs(opens ? "<details class=item><summary>" : "<div class=\"item plain\">", out);
 	markup_printf(out, "<code>%s</code>", row->id);
-	for (guint c = 0; c < t->columns->len; c++) {
-		const struct point *point = row->points[table_column_log(t, c, 0)];
-		const char *verdict = point ? point_verdict_name(point->verdict) : "none";
-
-		fprintf(out, "<span class=%s>%s</span>", verdict, point ? verdict : "not run");
+	for (int v = POINT_VERDICT_COUNT - 1; v >= 0; v--)
+		print_count(out, t, point_verdict_name(v), point_verdict_name(v), counts[v]);
+	print_count(out, t, "partial", "on only some CPUs", partial);
+	print_count(out, t, "partial", "with cases left out", left_out);
+	print_count(out, t, "none", "not run", absent);
+	if (opens) {
+		fputs("</summary>", out);
+		print_notes(out, t, row);
 	}
-	fputs(opens ? "</summary>" : "</div>\n", out);
-	if (!opens)
-		return;
-	for (guint c = 0; c < t->columns->len; c++) {
-		for (size_t n = 0; n < MIN(table_column_size(t, c), FAILURES_SHOWN); n++) {
-			size_t l = table_column_log(t, c, n);
-
-			if (has_details(row->points[l]) &&
-			    (!n || row->points[l]->verdict == POINT_FAIL))
-				print_details(out, t->logs[l], row->points[l]);
-		}
-	}
-	fputs("</details>\n", out);
-}
-
-static void print_heading(FILE *out, const struct table *t, bool differences)
-{
-	const char *same = t->log_count > 1 ? "The same everywhere" : "Checks";
-
-	fprintf(out, "<div class=\"row head\"><h2>%s</h2>", differences ? "Differences" : same);
-	for (guint c = 0; c < t->columns->len; c++) {
-		markup_printf(out, "<span>%s", t->logs[table_column_log(t, c, 0)]->name);
-		if (table_column_size(t, c) > 1)
-			fprintf(out, " and %zu more", table_column_size(t, c) - 1);
-		fputs("</span>", out);
-	}
-	fputs("</div>\n", out);
+	fputs(opens ? "</details>\n" : "</div>\n", out);
 }
 
 void format_html(FILE *out, struct log *const *logs, size_t count)
 {
 	struct table *t = table_new(logs, count);
-	const char *verdict = outcome_name(worst_outcome(logs, count));
+	g_autofree char *answer = describe_answer(logs, count);
+	g_autofree char *counts = count > 1 ? describe_outcomes(logs, count) : log_describe_counts(logs[0]);
 
-	fprintf(out,
-		"<!doctype html>\n<html lang=en><meta charset=utf-8>"
-		"<meta name=viewport content=\"width=device-width\">"
-		"<title>pmucheck: %s</title>\n<style>\n%s</style>\n"
-		"<body style=\"--columns:%u\"><h1>pmucheck: <span class=%s>%s</span></h1>\n"
-		"<div class=cards>\n",
-		verdict, style, t->columns->len, verdict, verdict);
-	for (guint c = 0; c < t->columns->len; c++)
-		print_card(out, t, c);
-	fputs("</div>\n", out);
-	for (guint r = 0; r < t->rows->len; r++) {
-		const struct row *row = t->rows->pdata[r];
-
-		if (r == 0 || r == t->differing)
-			print_heading(out, t, row->differs);
-		print_row(out, t, row, r == 0 && row->worst == POINT_FAIL);
-	}
-	fputs("</body></html>\n", out);
+	html_open(out, worst_outcome(logs, count), answer);
+	markup_printf(out, "<p><b class=%s>%s</b>: %s.</p>\n", outcome_name(worst_outcome(logs, count)),
+		      outcome_name(worst_outcome(logs, count)), counts);
+	html_simulated(out, logs, count);
+	print_failures(out, logs, count);
+	print_complaints(out, logs, count);
+	html_grid(out, logs, count);
+	fprintf(out, "<details%s><summary><h2>All %u checks</h2></summary>\n", count == 1 ? " open" : "",
+		t->rows->len);
+	for (guint r = 0; r < t->rows->len; r++)
+		print_check(out, t, t->rows->pdata[r]);
+	fputs("</details>\n", out);
+	html_close(out);
 	table_free(t);
 }

@@ -1,13 +1,18 @@
 /* Results for a terminal. What matters most comes last for one log, and first in a table. */
 #include <string.h>
 
+#include "host/cli/report/causes.h"
 #include "host/cli/report/format.h"
+#include "host/cli/report/grouping.h"
+#include "host/cli/report/machine.h"
 #include "host/cli/report/table.h"
 
 #define VERDICT_WIDTH 12
+#define NAMES_SHOWN 12
 
 static void print_remark(FILE *out, int indent, const struct remark *remark)
 {
+	if (!remark_is_raw(remark))
 	fprintf(out, "%*s%s%s%s\n", indent, "", remark->key, *remark->key ? ": " : "",
 		remark->value);
 }
@@ -16,15 +21,22 @@ static const char *cell_text(const struct point *point)
 {
 	if (!point)
 		return "-";
+	if (point->partial && point->verdict == POINT_PASS)
+		return "partial";
 	return point->verdict == POINT_FAIL ? "FAIL" : point_verdict_name(point->verdict);
+}
+
+void print_details(FILE *out, int indent, const struct point *point)
+{
+	for (size_t i = 0; i < point->detail_count; i++)
+		print_remark(out, indent, &point->details[i]);
 }
 
 static void print_point(FILE *out, const struct point *point)
 {
 	fprintf(out, "%-*s %s%s%s\n", VERDICT_WIDTH, cell_text(point), point->id,
 		*point->reason ? ": " : "", point->reason);
-	for (size_t i = 0; i < point->detail_count; i++)
-		print_remark(out, VERDICT_WIDTH + 3, &point->details[i]);
+	print_details(out, VERDICT_WIDTH + 3, point);
 }
 
 static void print_verdict(FILE *out, const struct log *log)
@@ -59,19 +71,72 @@ static void print_log(FILE *out, const struct log *log)
 	print_verdict(out, log);
 }
 
-static void print_legend(FILE *out, const struct table *t)
+static void print_facts(FILE *out, const struct log *log, bool (*wanted)(const struct remark *))
 {
-	for (guint c = 0; c < t->columns->len; c++) {
-		for (size_t n = 0; n < table_column_size(t, c); n++) {
-			const struct log *log = t->logs[table_column_log(t, c, n)];
+	for (size_t i = 0; i < log->fact_count; i++) {
+		if (wanted(&log->facts[i]))
+			print_remark(out, 4, &log->facts[i]);
+	}
+}
 
-			fprintf(out, "[%u] ", c + 1);
-			print_verdict(out, log);
-			for (size_t i = 0; table_column_size(t, c) == 1 && i < log->fact_count;
-			     i++) {
-				if (remark_identifies(&log->facts[i]))
-					print_remark(out, 4, &log->facts[i]);
-			}
+/* Machines of one kind are listed together, and their BIOS and CPUs after the last. */
+static void print_legend(FILE *out, const struct table *t, guint column)
+{
+	g_autoptr(grouping) kinds = grouping_new();
+
+	for (size_t n = 0; n < table_column_size(t, column); n++) {
+		const struct log *log = t->logs[table_column_log(t, column, n)];
+
+		grouping_add(kinds, machine_kind(log), log);
+	}
+	for (guint k = 0; k < kinds->groups->len; k++) {
+		const GPtrArray *logs = kinds->groups->pdata[k];
+
+		for (guint i = 0; i < logs->len; i++) {
+			fprintf(out, "[%u] ", column + 1);
+			print_verdict(out, logs->pdata[i]);
+		}
+		if (logs->len == 1)
+			print_facts(out, logs->pdata[0], remark_tells_identity);
+		print_facts(out, logs->pdata[0], remark_tells_kind);
+	}
+}
+
+static void print_failures(FILE *out, const struct table *t)
+{
+	g_autoptr(GPtrArray) causes = causes_find(t->logs, t->log_count);
+
+	for (guint c = 0; c < causes->len; c++) {
+		const struct cause *cause = causes->pdata[c];
+		g_autofree char *names = log_names(cause->logs, NAMES_SHOWN);
+
+		fprintf(out, "\nFailures on %s%s\n", names,
+			cause->logs->len > 1 ? " (the details are those of the first)" : "");
+		if (cause->common)
+			fprintf(out, "No other machine has %s.\n", cause->common);
+		for (guint i = 0; i < cause->points->len; i++)
+			print_point(out, cause->points->pdata[i]);
+	}
+}
+
+/* Why failures were accepted, once for each check and reason. */
+static void print_known(FILE *out, const struct table *t)
+{
+	const char *heading = "\nKnown failures\n";
+
+	for (guint r = 0; r < t->rows->len; r++) {
+		const struct row *row = t->rows->pdata[r];
+		g_autoptr(grouping) reasons = grouping_new();
+
+		for (size_t l = 0; l < t->log_count; l++) {
+			if (row->points[l] && row->points[l]->verdict == POINT_KNOWN)
+				grouping_add(reasons, g_strdup(row->points[l]->reason), row->points[l]);
+		}
+		for (guint i = 0; i < reasons->groups->len; i++, heading = "") {
+			const GPtrArray *points = reasons->groups->pdata[i];
+
+			fprintf(out, "%s%s, on %u machine%s: %s\n", heading, row->id, points->len,
+				plural(points->len), ((struct point *)points->pdata[0])->reason);
 		}
 	}
 }
@@ -100,11 +165,13 @@ static void print_heading(FILE *out, const struct table *t, int width, const cha
 static void print_table(FILE *out, const struct table *t)
 {
 	static const char same[] = "The same everywhere";
+	g_autofree char *outcomes = describe_outcomes(t->logs, t->log_count);
 	int width = sizeof(same);
 
 	for (guint r = 0; r < t->rows->len; r++)
 		width = MAX(width, (int)strlen(((struct row *)t->rows->pdata[r])->id));
-	print_legend(out, t);
+	for (guint c = 0; c < t->columns->len; c++)
+		print_legend(out, t, c);
 	for (guint r = 0; r < t->rows->len; r++) {
 		const struct row *row = t->rows->pdata[r];
 
@@ -114,9 +181,11 @@ static void print_table(FILE *out, const struct table *t)
 		for (guint c = 0; c < t->columns->len; c++)
 			print_cell(out, t, c, cell_text(row->points[table_column_log(t, c, 0)]));
 	}
-	fprintf(out, "\n%s: %zu logs, which differ in %zu of %u checks\n",
+	print_known(out, t);
+	print_failures(out, t);
+	fprintf(out, "\n%s: %zu logs, which differ in %zu of %u checks: %s\n",
 		outcome_name(worst_outcome(t->logs, t->log_count)), t->log_count, t->differing,
-		t->rows->len);
+		t->rows->len, outcomes);
 }
 
 void format_text(FILE *out, struct log *const *logs, size_t count)

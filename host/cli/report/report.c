@@ -5,13 +5,12 @@ int report_main(int argc, char **argv)
 {
 	g_autofree char *format_name = NULL, *boot_text = NULL;
 	const GOptionEntry options[] = {
-		{ "format", 'f', 0, G_OPTION_ARG_STRING, &format_name, "What to write (text)",
-		  FORMAT_NAMES },
+		FORMAT_OPTION(&format_name),
 		LOG_BOOT_OPTION(&boot_text),
 		{ 0 },
 	};
 	g_autoptr(GPtrArray) logs = g_ptr_array_new_with_free_func((GDestroyNotify)log_free);
-	format_fn *format;
+	enum format format;
 	guint64 boot;
 
 	cli_options(

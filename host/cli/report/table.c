@@ -94,11 +94,3 @@ void table_free(struct table *t)
 	g_ptr_array_unref(t->columns);
 	g_free(t);
 }
-
-bool remark_identifies(const struct remark *remark)
-{
-	static const char *const keys[] = { "simulated",  "label", "board", "bios",
-					    "hypervisor", "build", NULL };
-
-	return g_strv_contains(keys, remark->key) || g_str_has_prefix(remark->key, "cpu ");
-}

@@ -38,7 +38,4 @@ static inline size_t table_column_log(const struct table *t, size_t column, size
 	return g_array_index((GArray *)t->columns->pdata[column], size_t, nth);
 }
 
-/* Whether a remark tells machines apart: the label, board, BIOS, hypervisor, CPU or build. */
-bool remark_identifies(const struct remark *remark);
-
 #endif

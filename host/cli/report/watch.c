@@ -159,7 +159,7 @@ static void follow(struct watch *w, int signals, guint64 seconds)
 	}
 }
 
-static enum exit_status conclude(struct watch *w, format_fn *format)
+static enum exit_status conclude(struct watch *w, enum format format)
 {
 	enum exit_status status;
 	struct log *log;
@@ -179,8 +179,7 @@ int watch_main(int argc, char **argv)
 {
 	g_autofree char *format_name = NULL, *baud = NULL, *timeout = NULL, *log_path = NULL;
 	const GOptionEntry options[] = {
-		{ "format", 'f', 0, G_OPTION_ARG_STRING, &format_name, "What to write (text)",
-		  FORMAT_NAMES },
+		FORMAT_OPTION(&format_name),
 		{ "baud", 'b', 0, G_OPTION_ARG_STRING, &baud, "The port's speed (115200)", "RATE" },
 		{ "timeout", 0, 0, G_OPTION_ARG_STRING, &timeout,
 		  "Give up after this long (" G_STRINGIFY(DEFAULT_TIMEOUT) ")", "SECONDS" },
@@ -189,7 +188,7 @@ int watch_main(int argc, char **argv)
 		{ 0 },
 	};
 	struct watch w = { 0 };
-	format_fn *format;
+	enum format format;
 	guint64 seconds;
 	int signals;
 
