@@ -4,13 +4,13 @@
 PREFIX ?= /usr/local
 # Make leaves a ~ alone, and so does the shell between quotes.
 INSTALLED = $(DESTDIR)$(if $(filter ~ ~/%,$(firstword $(PREFIX))),$(HOME)$(patsubst ~%,%,$(PREFIX)),$(PREFIX))
-COMPANIONS := $(addprefix $B/,pmucheck.efi pmucheck.elf pmucheck-sim.so)
+COMPANIONS := $(addprefix $B/,pmucheck.efi pmucheck.elf pmucheck-grub.elf pmucheck-sim.so)
 TARBALL := $B/pmucheck-$(VERSION).tar.gz
 
 .PHONY: install uninstall dist
 install: $B/pmucheck $(COMPANIONS)
 	install -D -t '$(INSTALLED)/bin' $B/pmucheck
-	install -D -m 644 -t '$(INSTALLED)/lib/pmucheck' $(COMPANIONS)
+	install -D -m 644 -t '$(INSTALLED)/lib/pmucheck' $(COMPANIONS) $(SYMBOLS)
 	install -D -m 644 -t '$(INSTALLED)/share/man/man1' docs/pmucheck.1
 	install -D -m 644 host/cli/completion.bash \
 		'$(INSTALLED)/share/bash-completion/completions/pmucheck'

@@ -20,6 +20,9 @@ enum exit_status {
 int run_main(int argc, char **argv);
 int list_main(int argc, char **argv);
 int report_main(int argc, char **argv);
+int diff_main(int argc, char **argv);
+int explain_main(int argc, char **argv);
+int bundle_main(int argc, char **argv);
 int watch_main(int argc, char **argv);
 int image_main(int argc, char **argv);
 int decode_pt_main(int argc, char **argv);

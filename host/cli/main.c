@@ -14,8 +14,10 @@ static const struct command {
 } commands[] = {
 	{ "run", NULL, run_main, "[KEY=VALUE...]", "Boot the firmware in QEMU, on the simulator" },
 	{ "image", NULL, image_main, "-o FILE [KEY=VALUE...]", "Write an image for a USB stick" },
-	{ "report", NULL, report_main, "LOG...", "Give the verdict of captured logs" },
+	{ "report", NULL, report_main, "LOG|FOLDER...", "Give the verdict of captured logs" },
 	{ "watch", NULL, watch_main, "DEVICE", "The same, live from a serial port" },
+	{ "explain", NULL, explain_main, "LOG", "Follow each failure to its instruction" },
+	{ "bundle", NULL, bundle_main, "LOG -o FILE", "Pack a failure into one archive to send" },
 	{ "list", NULL, list_main, "checks|cpus|defects", "List them, one a line" },
 	{ "decode", "pt", decode_pt_main, "[--stats] FILE", "List and check an Intel PT buffer" },
 	{ "decode", "pebs", decode_pebs_main, "--format N FILE",
@@ -30,7 +32,7 @@ static char *command_name(const struct command *c)
 static int print_help(FILE *out)
 {
 	fputs("Usage: pmucheck COMMAND [OPTION...]\n\n"
-	      "Shows whether Intel PT, PEBS and POWER instruction sampling tell the truth.\n\n",
+	      "Shows whether a processor's performance-monitoring hardware tells the truth.\n\n",
 	      out);
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
 		g_autofree char *name = command_name(&commands[i]);

@@ -1,10 +1,9 @@
 /* `pmucheck decode pt`: lists or counts the packets of a trace, and applies the stream rules. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "host/cli/cli.h"
+#include "host/cli/report/failure.h"
 #include "lib/decode/pt_rules.h"
 
 #define CHUNK_SIZE KIB(128) /* stays in the cache between the kernel's copy and our scan */
@@ -93,10 +92,12 @@ static void print_faults(const char *name, const struct stream *s)
 int decode_pt_main(int argc, char **argv)
 {
 	static struct input in;
+	g_autofree char *buffer = NULL, *name = NULL;
 	gboolean stats = FALSE;
 	const GOptionEntry options[] = {
 		{ "stats", 0, 0, G_OPTION_ARG_NONE, &stats, "Count packets instead of listing them",
 		  NULL },
+		BUFFER_OPTION(&buffer),
 		G_OPTION_ENTRY_NULL,
 	};
 	struct packet_reader r;
@@ -104,14 +105,12 @@ int decode_pt_main(int argc, char **argv)
 
 	cli_options(
 		&argc, &argv, options, "FILE",
-		"Lists the packets of a raw Intel PT trace (- is standard input) from its first "
-		"PSB on.\nExits 1, with the offset and the rule, if it breaks a stream rule.");
+		"Lists the packets of an Intel PT trace from its first PSB on. FILE is a raw trace, a\n"
+		"log that carries one, or - for standard input.\nExits 1, with the offset and the rule, if it breaks a stream rule.");
 	if (argc != 2)
 		cli_die(STATUS_USAGE, "decode pt takes one FILE (see --help)");
-	in.name = strcmp(argv[1], "-") ? argv[1] : "standard input";
-	in.fd = strcmp(argv[1], "-") ? open(argv[1], O_RDONLY) : STDIN_FILENO;
-	if (in.fd < 0)
-		cli_die(STATUS_USAGE, "cannot open %s: %s", in.name, g_strerror(errno));
+	in.fd = buffer_open(argv[1], "pt", buffer, &name);
+	in.name = name;
 
 	stream_init(&s, NULL);
 	reader_init(&r, in.bytes, 0);

@@ -3,7 +3,7 @@
 #include "host/cli/report/grouping.h"
 #include "host/cli/report/machine.h"
 
-struct failure {
+struct failed_point {
 	const struct log *log;
 	const struct point *point;
 };
@@ -71,9 +71,9 @@ static struct cause *cause_new(const GPtrArray *kinds)
 	cause->logs = g_ptr_array_new();
 	cause->points = g_ptr_array_new();
 	for (guint i = 0; i < first->len; i++)
-		g_ptr_array_add(cause->logs, (void *)((struct failure *)first->pdata[i])->log);
+		g_ptr_array_add(cause->logs, (void *)((struct failed_point *)first->pdata[i])->log);
 	for (guint i = 0; i < kinds->len; i++) {
-		const struct failure *failure = ((GPtrArray *)kinds->pdata[i])->pdata[0];
+		const struct failed_point *failure = ((GPtrArray *)kinds->pdata[i])->pdata[0];
 
 		g_ptr_array_add(cause->points, (void *)failure->point);
 	}
@@ -90,7 +90,7 @@ static char *machines_key(const GPtrArray *failures)
 	GString *key = g_string_new(NULL);
 
 	for (guint i = 0; i < failures->len; i++)
-		g_string_append_printf(key, "%p", (void *)((struct failure *)failures->pdata[i])->log);
+		g_string_append_printf(key, "%p", (void *)((struct failed_point *)failures->pdata[i])->log);
 	return g_string_free(key, FALSE);
 }
 
@@ -104,7 +104,7 @@ GPtrArray *causes_find(struct log *const *logs, size_t count)
 
 	for (size_t l = 0; l < count; l++) {
 		for (size_t i = 0; i < logs[l]->point_count; i++) {
-			struct failure failure = { logs[l], &logs[l]->points[i] };
+			struct failed_point failure = { logs[l], &logs[l]->points[i] };
 
 			if (failure.point->verdict != POINT_FAIL)
 				continue;

@@ -35,7 +35,9 @@ static inline const char *plural(size_t count)
 	return count == 1 ? "" : "s";
 }
 
-/* A point's details for a terminal, but for raw data. */
+/* For a terminal: a log's verdict line, some of its facts, and a point's details. */
+void print_verdict(FILE *out, const struct log *log);
+void print_facts(FILE *out, int indent, const struct log *log, bool (*wanted)(const struct remark *));
 void print_details(FILE *out, int indent, const struct point *point);
 
 /* "key: value" or the bare value, as a new string. */

@@ -39,7 +39,7 @@ static void print_point(FILE *out, const struct point *point)
 	print_details(out, VERDICT_WIDTH + 3, point);
 }
 
-static void print_verdict(FILE *out, const struct log *log)
+void print_verdict(FILE *out, const struct log *log)
 {
 	g_autofree char *counts = log_describe_counts(log);
 	g_autofree char *boots = log_describe_boots(log);
@@ -71,11 +71,11 @@ static void print_log(FILE *out, const struct log *log)
 	print_verdict(out, log);
 }
 
-static void print_facts(FILE *out, const struct log *log, bool (*wanted)(const struct remark *))
+void print_facts(FILE *out, int indent, const struct log *log, bool (*wanted)(const struct remark *))
 {
 	for (size_t i = 0; i < log->fact_count; i++) {
 		if (wanted(&log->facts[i]))
-			print_remark(out, 4, &log->facts[i]);
+			print_remark(out, indent, &log->facts[i]);
 	}
 }
 
@@ -97,8 +97,8 @@ static void print_legend(FILE *out, const struct table *t, guint column)
 			print_verdict(out, logs->pdata[i]);
 		}
 		if (logs->len == 1)
-			print_facts(out, logs->pdata[0], remark_tells_identity);
-		print_facts(out, logs->pdata[0], remark_tells_kind);
+			print_facts(out, 4, logs->pdata[0], remark_tells_identity);
+		print_facts(out, 4, logs->pdata[0], remark_tells_kind);
 	}
 }
 

@@ -74,7 +74,7 @@ static char *row_key(const struct machine_row *row)
 	return g_string_free(key, FALSE);
 }
 
-static void print_facts(FILE *out, const struct log *log, bool (*wanted)(const struct remark *))
+static void list_facts(FILE *out, const struct log *log, bool (*wanted)(const struct remark *))
 {
 	for (size_t i = 0; i < log->fact_count; i++) {
 		if (wanted ? wanted(&log->facts[i]) : !remark_is_raw(&log->facts[i]))
@@ -111,7 +111,7 @@ static void print_machines(FILE *out, const GPtrArray *rows, bool open)
 	markup_printf(out, "</summary><dl><dt>checks</dt><dd>%s</dd>", counts);
 	if (boots && rows->len == 1)
 		markup_printf(out, "<dt>boots</dt><dd>%s</dd>", boots);
-	print_facts(out, log, rows->len > 1 ? remark_tells_kind : NULL);
+	list_facts(out, log, rows->len > 1 ? remark_tells_kind : NULL);
 	fputs(rows->len > 1 ? "</dl><ul>" : "</dl>", out);
 	for (guint i = 0; rows->len > 1 && i < rows->len; i++)
 		print_member(out, ((struct machine_row *)rows->pdata[i])->log);

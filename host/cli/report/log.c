@@ -200,6 +200,7 @@ struct log *log_from_scan(const char *name, const struct scan *scan)
 void log_free(struct log *log)
 {
 	g_free(log->name);
+	g_free(log->path);
 	g_free(log->problem);
 	g_free(log->text);
 	g_free(log->points);

@@ -45,6 +45,7 @@ struct exception {
 /* One boot of a capture: the worst, unless another was asked for. */
 struct log {
 	char *name; /* printable */
+	char *path; /* of its file, or NULL */
 	enum outcome outcome;
 	char *problem; /* why the boot is incomplete, damaged or refused, or NULL */
 	bool intact;   /* the checksum holds */

@@ -75,6 +75,7 @@ static struct log *read_file(const char *path, guint64 boot, bool optional)
 				"%s has no boot %" G_GUINT64_FORMAT ", only %" G_GUINT64_FORMAT,
 				path, boot, scan->boots);
 		log = log_from_scan(is_stdin ? "stdin" : path, scan);
+		log->path = is_stdin ? NULL : g_strdup(path);
 	}
 	capture_free(capture);
 	return log;

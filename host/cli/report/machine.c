@@ -85,17 +85,16 @@ GArray *machine_groups(const struct log *log)
 	g_array_set_clear_func(groups, clear_group);
 	for (size_t i = 0; i < log->fact_count; i++) {
 		const struct remark *fact = &log->facts[i];
+		const char *caps = i + 1 < log->fact_count && g_str_has_prefix(fact[1].key, "caps ") ? fact[1].value : "";
 
-		if (group && g_str_has_prefix(fact->key, "caps "))
-			group->caps = fact->value;
 		if (!g_str_has_prefix(fact->key, "cpu ") || groups->len == MAX_CPUS)
 			continue;
-		/* A long list goes on in further lines, ahead of its capabilities. */
-		if (!group || *group->caps || strcmp(group->name, fact->value) != 0) {
+		/* A long list goes on in further pairs of lines. */
+		if (!group || strcmp(group->name, fact->value) != 0 || strcmp(group->caps, caps) != 0) {
 			g_array_set_size(groups, groups->len + 1);
 			group = &g_array_index(groups, struct cpu_group, groups->len - 1);
 			group->name = fact->value;
-			group->caps = "";
+			group->caps = caps;
 			group->list = g_string_new(NULL);
 		}
 		add_members(group, fact->key + strlen("cpu "));
