@@ -1,5 +1,5 @@
 #!/bin/bash
-# pt.ptwrite, pt.power, pt.msr, pt.output, pt.filter and pt.ctl, on healthy and erratic parts.
+# The PT checks on healthy and erratic parts: verdicts, messages, dumps and pt.ctl.
 . tests/lib.sh
 . tests/support/sweep.sh
 
@@ -43,10 +43,50 @@ erratic alderlake-p pt.output.large ADL037
 
 pmu run --cpu skylake --defect pt-filter-limit-exclusive 'run=pt.filter.range'
 ok "an erratum excuses no other symptom" failed pt.filter.range
-pmu run --cpu alderlake-n --defect pt-range-above-4k-corrupt 'run=pt.output.*'
-has "a bad large range is inconclusive on a part that nothing clears" "$out" \
-	'pt.output.large # SKIP inconclusive'
-is "and no other check uses one" "$(unpassed)" pt.output.large
+for cpu in icelake alderlake-e; do
+	pmu run --cpu $cpu --defect pt-range-above-4k-corrupt 'run=pt.output.*'
+	is "wrong data in a large range fails on $cpu, and in no other check" \
+		"$status $(unpassed)" "1 pt.output.large"
+done
+has "and says which erratum it is like" "$out" 'like erratum TGL052'
+
+# fails WHAT CHECK ARGUMENT...: the run must fail that check.
+fails() {
+	local what=$1 check=$2
+	shift 2
+	pmu run "$@" "run=$check"
+	ok "$what" failed "$check"
+}
+
+fails "reserved ToPA bits are tried on a recent part" pt.output.errors \
+	--cpu pantherlake-p --defect pt-topa-reserved-ignored
+fails "interrupts are checked on a second CPU" pt.flow.interrupts \
+	--smp 2 --defect pt-interrupt-fup-lost@1
+fails "the TSC check needs a PSB+ in mid-run" pt.timing.tsc --defect pt-psb-only-first
+fails "pt.ctl needs its MTCs" pt.ctl --defect pt-mtc-never pt.ctl=tsc,mtc,mtc_period=0
+fails "pt.ctl needs its CYCs" pt.ctl --defect pt-cyc-never pt.ctl=cyc,cyc_thresh=2
+fails "pt.ctl checks CycThresh" pt.ctl --defect pt-cyc-threshold-ignored pt.ctl=cyc,cyc_thresh=10
+fails "pt.ctl checks PSBFreq" pt.ctl --defect pt-psb-freq-ignored pt.ctl=psb_period=5
+pmu run --cpu skylake --defect pt-offset-low-bits-ignored 'run=pt.output.*'
+is "a padding part that needs aligned offsets fails one check" "$(unpassed)" pt.output.offset
+pmu run --cpu icelake --sim core-mhz=400 'run=pt.timing.*'
+is "a slow core passes the timing checks" "$status $(unpassed)" "0 "
+
+pmu run --defect pt-tnt-flip-once
+has "a wrong TNT bit is marked" "$out" 'context: > [0-9a-f]{6} tnt [.T]*\[[.T]\]'
+pmu run --defect pt-error-unflagged
+has "a wrong status bit is named" "$out" 'what: .*RTIT_STATUS\.Error'
+pmu run --defect pt-output-high-bits-lost
+has "a buffer that stays blank is said to" "$out" 'what: .*was not written from byte 0'
+
+pmu run --out "$tmp/all" dump=all 'run=pt.*'
+is "dump=all keeps no empty trace" "$(find "$tmp/all" -name '*.pt' -size 0)" ""
+for kept in ptwrite.payloads:ptw event.flag:mode.exec power.mwait:pwrx filter.pip:pip \
+	filter.stop:tracestop timing.mtc:mtc flow.near:tnt; do
+	pmu decode pt --stats "$tmp"/all/run*/"pt.${kept%:*}"-cpu0.pt
+	has "and pt.${kept%:*} keeps its measured run" "$out" "^${kept#*:} [1-9]"
+done
+
 pmu run --cpu alderlake-n --defect pt-power-never run=pt.power.hlt
 has "a proven sleep with no packets fails" "$out" 'expected: power packets: the core slept'
 
@@ -66,6 +106,8 @@ accepted() {
 accepted ptw,fup_on_ptw,branch=0,pwr_evt 0x113d
 accepted intel_pt/tsc,mtc,mtc_period=3,cyc,noretcomp,event/u 0x8000ef0b
 accepted intel_pt/notnt,event,psb_period=1/k 0x80000081002105
+accepted 0x312d 0x312d
+accepted 0x100002185 0x100002185
 
 # refused CPU TERMS RULE
 refused() {

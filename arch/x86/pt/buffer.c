@@ -26,15 +26,25 @@ static bool is_blank(const u8 *bytes, size_t size)
 	return !(changed[0] | changed[1]);
 }
 
-static struct region *add_region(struct check *t, struct buffer *b, size_t size)
+static void *reserve(struct check *t, size_t size, size_t align, bool high)
+{
+	return high ? check_reserve_high(t, size, align) : check_reserve(t, size, align);
+}
+
+static u64 *new_table(struct check *t, u64 entry)
+{
+	return memset(reserve(t, PAGE_SIZE, PAGE_SIZE, entry & TOPA_HIGH), 0, PAGE_SIZE);
+}
+
+static struct region *add_region(struct check *t, struct buffer *b, size_t size, bool high)
 {
 	struct region *r = &b->region[b->regions];
 
 	if (b->regions++ == BUFFER_MAX_REGIONS)
 		ABORT(t, "the check broke: too many output regions");
 	/* The page below the region is this one, or padding that alignment leaves after it. */
-	check_reserve(t, PAGE_SIZE, PAGE_SIZE);
-	r->bytes = check_reserve(t, size + PAGE_SIZE, MAX(size, PAGE_SIZE));
+	reserve(t, PAGE_SIZE, PAGE_SIZE, high);
+	r->bytes = reserve(t, size + PAGE_SIZE, MAX(size, PAGE_SIZE), high);
 	r->size = size;
 	r->position = b->size;
 	b->size += size;
@@ -42,31 +52,34 @@ static struct region *add_region(struct check *t, struct buffer *b, size_t size)
 	return r;
 }
 
-void buffer_init_range(struct check *t, struct buffer *b, size_t size)
+void buffer_init_range(struct check *t, struct buffer *b, size_t size, bool high)
 {
-	add_region(t, b, size);
+	add_region(t, b, size, high);
 }
 
 void buffer_init_topa(struct check *t, struct buffer *b, const u64 *entries, size_t count)
 {
-	u64 *first = check_alloc(t, PAGE_SIZE, PAGE_SIZE), *table = first;
+	u64 *first = new_table(t, entries[0]), *table = first;
 	u32 index = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (entries[i] & TOPA_END) {
-			u64 *next = check_alloc(t, PAGE_SIZE, PAGE_SIZE);
+		u64 entry = entries[i] & ~TOPA_HIGH;
 
-			table[index] = (u64)next | entries[i];
+		if (entry & TOPA_END) {
+			u64 *next = new_table(t, entries[i]);
+
+			table[index] = (u64)next | entry;
 			table = next;
 			index = 0;
 			continue;
 		}
 
-		struct region *r = add_region(t, b, PAGE_SIZE << FIELD_GET(TOPA_SIZE, entries[i]));
+		struct region *r = add_region(t, b, PAGE_SIZE << FIELD_GET(TOPA_SIZE, entry),
+					      entries[i] & TOPA_HIGH);
 
 		r->table = table;
 		r->index = index;
-		table[index++] = (u64)r->bytes | entries[i];
+		table[index++] = (u64)r->bytes | entry;
 	}
 	table[index] = (u64)first | TOPA_END;
 }
@@ -201,8 +214,9 @@ static void check_guard(struct check *t, const struct region *r, const u8 *guard
 		return;
 	while (*guard == BLANK)
 		guard++;
-	ABORT(t, "0x%02x was written outside a region of %zu bytes, at offset %lld", *guard,
-	      r->size, (s64)(guard - r->bytes));
+	ABORT(t,
+	      "the byte 0x%02x was written outside an output region of %zu bytes, at offset %lld",
+	      *guard, r->size, (s64)(guard - r->bytes));
 }
 
 void buffer_check_guards(struct check *t, const struct buffer *b)

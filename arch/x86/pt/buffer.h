@@ -9,6 +9,9 @@
 /* A ToPA entry for a region of that many bytes, without its address. */
 #define TOPA_BYTES(size) FIELD_PUT(TOPA_SIZE, __builtin_ctzll((size) / PAGE_SIZE))
 
+/* No bit of a real entry: the region, or the table that an END leads to, lies in high memory. */
+#define TOPA_HIGH BIT(63)
+
 struct region {
 	u8 *bytes;
 	size_t size;
@@ -25,11 +28,11 @@ struct buffer {
 	u8 *joined;	    /* room for a trace that lies in pieces */
 };
 
-void buffer_init_range(struct check *t, struct buffer *b, size_t size);
+void buffer_init_range(struct check *t, struct buffer *b, size_t size, bool high);
 
 /*
  * Each entry is TOPA_BYTES with any of TOPA_INT and TOPA_STOP, or TOPA_END to go on in a new table.
- * The last table gets an END that leads back to the first.
+ * The last table gets an END that leads back to the first, which lies where its first region does.
  */
 void buffer_init_topa(struct check *t, struct buffer *b, const u64 *entries, size_t count);
 

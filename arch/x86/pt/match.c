@@ -50,7 +50,7 @@ static const char *why_not_compressed(const struct matcher *m, const struct op *
 		return "DisRETC is set";
 	if (op->detail == RETURN_FORGED)
 		return "it does not go back to its CALL";
-	return m->calls ? NULL : "its CALL is not among the last 64 since a PSB or an enable";
+	return m->calls ? NULL : "its CALL is not among the last 64 since a PSB or enable";
 }
 
 /* 35.4.2.2: compression is never promised, and every RET pops the stack of 64. */
@@ -65,9 +65,10 @@ static void take_return(struct matcher *m, const struct op *op)
 	if (next->ip == op->to && (reason || op->detail != RETURN_REPEATED || !bits_first)) {
 		match_target(m, op->to);
 	} else if (reason && bits_first && (next->ip || !m->cut)) {
-		match_fail(m, match_offset(m),
-			   "the RET at 0x%llx has no TIP for 0x%llx, although %s", op->at, op->to,
-			   reason);
+		match_fail(
+			m, match_offset(m),
+			"the RET at 0x%llx is compressed, although %s\nexpected: tip 0x%llx\nobserved: a TNT bit",
+			op->at, reason, op->to);
 	} else if (reason || (has_bits && next->ip && !bits_first)) {
 		match_target(m, op->to); /* says what is wrong */
 	} else if (has_bits) {
@@ -155,7 +156,8 @@ static void take_event(struct matcher *m, const struct op *op, struct enables wa
 							 .evd.type = EVD_PAGE_FAULT });
 		seen = match_peek(m, PKT_SET(PKT_CFE));
 		cfe.cfe.type = op->kind == OP_IRET ? CFE_IRET : CFE_INTR;
-		cfe.cfe.vector = op->kind == OP_IRET && seen ? seen->cfe.vector : (u8)op->detail;
+		cfe.cfe.vector =
+			seen && seen->cfe.type == CFE_IRET ? seen->cfe.vector : (u8)op->detail;
 		if (op->kind == OP_INT && seen && seen->cfe.type == CFE_SWINTR)
 			cfe.cfe.type = CFE_SWINTR;
 		match_expect_at(m, cfe, op->at);
@@ -345,6 +347,21 @@ void match_begin(struct matcher *m, const struct match_config *config, struct pa
 	m->cut = !config->facts.to_end && !traces(m, RTIT_CTL_ADDR_STOPS);
 }
 
+static void require_first_psb(struct matcher *m)
+{
+	if (!m->config->status && !m->stream.count[PKT_PSB])
+		match_fail(m, 0, "no PSB came, although PacketByteCnt was 0 when tracing began");
+}
+
+bool match_rules_alone(struct matcher *m)
+{
+	stream_check(&m->stream, &m->config->facts, m->start);
+	match_report_rules(m);
+	if (m->config->facts.to_end)
+		require_first_psb(m);
+	return !m->mismatch.what[0];
+}
+
 bool match_end(struct matcher *m)
 {
 	const u64 *count = m->stream.count;
@@ -355,8 +372,8 @@ bool match_end(struct matcher *m)
 	if (m->interruption.at && whole)
 		match_fail(m, 0, "no packet shows the interrupt at 0x%llx", m->interruption.at);
 	match_finish(m);
-	if (whole && m->enables && !m->config->status && !count[PKT_PSB])
-		match_fail(m, 0, "no PSB, although PacketByteCnt was 0 when tracing began");
+	if (whole)
+		require_first_psb(m);
 	if (whole && count[PKT_CBR] < m->enables)
 		match_fail(m, 0, "%llu enables gave only %llu CBRs", m->enables, count[PKT_CBR]);
 	if (whole && traces(m, RTIT_CTL_TSC_EN) && count[PKT_TSC] < m->enables)

@@ -90,4 +90,7 @@ void match_begin(struct matcher *m, const struct match_config *config, struct pa
 /* Nothing more ran. True if all was as it should be. */
 bool match_end(struct matcher *m);
 
+/* Instead of a history and match_end, where it is not known what ran. */
+bool match_rules_alone(struct matcher *m);
+
 #endif

@@ -40,13 +40,20 @@ void match_fail(struct matcher *m, u64 offset, const char *format, ...)
 	va_end(args);
 }
 
-static void report_rules(struct matcher *m)
+void match_report_rules(struct matcher *m)
 {
 	const struct stream_fault *fault = m->stream.faults;
+	char observed[PACKET_TEXT_SIZE] = "the end of the trace";
+	struct packet_reader r;
+	struct packet p;
 
-	if (m->stream.fault_count)
-		match_fail(m, fault->offset, "the trace breaks the stream rule '%s': %s",
-			   stream_rule_name(fault->rule), fault->what);
+	if (!m->stream.fault_count)
+		return;
+	for (r = m->start; reader_next(&r, &p) && p.offset <= fault->offset;)
+		if (p.offset == fault->offset)
+			packet_format(&p, observed);
+	match_fail(m, fault->offset, "the trace breaks the rule '%s': %s\nobserved: %s",
+		   stream_rule_name(fault->rule), fault->what, observed);
 }
 
 /*
@@ -89,7 +96,7 @@ bool match_refill(struct matcher *m)
 	m->end = stream_gather(&m->stream, &m->reader, &m->lists, &m->next.first);
 	if (m->end == GATHER_STOPPED && !complete_group(m))
 		m->end = GATHER_END;
-	report_rules(m);
+	match_report_rules(m);
 	return !m->history.done && reader_offset(&m->reader) != before;
 }
 
@@ -297,5 +304,5 @@ void match_finish(struct matcher *m)
 		return;
 	m->history.done = false;
 	stream_finish(&m->stream, &m->reader);
-	report_rules(m);
+	match_report_rules(m);
 }

@@ -14,6 +14,9 @@ void match_fail(struct matcher *m, u64 offset, const char *format, ...) PRINTF(3
 /* Fails because `expected` should have come for m->op. A cut trace may end there instead. */
 void match_missing(struct matcher *m, const char *expected);
 
+/* Fails if a stream rule has been broken. */
+void match_report_rules(struct matcher *m);
+
 /* Adds to the lists. False if it could add nothing. */
 bool match_refill(struct matcher *m);
 

@@ -53,7 +53,7 @@ static void sleep_once(struct sleep_tries *tries)
 	const struct sleep *s = tries->sleep;
 	struct check *t = tries->trace->check;
 	struct sleep_request *r = &tries->request;
-	u32 limit = MIN((s->by_store ? STORE_PATIENCE : NAP) << tries->count++, LONGEST_NAP);
+	u32 limit = MIN((s->by_store ? STORE_PATIENCE : NAP) << tries->count, LONGEST_NAP);
 	s64 least = (s64)tsc_from_microseconds(SHORTEST_PROOF);
 	u64 tsc, mperf;
 
@@ -245,6 +245,7 @@ static const char *try_sleep(struct sleep_tries *tries)
 	trace_arm(tr, tries->ctl);
 	trap_gate(t, VECTOR_TIMER, sleep_handler);
 	sleep_once(tries);
+	tries->count++;
 	trap_gate(t, VECTOR_TIMER, NULL);
 	if (!stays_in_c0(s))
 		apic_timer_stop(t);

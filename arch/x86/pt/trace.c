@@ -30,11 +30,11 @@ static struct trace *allocate(struct check *t, cap_set scheme)
 	return tr;
 }
 
-struct trace *trace_open_range(struct check *t, size_t size)
+struct trace *trace_open_range(struct check *t, size_t size, bool high)
 {
 	struct trace *tr = allocate(t, CAP_PT_SINGLE_RANGE);
 
-	buffer_init_range(t, &tr->buffer, size);
+	buffer_init_range(t, &tr->buffer, size, high);
 	return tr;
 }
 
@@ -51,7 +51,7 @@ struct trace *trace_open(struct check *t, size_t size)
 	u64 entry = TOPA_BYTES(size);
 
 	if (!has(t, CAP_PT_TOPA) && has(t, CAP_PT_SINGLE_RANGE) && size == PAGE_SIZE)
-		return trace_open_range(t, size);
+		return trace_open_range(t, size, false);
 	return trace_open_topa(t, &entry, 1);
 }
 

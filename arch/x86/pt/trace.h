@@ -53,8 +53,8 @@ struct trace {
 /* One ToPA region, as every part allows. `size` is a power of two from 4 KiB to 1 MiB. */
 struct trace *trace_open(struct check *t, size_t size);
 
-/* A single range of 128 bytes to 4 KiB; more can meet erratum TGL052. */
-struct trace *trace_open_range(struct check *t, size_t size);
+/* A single range of 128 bytes to 4 KiB, maybe in high memory. More can meet erratum TGL052. */
+struct trace *trace_open_range(struct check *t, size_t size, bool high);
 
 /* ToPA tables as buffer_init_topa describes them. */
 struct trace *trace_open_topa(struct check *t, const u64 *entries, size_t count);

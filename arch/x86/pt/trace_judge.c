@@ -5,29 +5,13 @@
 #define CUT_CYC_REACH 256 /* bytes from a CYC that lost its tail to the difference */
 #define CUT_CYCS 8	  /* in one trace, at most */
 
-static bool obeys_rules(struct trace *tr)
-{
-	struct matcher *m = &tr->matcher;
-	const struct stream_fault *fault = m->stream.faults;
-
-	m->mismatch = (struct mismatch){ 0 };
-	if (!stream_check(&m->stream, &tr->config.facts, trace_reader(tr)))
-		return mismatch_say(&m->mismatch, fault->offset,
-				    "the trace breaks the stream rule '%s': %s",
-				    stream_rule_name(fault->rule), fault->what);
-	if (!tr->config.status && !tr->stops && !trace_count(tr, PKT_PSB))
-		return mismatch_say(&m->mismatch, 0,
-				    "no PSB, although PacketByteCnt was 0 when tracing began");
-	return true;
-}
-
 bool trace_holds(struct trace *tr, bool exactly)
 {
 	struct matcher *m = &tr->matcher;
 
-	if (!exactly)
-		return obeys_rules(tr);
 	match_begin(m, &tr->config, trace_reader(tr));
+	if (!exactly)
+		return match_rules_alone(m);
 	for (const struct trace_call *c = tr->call; c < tr->call + tr->calls; c++)
 		workload_replay(&c->workload, &c->rtit_ctl, &m->history);
 	return match_end(m);
@@ -181,7 +165,12 @@ const char *trace_reject(struct trace *tr, bool exactly)
 		}
 	}
 	trace_holds(tr, exactly); /* the trials have overwritten what the report shows */
-	FAIL_MISMATCH(t, &mismatch);
+	if (tr->focus + 1 < tr->size && !buffer_touched(&tr->buffer, tr->focus, tr->focus + 2))
+		FAIL(t,
+		     "the output registers count %zu bytes of trace, but the buffer at 0x%llx was not written from byte %llu on",
+		     tr->size, (u64)tr->buffer.region[0].bytes, tr->focus);
+	else
+		FAIL_MISMATCH(t, &mismatch);
 	if (like < COUNT(symptoms))
 		FAIL(t, "this is like erratum %s (%s), which is not listed for this processor",
 		     erratum_rows(symptoms[like].name)->id, symptoms[like].symptom);

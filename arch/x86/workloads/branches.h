@@ -13,6 +13,7 @@ DECLARE_TABLE(near_branches);
 DECLARE_TABLE(if_changes);
 
 /* Turns a unit off and on in the midst of calls. Its argument points to the struct msr_switch. */
+#define OFF_AND_ON_TIMES 3
 DECLARE_TABLE(off_and_on);
 
 /* Loads CR3 with each of two arguments, with a branch not taken before, between and after. */
@@ -32,6 +33,7 @@ DECLARE_TABLE(state_restore);
  * side of it. Nothing falls through to crossings_middle. Only direct_crossings leaves by direct JMP
  * and CALL. IF must be clear.
  */
+#define CROSSINGS_ENTRIES 11
 DECLARE_TABLE(crossings);
 DECLARE_TABLE(direct_crossings);
 extern const u8 crossings_first[], crossings_middle[], crossings_last[];
@@ -45,6 +47,7 @@ struct workload far_branches(struct check *t);
 struct workload code32_and_back(struct check *t);
 
 /* Faults, traps and INT n. */
+#define EXCEPTIONS_EACH_RUN 9
 struct workload each_exception(struct check *t);
 
 /* These two are exact. */

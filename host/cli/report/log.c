@@ -167,7 +167,8 @@ static void parse(struct log *log, const struct boot *boot)
 	if (!boot->number) {
 		log->problem = g_strdup("no pmucheck report was found");
 	} else if (!boot->closed && p.running && !is_known_id(p.running)) {
-		log->problem = g_strdup_printf("%s, after \"" TAP_START "%s\"", boot->damage, p.running);
+		log->problem =
+			g_strdup_printf("%s, after \"" TAP_START "%s\"", boot->damage, p.running);
 	} else if (!boot->closed && p.running) {
 		log->problem = g_strdup_printf("%s, during %s", boot->damage, p.running);
 		add_point(&p, (struct point){ .id = p.running,

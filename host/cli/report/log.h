@@ -77,7 +77,10 @@ void log_read_all(const char *path, guint64 boot, GPtrArray *logs);
 guint64 log_parse_boot(const char *text);
 
 #define LOG_BOOT_OPTION(text)                                                                      \
-	{ "boot", 0, 0, G_OPTION_ARG_STRING, text, "Take the Nth or last boot of a log, not the worst", "N|last" }
+	{                                                                                          \
+		"boot", 0, 0, G_OPTION_ARG_STRING, text,                                           \
+			"Take the Nth or last boot of a log, not the worst", "N|last"              \
+	}
 
 void log_free(struct log *log);
 

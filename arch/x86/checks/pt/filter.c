@@ -2,8 +2,10 @@
 #include "arch/x86/pt/trace.h"
 #include "arch/x86/usermode.h"
 #include "arch/x86/workloads/branches.h"
+#include "arch/x86/workloads/maze.h"
 
 #define USER_STEPS 8
+#define MAZE_STEPS 256
 
 /* Without PCIDE these are ignored, but for bit 3, which makes the root table write-through. */
 #define CR3_LOW_BITS (BIT(3) | BIT(5) | BIT(8) | BIT(11))
@@ -114,6 +116,27 @@ static void filter_by_each_range(struct trace *tr, struct workload w)
 	}
 }
 
+/* The range holds half of the corridors, so calls and returns cross its edges at random. */
+static void filter_maze(struct check *t)
+{
+	const u64 ctl = TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(0);
+	u64 *script = check_reserve(t, (MAZE_STEPS + 1) * sizeof(*script), 64);
+	const struct workload w = maze_workload(script);
+	struct trace *tr = trace_open(t, MAZE_STEPS * MAZE_STEP_BYTES);
+
+	usermode_open(t);
+	maze_plan(script, MAZE_STEPS, t->seed);
+	tr->config.range[0] =
+		(struct range){ maze_address(maze_doors[0]),
+				maze_address(maze_doors[MAZE_CORRIDORS / 2 * MAZE_DOORS]) - 1 };
+	check_case(t, "a maze, out of context");
+	trace_run(tr, ctl & ~RTIT_CTL_USER, workload_in_ring3(&w));
+	check_case(t, "half of a maze");
+	trace_run(tr, ctl, w);
+	check_case(t, "half of a maze, ring 3 alone");
+	trace_run(tr, ctl & ~RTIT_CTL_OS, workload_in_ring3(&w));
+}
+
 static void ranges(struct check *t)
 {
 	const u64 filter = TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(0);
@@ -130,6 +153,7 @@ static void ranges(struct check *t)
 	check_case(t, "half of the code, with DisRETC");
 	range[0] = between(crossings_middle, crossings_last);
 	trace_run(tr, filter | RTIT_CTL_DIS_RETC, w);
+	filter_maze(t);
 	if (rtit_ranges(caps_of(t)) < 2)
 		return;
 	check_case(t, "two ranges that adjoin");

@@ -16,7 +16,9 @@ static void expect_kept(struct check *t, u32 msr, u64 value, u64 kept)
 	fault_t fault = msr_try_write(t, msr, value);
 	u64 now = msr_read(t, msr);
 
-	if (EXPECT(t, !fault, "%s faults on 0x%llx, which is legal", rtit_name(msr), value))
+	if (EXPECT(t, !fault,
+		   "%s refuses the legal value 0x%llx\nexpected: no fault\nobserved: a fault",
+		   rtit_name(msr), value))
 		EXPECT(t, now == kept,
 		       "%s after a write of 0x%llx\nexpected: 0x%llx\nobserved: 0x%llx",
 		       rtit_name(msr), value, kept, now);
@@ -33,8 +35,8 @@ static void expect_refused(struct check *t, u32 msr, u64 value, const char *rule
 	u64 before = msr_read(t, msr);
 	fault_t fault = msr_try_write(t, msr, value);
 
-	if (EXPECT(t, fault == FAULT_GP, "%s takes 0x%llx without #GP, but %s", rtit_name(msr),
-		   value, rule))
+	if (EXPECT(t, fault == FAULT_GP, "%s takes 0x%llx, but %s\nexpected: #GP\nobserved: no #GP",
+		   rtit_name(msr), value, rule))
 		EXPECT(t, msr_read(t, msr) == before, "%s faults on 0x%llx, yet changes",
 		       rtit_name(msr), value);
 }
@@ -108,7 +110,7 @@ static void ctl_bits(struct check *t)
 	if (has(t, CAP_PT_TOPA) && !has(t, CAP_PT_SINGLE_RANGE)) {
 		struct buffer *harmless = check_alloc(t, sizeof(*harmless), 1);
 
-		buffer_init_range(t, harmless, PAGE_SIZE);
+		buffer_init_range(t, harmless, PAGE_SIZE, false);
 		buffer_rewind(t, harmless, 0);
 		try_ctl(t, RTIT_CTL_TRACE_EN | RTIT_CTL_BRANCH_EN);
 	}
@@ -220,11 +222,44 @@ static void expect_absent(struct check *t, u32 msr)
 	u64 value;
 
 	EXPECT(t, rdmsr_guarded(msr, &value) == FAULT_GP && msr_try_write(t, msr, 0) == FAULT_GP,
-	       "%s is there, although CPUID does not offer it", rtit_name(msr));
+	       "%s is there, although CPUID does not offer it\nexpected: #GP on a read and on a write\nobserved: no #GP",
+	       rtit_name(msr));
+}
+
+/* Some hypervisors read an unknown MSR as 0 and drop writes to it. That lets a guest use nothing.
+ */
+static void expect_unusable(struct check *t, u32 msr, u64 value)
+{
+	u64 before, after = 0;
+
+	if (!rdmsr_guarded(msr, &before) && !wrmsr_guarded(msr, value)) {
+		rdmsr_guarded(msr, &after);
+		wrmsr_guarded(msr, before);
+	}
+	EXPECT(t, after != value,
+	       "%s takes and keeps 0x%llx, although CPUID does not offer Intel PT", rtit_name(msr),
+	       value);
+}
+
+static void whole_unit_absent(struct check *t)
+{
+	/* On a model from before PT, these addresses may be other registers. */
+	if (!caps_of(t)->hypervisor && !model_has(caps_of(t), TRAIT_PT))
+		caps_require(t, CAP_PT);
+	expect_unusable(t, MSR_RTIT_CTL, TRACE_BRANCHES);
+	expect_unusable(t, MSR_RTIT_STATUS, RTIT_STATUS_STOPPED);
+	expect_unusable(t, MSR_RTIT_OUTPUT_BASE, PAGE_SIZE);
+	expect_unusable(t, MSR_RTIT_OUTPUT_MASK_PTRS, PAGE_SIZE - 1);
+	expect_unusable(t, MSR_RTIT_CR3_MATCH, PAGE_SIZE);
+	expect_unusable(t, MSR_RTIT_ADDR_A(0), PAGE_SIZE);
 }
 
 static void absent(struct check *t)
 {
+	if (!has(t, CAP_PT)) {
+		whole_unit_absent(t);
+		return;
+	}
 	if (!has(t, CAP_PT_CR3))
 		expect_absent(t, MSR_RTIT_CR3_MATCH);
 	if (!has(t, CAP_PT_TOPA) && !has(t, CAP_PT_SINGLE_RANGE)) {
@@ -237,11 +272,11 @@ static void absent(struct check *t)
 	}
 	if (has(t, CAP_PTWRITE))
 		EXPECT(t, !ptwrite_try(0), "PTWRITE faults, although CPUID offers it");
-	else if (has(t, CAP_PT))
+	else
 		EXPECT(t, ptwrite_try(0) == FAULT_UD,
 		       "PTWRITE gives no #UD, although CPUID does not offer it");
 }
 
 CHECK(absent, "pt.msr.absent",
       "A PT register that CPUID does not offer gives #GP, and PTWRITE without its capability #UD",
-      .needs = CAP_PT, .absence = true, .spec = SDM "vol. 3, table 35-11");
+      .needs = CAP_INTEL, .absence = true, .spec = SDM "vol. 3, table 35-11");

@@ -50,12 +50,14 @@ static void write_while_tracing(struct trace *tr)
 	write_each(tr, FAULT_GP);
 	for (size_t i = 0; i < COUNT(changes); i++)
 		EXPECT(t, msr_try_write(t, MSR_RTIT_CTL, tr->ctl ^ changes[i]) == FAULT_GP,
-		       "changing RTIT_CTL bit 0x%llx gives no #GP", changes[i]);
+		       "a write that changes bit 0x%llx of RTIT_CTL should give #GP, but is taken",
+		       changes[i]);
 	EXPECT_HEX(t, msr_read(t, MSR_RTIT_CTL), tr->ctl,
 		   "RTIT_CTL after writes that were refused");
-	EXPECT(t, !msr_try_write(t, MSR_RTIT_CTL, tr->ctl), "writing RTIT_CTL unchanged faults");
+	EXPECT(t, !msr_try_write(t, MSR_RTIT_CTL, tr->ctl),
+	       "a write of RTIT_CTL that changes nothing faults, but is legal");
 	EXPECT(t, !msr_try_write(t, MSR_RTIT_CTL, RTIT_CTL_TSC_EN),
-	       "a write to RTIT_CTL that also clears TraceEn faults");
+	       "a write to RTIT_CTL that also clears TraceEn faults, but is legal");
 }
 
 static void locked(struct check *t)

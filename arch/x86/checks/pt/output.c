@@ -57,14 +57,14 @@ static const char *try_smallest(struct trace *tr)
 
 static void range(struct check *t)
 {
-	struct trace *tr = trace_open_range(t, KIB(2));
+	struct trace *tr = trace_open_range(t, KIB(2), false);
 
 	cross_edge(tr, tr->buffer.region);
 	check_case(t, "a range of %d bytes", SMALLEST_RANGE);
-	tr = trace_open_range(t, SMALLEST_RANGE);
+	tr = trace_open_range(t, SMALLEST_RANGE, false);
 	tr->start = SMALLEST_RANGE - ALIGNED;
 	RETRY(t, try_smallest(tr));
-	wrap(trace_open_range(t, KIB(4)));
+	wrap(trace_open_range(t, KIB(4), false));
 }
 
 CHECK(range, "pt.output.range", "A single range of up to 4 KiB holds the exact flow, and wraps",
@@ -93,7 +93,7 @@ static void large_range(struct check *t)
 		RETRY(t, try_twice(tr));
 	}
 	check_case(t, "single range");
-	tr = trace_open_range(t, LARGE_RANGE);
+	tr = trace_open_range(t, LARGE_RANGE, false);
 	RETRY(t, try_twice(tr));
 }
 
@@ -130,6 +130,28 @@ CHECK(chain, "pt.output.chain",
       .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_TOPA | CAP_PT_TOPA_MULTI,
       .spec = SDM "vol. 3, 35.2.7.2");
 
+static void high(struct check *t)
+{
+	static const u64 page = TOPA_BYTES(PAGE_SIZE),
+			 high_page = TOPA_BYTES(PAGE_SIZE) | TOPA_HIGH;
+	/* From each kind of memory to the other: between regions, between tables, and both. */
+	const u64 mixed[] = { page, high_page, TOPA_END | TOPA_HIGH, page, high_page };
+	struct trace *tr = NULL;
+
+	if (has(t, CAP_PT_SINGLE_RANGE))
+		wrap(tr = trace_open_range(t, PAGE_SIZE, true));
+	if (has(t, CAP_PT_TOPA) || !tr)
+		wrap(tr = trace_open_topa(t, &high_page, 1));
+	check_measured(t, "the highest buffer lies at %llu MiB",
+		       (u64)tr->buffer.region[0].bytes >> 20);
+	if (has(t, CAP_PT_TOPA_MULTI))
+		go_round(trace_open_topa(t, mixed, COUNT(mixed)), KIB(3));
+}
+
+CHECK(high, "pt.output.high",
+      "Ranges, regions and tables in the highest memory hold the flow, also in one chain with low ones",
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.7.1 and 35.2.7.2");
+
 static void start_at_odd_offsets(struct trace *tr, const char *scheme)
 {
 	for (size_t before = 1; before < ALIGNED; before += 2) {
@@ -142,7 +164,7 @@ static void start_at_odd_offsets(struct trace *tr, const char *scheme)
 static void offset(struct check *t)
 {
 	if (has(t, CAP_PT_SINGLE_RANGE))
-		start_at_odd_offsets(trace_open_range(t, PAGE_SIZE), "single range");
+		start_at_odd_offsets(trace_open_range(t, PAGE_SIZE, false), "single range");
 	if (has(t, CAP_PT_TOPA) || !has(t, CAP_PT_SINGLE_RANGE))
 		start_at_odd_offsets(trace_open(t, PAGE_SIZE), "ToPA");
 }

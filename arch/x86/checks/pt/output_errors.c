@@ -64,7 +64,7 @@ static void expect_recovery(struct trace *tr)
 
 static void range_errors(struct check *t)
 {
-	struct trace *tr = trace_open_range(t, PAGE_SIZE);
+	struct trace *tr = trace_open_range(t, PAGE_SIZE, false);
 	u64 base = (u64)tr->buffer.region[0].bytes;
 
 	expect_error(tr, "a mask with a hole", base, 0xdff, 0);

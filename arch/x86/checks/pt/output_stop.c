@@ -2,6 +2,8 @@
 #include "arch/x86/apic.h"
 #include "arch/x86/clock.h"
 #include "arch/x86/errata.h"
+#include "arch/x86/pmu/pmi.h"
+#include "arch/x86/pmu/registers.h"
 #include "arch/x86/pt/filling.h"
 #include "arch/x86/usermode.h"
 #include "arch/x86/workloads/branches.h"
@@ -215,6 +217,39 @@ static void interrupt(struct check *t)
 CHECK(interrupt, "pt.output.pmi",
       "Each filled region with INT, and no other, sets the status bit and raises one PMI",
       .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_TOPA | CAP_PERFMON | CAP_APIC, .spec = SPEC);
+
+static bool freezes(struct trace *tr, u64 debugctl)
+{
+	struct check *t = tr->check;
+	bool frozen;
+
+	if (msr_try_write(t, MSR_DEBUGCTL, debugctl) || msr_read(t, MSR_DEBUGCTL) != debugctl)
+		SKIP(t, "IA32_DEBUGCTL does not take Freeze_PerfMon_On_PMI");
+	msr_write(t, MSR_PERF_GLOBAL_CTRL, 1); /* before version 4, a freeze clears this */
+	fill_region(tr, true);
+	frozen = pmi_frozen(t);
+	msr_try_write(t, MSR_PERF_GLOBAL_STATUS_RESET, GLOBAL_STATUS_COUNTERS_FROZEN);
+	return frozen;
+}
+
+static void freeze(struct check *t)
+{
+	const struct erratum *e = erratum_of(caps_of(t), ERRATUM_PT_PMI_NO_FREEZE);
+	struct trace *tr = open_flagged(t, TOPA_INT);
+	bool frozen;
+
+	check_case(t, "control, Freeze_PerfMon_On_PMI clear");
+	REQUIRE(t, !freezes(tr, 0), "a ToPA PMI froze the counters, which should have run on");
+	check_case(t, "Freeze_PerfMon_On_PMI set");
+	frozen = freezes(tr, DEBUGCTL_FREEZE_COUNTERS);
+	if (e && !frozen)
+		KNOWN(t, "erratum %s: a ToPA PMI does not freeze the counters", e->id);
+	EXPECT(t, frozen, "a ToPA PMI should freeze the counters, but left them running");
+}
+
+CHECK(freeze, "pt.output.freeze",
+      "A ToPA PMI freezes the counters exactly if IA32_DEBUGCTL says so", .unit = UNIT_PT,
+      .needs = CAP_PT | CAP_PT_TOPA | CAP_PERFMON | CAP_APIC, .spec = SPEC);
 
 static void preserve_with(struct check *t, bool inject)
 {
