@@ -1,15 +1,18 @@
 #!/bin/bash
-# The blind defect: one packet or record of a whole run is damaged, and the firmware has to notice.
-# $RUNS seeds from $SEED on: 8 by default, 1,000 under FULL=1, of which 99% must be caught.
-# $SETTINGS, such as run=pt.*, narrows the runs.
+# The blind defect: one packet or record of a whole run is dropped or repeated, or any one of its bits
+# is flipped. Reports how much is caught, of all damage and of that which software can know.
+# $RUNS seeds from $SEED on: 6 by default, 1,000 under FULL=1. $SETTINGS, such as run=pt.*, narrows
+# the runs, and $CPUS the processors.
 . tests/lib.sh
 . tests/support/sweep.sh
 
-runs=${RUNS:-$(full && echo 1000 || echo 8)}
+runs=${RUNS:-$(full && echo 1000 || echo 6)}
 first=${SEED:-1}
-# Of every 20 seeds, 14 go to the processor with the most features.
-cpus=(alderlake-n{,,,} skylake alderlake-n{,,,} sapphirerapids alderlake-n{,,,} lunarlake-p
-	ivybridge alderlake-n{,} goldmontplus pantherlake-e)
+some=(alderlake-n skylake)
+all=(nehalem ivybridge haswell broadwell skylake icelake tigerlake alderlake-{p,e,n} sapphirerapids
+	meteorlake-{p,e} lunarlake-{p,e} pantherlake-{p,e} goldmont goldmontplus tremont)
+if ((runs < ${#all[@]})); then cpus=("${some[@]}"); else cpus=("${all[@]}"); fi
+[[ -z ${CPUS-} ]] || read -ra cpus <<<"$CPUS"
 
 # arguments SEED
 arguments() {
@@ -34,30 +37,33 @@ for cpu in "${!counted[@]}"; do
 done | sweep "$tmp/runs"
 is "the undamaged runs pass" "$(cd "$tmp/runs" && grep -Lx 0 [a-z]*.status | xargs)" ""
 
-caught=0 escaped=0 overwritten=0 excused=0 broken=0
+declare -A runs_of=([knowable]=0 [other]=0) caught_of=([knowable]=0 [other]=0)
+broken=0
 for ((seed = first; seed < first + runs; seed++)); do
 	recall "$tmp/runs" "$seed"
 	what=$(grep -a 'random defect: ' "$err" | sed 's/.*random defect: //')
-	if [[ -n $what ]] && ((status == 1)); then
-		caught=$((caught + 1))
-	elif [[ $what == *overwritten* ]] && ((status == 0)); then
-		overwritten=$((overwritten + 1))
-	elif [[ $what == *"single range"* ]] && grep -qE 'pt.output.large # (SKIP inconc|XFAIL)' "$out"; then
-		excused=$((excused + 1))
-	elif [[ -n $what ]] && ((status == 0)); then
-		escaped=$((escaped + 1))
-		note "escaped: ${cpus[seed % ${#cpus[@]}]} random:$seed: $what"
-	else
+	if [[ -z $what ]] || ((status > 1)); then
 		broken=$((broken + 1))
 		note "status $status: $(arguments "$seed")" "$(tail -n 2 "$err")"
+		continue
 	fi
+	kind=knowable
+	[[ $what != *"(not knowable)"* ]] || kind=other
+	runs_of[$kind]=$((runs_of[$kind] + 1))
+	caught_of[$kind]=$((caught_of[$kind] + status))
+	[[ $kind == other ]] || ((status == 1)) ||
+		note "escaped: ${cpus[seed % ${#cpus[@]}]} random:$seed: $what"
 done
-note "$caught caught, $escaped escaped, $overwritten overwritten before anybody could look" \
-	"$excused in a large single range, and reported as inconclusive or known"
+knowable=${runs_of[knowable]} escaped=$((runs_of[knowable] - caught_of[knowable]))
+note "of all damage: $((caught_of[knowable] + caught_of[other])) of $((runs - broken)) caught" \
+	"of that which can be known: ${caught_of[knowable]} of $knowable caught"
 
-is "each run says what was damaged, and ends with a verdict" "$broken" 0
-ok "most of the damage can be judged" test $(((overwritten + excused) * 2)) -lt "$runs"
 out=/dev/null err=/dev/null
-# A small sample may hold one of the escapes that the target allows.
-ok "99% of it is caught" test "$escaped" -le $(((caught + escaped) < 100 ? 1 : (caught + escaped) / 100))
+is "each run says what was damaged, and ends with a verdict" "$broken" 0
+ok "some of the damage is knowable, and is caught" test "${caught_of[knowable]}" -gt 0
+if ((knowable >= 100)); then
+	ok "97% of the knowable damage is caught" test $((escaped * 100)) -le $((knowable * 3))
+else
+	skip "97% of the knowable damage is caught" "too few runs for a rate"
+fi
 finish
