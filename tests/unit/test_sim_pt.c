@@ -146,6 +146,8 @@ static void describe(GString *text, const struct pt_packet *p)
 		[ppt_mwait] = "MWAIT", [ppt_pwre] = "PWRE",	[ppt_pwrx] = "PWRX",
 	};
 
+	if (p->type == ppt_pad)
+		return;
 	g_string_append_printf(text, "%s%s", text->len ? " " : "", names[p->type]);
 	if (p->type >= ppt_fup && p->type <= ppt_tip_pgd && p->payload.ip.ipc)
 		g_string_append_printf(text, ":%x", (unsigned int)p->payload.ip.ip & 0xffff);
@@ -203,6 +205,43 @@ static void enable_sequences(void **state)
 	expect_trace("TSC CBR MODE PGE:502 FUP:500 PGD");
 	start(FLOW, STATUS_STOPPED);
 	expect_trace("");
+}
+
+static void habits_of_real_parts(void **state)
+{
+	g_autoptr(GArray) packets = NULL;
+
+	(void)state;
+	power_on("skylake", 0);
+	cpu.step.before.cr3 = 0x7800;
+	start(FLOW, 0);
+	packets = stop();
+	assert_int_equal((read_msr(RTIT_OUTPUT_MASK_PTRS) >> 32) % 16, 0);
+	assert_int_equal(g_array_index(packets, struct pt_packet, 2).payload.pip.cr3, 0x7800);
+
+	power_on("goldmont", 0);
+	start(FLOW, 0);
+	step(X86_JUMP_INDIRECT, 0x502, 0x600);
+	expect_trace("MODE PGE:502 TIP:600 PSB CBR PIP MODE FUP:500 PSBEND FUP:500 PGD");
+}
+
+static void the_tsc_lags_its_packet(void **state)
+{
+	g_autoptr(GArray) packets = NULL;
+	uint64_t last_tsc = 0;
+
+	(void)state;
+	power_on("icelake", 0);
+	x86_set_core_ratio(&cpu, identity.bus_ratio / 3);
+	start(FLOW | CTL_TSC_EN, UINT64_C(2047) << STATUS_BYTE_COUNT_SHIFT);
+	cpu.tsc += 1000;
+	step(X86_JUMP_INDIRECT, 0x600, 0x600);
+	packets = stop();
+	for (guint i = 0; i < packets->len; i++)
+		if (g_array_index(packets, struct pt_packet, i).type == ppt_tsc)
+			last_tsc = g_array_index(packets, struct pt_packet, i).payload.tsc.tsc;
+	/* Before the WRMSR that stops the trace; 42 cycles, of three ticks each. */
+	assert_int_equal(last_tsc, cpu.tsc - 7 - 3 * 42);
 }
 
 static void run_table_35_19(const char *name, const char *expected)
@@ -353,6 +392,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(registers_are_strict),
 		cmocka_unit_test(enable_sequences),
+		cmocka_unit_test(habits_of_real_parts),
+		cmocka_unit_test(the_tsc_lags_its_packet),
 		cmocka_unit_test(deferred_tips),
 		cmocka_unit_test(ranges),
 		cmocka_unit_test(power_events),

@@ -42,8 +42,6 @@ void defects_on_reset(struct pt *t)
 			.outputs = OUT_TOPA | OUT_MULTI_ENTRY | OUT_SINGLE_RANGE,
 			.ctl_writable = CTL_TRACE_EN | CTL_OS | CTL_USER | CTL_TOPA | CTL_BRANCH_EN,
 		};
-	if (is(t, DEFECT_PT_PIP_LOW_BITS))
-		t->faults.errata |= PIP_LOW_BITS;
 }
 
 static bool wrongly_legal(const struct pt *t, const struct msr_write *w)

@@ -4,6 +4,9 @@
 void faults_select(struct pt *t)
 {
 	t->faults.errata = errata_of(t->cpu->id);
+	/* Only Skylake has been captured, and nothing says that other parts differ. */
+	if (vary_habit(t->core, "pt PIP low bits", 2))
+		t->faults.errata |= PIP_LOW_BITS;
 	t->faults.any = t->faults.errata || t->core->defect;
 }
 

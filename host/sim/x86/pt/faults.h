@@ -1,6 +1,7 @@
 /*
  * Where the unit may break the manual. It passes what it is about to do through these hooks, and
- * they apply the CPU's errata (errata.c), the named defect (defects.c) and the blind one (blind.c).
+ * they apply the CPU's errata (errata.c), the named defect (defects.c, packet_defects.c) and the
+ * blind one (blind.c).
  */
 #ifndef SIM_X86_PT_FAULTS_H
 #define SIM_X86_PT_FAULTS_H
