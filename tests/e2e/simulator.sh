@@ -20,6 +20,7 @@ refused "expected on or off" "${icount[@]}" -plugin "$plugin,stats=maybe"
 refused "no such file" "${icount[@]}" -plugin "$plugin,cpu=$tmp/absent"
 refused "the last is 0" "${icount[@]}" -plugin "$plugin,defect=cpu-hang@1"
 refused "even number" "${icount[@]}" -plugin "$plugin,threads=2"
+refused "needs vary" "${icount[@]}" -plugin "$plugin,harsh=on"
 refused "needs start-at" "${icount[@]}" -plugin "$plugin,pause=on"
 
 pmu run --sim stats=on
@@ -33,6 +34,15 @@ pmu run --cpu alderlake-p --cpu alderlake-e --smp 4 --sim threads=2 --sim x2apic
 is "a hybrid with sibling threads and x2APIC passes" "$status" 0
 has "with P-cores first" "$out" '^# cpu 0-1: .*core=P'
 has "then E-cores" "$out" '^# cpu 2-3: .*core=E'
+
+pmu run --smp 2 --defect pt-interrupt-fup-lost@1 run=pt.flow.interrupts
+is "timer interrupts reach a trace on the second CPU" "$status" 1
+
+for copy in first second; do
+	pmu run --smp 3 --vary 1 'run=pt.power.*,pt.flow.interrupts'
+	cp "$out" "$tmp/$copy"
+done
+ok "a varied run on three CPUs repeats exactly" cmp "$tmp/first" "$tmp/second"
 
 # odd NAME STATUS SED-SCRIPT: an identity made from a sound one.
 odd() {

@@ -11,13 +11,25 @@
 
 struct clock sim_clock;
 
-static struct machine_cpu *holder;
-static uint64_t held_until;
+/* The CPU whose slice is under way, and the observed CPU that gets the next ones too. */
+static struct machine_cpu *current, *holder;
+static uint64_t current_until, held_until;
+
+void clock_reset(void)
+{
+	current = holder = NULL;
+}
+
+void clock_cut_slice(void)
+{
+	current_until = 0;
+}
 
 static void ring(void *data)
 {
 	struct machine_cpu *m = data;
 
+	clock_cut_slice();
 	vcpu_resume(m);
 	qemu.kick(m->state);
 }
@@ -57,54 +69,76 @@ void clock_settle(struct machine_cpu *m)
 	set_remaining(m, MAX(remaining(m) - counts, 0), counts);
 }
 
-void clock_begin_slice(struct machine_cpu *m)
+static int64_t counts_until(uint64_t ns)
 {
-	int64_t slice = (int64_t)(SLICE_NS / sim_clock.unit);
+	const uint64_t charged = sim_clock.now - sim_clock.phase;
 
+	return ns > charged ? (int64_t)MIN((ns - charged - 1) / sim_clock.unit + 1, INT64_MAX) : 0;
+}
+
+/* QEMU's budget lasts until its next timer. What the slice has no use for is withheld. */
+static void limit_budget(struct machine_cpu *m)
+{
+	const int64_t available = MIN(remaining(m) + m->withheld, counts_until(m->slice_end));
+	const int64_t counts = MIN(available, counts_until(current_until));
+
+	m->withheld = available - counts;
+	set_remaining(m, counts, 0);
+}
+
+enum clock_entry clock_enter(struct machine_cpu *m)
+{
 	clock_read(m);
-	m->entered_at = qemu.icount_raw();
-	m->entered_ns = sim_clock.now;
-	m->withheld = 0;
-	m->yielded = false;
-	m->slice_end = 0;
-	if (holder && sim_clock.now >= held_until)
+	if (!current && sim_clock.now >= held_until)
 		holder = NULL;
-	if (holder && holder != m) {
-		set_remaining(m, 0, 0);
-	} else if (vcpu_count > 1 && m->mode == VCPU_OBSERVED) {
-		clock_extend_slice(m);
-	} else if (vcpu_count > 1 && remaining(m) > slice) {
-		m->withheld = remaining(m) - slice;
-		set_remaining(m, slice, 0);
+	if (current ? current != m : holder && holder != m)
+		return CLOCK_WAITS;
+	m->entered_at = qemu.icount_raw();
+	m->withheld = 0;
+	if (current) {
+		limit_budget(m);
+		return CLOCK_GOES_ON;
 	}
+	current = m;
+	current_until = vcpu_count > 1 ? sim_clock.now + SLICE_NS : UINT64_MAX;
+	m->entered_ns = sim_clock.now;
+	m->yielded = false;
+	m->slice_end = UINT64_MAX;
+	if (m->mode == VCPU_OBSERVED)
+		clock_extend_slice(m);
+	limit_budget(m);
+	return CLOCK_BEGINS;
 }
 
 void clock_extend_slice(struct machine_cpu *m)
 {
-	int64_t counts = remaining(m) + m->withheld;
-
-	if (vcpu_count == 1 || !counts)
+	if (vcpu_count == 1 || m != current)
 		return;
 	if (holder != m)
 		held_until = sim_clock.now + OBSERVED_SLICE_NS;
 	holder = m;
-	m->withheld = 0;
-	set_remaining(m, MIN(counts, (int64_t)(OBSERVED_SLICE_NS / sim_clock.unit)), 0);
-	machine_end_slice_at(m->core, m->slice_end);
+	current_until = MAX(current_until, held_until);
+	limit_budget(m);
 }
 
 void machine_end_slice_at(struct sim_core *core, uint64_t ns)
 {
-	struct machine_cpu *m = core->host;
-	const uint64_t charged = sim_clock.now - sim_clock.phase;
-	const int64_t counts = (int64_t)((MAX(ns, charged + 1) - charged - 1) / sim_clock.unit + 1);
+	core->host->slice_end = ns ? ns : UINT64_MAX;
+	limit_budget(core->host);
+}
 
-	m->slice_end = ns;
-	if (!ns)
-		return;
-	if (counts < remaining(m))
-		set_remaining(m, counts, 0);
-	m->withheld = MIN(m->withheld, counts - remaining(m));
+bool clock_has_run(const struct machine_cpu *m)
+{
+	return qemu.icount_raw() != m->entered_at;
+}
+
+bool clock_slice_goes_on(struct machine_cpu *m)
+{
+	clock_read(m);
+	if (m->yielded || vcpu_is_halted(m) || !counts_until(MIN(current_until, m->slice_end)))
+		return false;
+	m->instructions += (uint64_t)(qemu.icount_raw() - m->entered_at);
+	return true;
 }
 
 void clock_skip_spinning(struct machine_cpu *m, bool spinning)
@@ -126,8 +160,9 @@ void clock_end_slice(struct machine_cpu *m, bool was_reset)
 	clock_read(m);
 	if (!was_reset)
 		m->instructions += (uint64_t)(qemu.icount_raw() - m->entered_at);
-	if (holder == m && (m->mode != VCPU_OBSERVED || m->yielded || *m->halted))
+	if (holder == m && (m->mode != VCPU_OBSERVED || m->yielded || vcpu_is_halted(m)))
 		holder = NULL;
+	current = NULL;
 	m->withheld = 0;
 }
 

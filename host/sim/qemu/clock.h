@@ -4,6 +4,9 @@
  * Under -icount an instruction lasts 2^shift nanoseconds, and a boot is quick only if that is
  * long. An observed instruction has its charge refunded, and pays for the time that it really
  * takes.
+ *
+ * QEMU also leaves a CPU whenever another host thread asks, at no repeatable moment. So slices end
+ * by virtual time alone: until then the other CPUs wait, and the same CPU goes on.
  */
 #ifndef SIM_QEMU_CLOCK_H
 #define SIM_QEMU_CLOCK_H
@@ -39,7 +42,26 @@ static inline void clock_advance(struct machine_cpu *m, uint64_t ns)
 		clock_settle(m);
 }
 
-void clock_begin_slice(struct machine_cpu *m);
+enum clock_entry {
+	CLOCK_WAITS, /* another CPU has the thread */
+	CLOCK_BEGINS,
+	CLOCK_GOES_ON,
+};
+
+/* Call as QEMU enters a CPU. */
+enum clock_entry clock_enter(struct machine_cpu *m);
+
+/* Call as QEMU leaves it, unless it waits. If this is false, clock_end_slice() has to follow. */
+bool clock_slice_goes_on(struct machine_cpu *m);
+
+/* Whether time has passed since QEMU entered it. */
+bool clock_has_run(const struct machine_cpu *m);
+
+/* Ends the slice under way, so that a CPU that has just been woken is noticed. */
+void clock_cut_slice(void);
+void clock_reset(void);
+
+/* The CPU is observed, and so keeps the thread for longer. */
 void clock_extend_slice(struct machine_cpu *m);
 
 /* Call as each slice ends. While every CPU only spins, time passes ever faster. */

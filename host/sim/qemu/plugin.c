@@ -53,7 +53,7 @@ static void reach_start(QEMU_UNRELIABLE_INDEX, void *data)
 		while (qemu.is_running())
 			g_usleep(100);
 	} else {
-		clock_begin_slice(m);
+		clock_enter(m);
 		start();
 	}
 	vcpu_leave(m);
@@ -77,6 +77,8 @@ static void translate(uint64_t id, void *block)
 
 static void enter(void *state)
 {
+	enum clock_entry entry;
+
 	/* QEMU takes its CPUs in order, so the search is short. */
 	for (unsigned int i = 0; vcpu_running->state != state; i++) {
 		if (i == vcpu_count)
@@ -87,16 +89,27 @@ static void enter(void *state)
 		vcpu_original.enter(state);
 	if (!started && !sim_options.start_size)
 		start();
-	if (started) {
-		clock_begin_slice(vcpu_running);
+	if (!started)
+		return;
+	entry = clock_enter(vcpu_running);
+	vcpu_running->waits = entry == CLOCK_WAITS;
+	if (entry == CLOCK_WAITS)
+		vcpu_turn_away(vcpu_running);
+	else if (entry == CLOCK_BEGINS)
 		target->enter(vcpu_running);
-	}
 }
 
 static void leave(void *state)
 {
-	if (started)
-		target->exit(vcpu_running);
+	struct machine_cpu *m = vcpu_running;
+
+	if (started && !m->waits)
+		target->exit(m);
+	/* Last of all, since QEMU's main thread skips to the next timer once it sees all CPUs
+	 * halted. */
+	if (m->halting)
+		*m->halted = 1;
+	m->halting = m->waits = false;
 	if (vcpu_original.exit)
 		vcpu_original.exit(state);
 }
@@ -119,6 +132,7 @@ static void reset(void *data)
 {
 	(void)data;
 	started = false;
+	clock_reset();
 	for (unsigned int i = 0; i < vcpu_count; i++) {
 		vcpu_set_mode(&vcpus[i], VCPU_DORMANT);
 		qemu.timer_cancel(vcpus[i].alarm);

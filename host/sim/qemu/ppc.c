@@ -104,7 +104,8 @@ static void enter(struct machine_cpu *m)
 
 static void leave(struct machine_cpu *m)
 {
-	clock_end_slice(m, false);
+	if (!clock_slice_goes_on(m))
+		clock_end_slice(m, false);
 }
 
 static void exception(struct machine_cpu *m)

@@ -8,6 +8,7 @@
 #define FLAGS_COUNT 0x1ffU
 #define FLAGS_CLUSTER_SHIFT 24
 #define EXCEPTION_NONE (-1)
+#define EXCEPTION_LEAVE 0x10000
 #define EXCEPTION_HALT 0x10001
 #define MARKER 0x5aa5c33cU
 #define MAX_OPERATIONS 24
@@ -133,13 +134,18 @@ void vcpu_leave(struct machine_cpu *m)
 
 void vcpu_halt(struct machine_cpu *m)
 {
-	*m->halted = 1;
+	m->halting = true;
 	*m->exception = EXCEPTION_HALT;
 }
 
 void vcpu_resume(struct machine_cpu *m)
 {
 	*m->halted = 0;
+}
+
+void vcpu_turn_away(struct machine_cpu *m)
+{
+	*m->exception = EXCEPTION_LEAVE;
 }
 
 void vcpu_unwind(struct machine_cpu *m, void *return_address)

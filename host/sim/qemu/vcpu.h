@@ -23,6 +23,8 @@ struct machine_cpu {
 	enum vcpu_mode mode;
 	bool leave;   /* go back to QEMU's loop before the next instruction */
 	bool yielded; /* the last instruction asked for others to run */
+	bool waits;   /* QEMU has entered it, but another CPU has the thread */
+	bool halting; /* it halts as QEMU leaves it */
 	struct sim_core *core;
 	void *state; /* CPUState */
 	void *env;   /* CPUArchState */
@@ -38,7 +40,7 @@ struct machine_cpu {
 	int64_t withheld, entered_at;
 	uint64_t entered_ns;
 	uint64_t instructions, observed;
-	uint64_t slice_end; /* virtual time; 0 for no limit */
+	uint64_t slice_end;	     /* virtual time */
 	uint64_t alarm[8], timer[8]; /* each is room for a QEMUTimer */
 };
 
@@ -88,6 +90,14 @@ G_GNUC_NORETURN void vcpu_leave(struct machine_cpu *m);
 /* Halts the CPU as it next returns to QEMU's loop, and the reverse. */
 void vcpu_halt(struct machine_cpu *m);
 void vcpu_resume(struct machine_cpu *m);
+
+static inline bool vcpu_is_halted(const struct machine_cpu *m)
+{
+	return m->halting || *m->halted;
+}
+
+/* Makes QEMU leave the CPU that it has just entered, before anything happens to it. */
+void vcpu_turn_away(struct machine_cpu *m);
 
 /*
  * Calls back before the nth instruction of a free block. QEMU 7.2 keeps registers in host

@@ -299,13 +299,16 @@ static void leave(struct machine_cpu *m)
 {
 	const struct env *env = m->env;
 	bool init = is_reset(env) && *m->halted;
-	bool paused = m->mode == VCPU_FREE && !*m->halted && follows_pause(m);
+	bool halted = vcpu_is_halted(m);
+	bool paused = m->mode == VCPU_FREE && !halted && clock_has_run(m) && follows_pause(m);
 
+	if (!paused && clock_slice_goes_on(m))
+		return;
 	clock_skip_spinning(m, paused || m->yielded);
 	clock_end_slice(m, init);
 	if (init)
 		x86_init(cpu_of(m));
-	x86_slice_ends(cpu_of(m), env->ip, *m->halted, paused);
+	x86_slice_ends(cpu_of(m), env->ip, halted, paused);
 }
 
 static void exception(struct machine_cpu *m)

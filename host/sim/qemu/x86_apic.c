@@ -65,6 +65,7 @@ static void ring(void *data)
 {
 	struct machine_cpu *m = data;
 
+	clock_cut_slice();
 	if (m->mode != VCPU_DORMANT)
 		x86_timer_rings((struct x86_cpu *)m->core);
 }
