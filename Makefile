@@ -85,7 +85,7 @@ $B/generated/version.h: FORCE | $(DEPS)
 $B/generated/catalogue.inc: $(filter $B/x86/arch/x86/checks/% $B/ppc/arch/ppc/checks/%,\
 		$(X86_OBJECTS) $(PPC_OBJECTS)) $(wildcard arch/*/checks)
 	@mkdir -p $(@D)
-	@{ grep -aoh '@check [ -~]*' /dev/null $(filter %.o,$^) || true; } | LC_ALL=C sort | \
+	@{ grep -aoh '@check [ -~]*' /dev/null $(filter %.o,$^) || true; } | LC_ALL=C sort -su -k2,2 | \
 		sed -E 's/[\\"]/\\&/g; s/^@check ([^ ]+) (.*)/ENTRY("\1", "\2")/' > $@.new
 	@$(update)
 

@@ -25,16 +25,6 @@ static u32 count_points(const struct settings *s)
 	return points;
 }
 
-static void vet_soak(struct settings *s)
-{
-	bool has_soak = false;
-
-	for_each_check(desc)
-		has_soak |= desc->setting == KEY_SOAK && is_planned(s, desc);
-	if ((s->soak || s->soak_round) && !has_soak && !globs_match(s->value[KEY_SKIP], "soak"))
-		settings_refuse(s, NULL, "soak: the %s firmware has no soak", platform_arch);
-}
-
 static void start_cpus(struct run *run)
 {
 	u32 count = platform_cpu_count(), last = settings_last_cpu(run->settings);
@@ -208,7 +198,6 @@ enum outcome runner_main(struct settings *settings)
 	crash_load();
 	if (checks_end - checks_start > CHECKS_MAX)
 		settings_refuse(settings, NULL, "this build has more than %d checks", CHECKS_MAX);
-	vet_soak(settings);
 	if (!settings->error[0])
 		start_cpus(&run);
 	for_each_check(desc)

@@ -1,4 +1,5 @@
 #include "arch/ppc/counting.h"
+#include "arch/ppc/processor.h"
 
 #define SHORT_ITERATIONS 32
 #define REPEATS 3
@@ -100,4 +101,12 @@ void expect_counts(struct check *t, struct pmu_run *run, u64 iterations, unsigne
 		       iterations * LOOP_INSTRUCTIONS, bounds.low, bounds.high,
 		       d.least[pmc] < bounds.low ? d.least[pmc] : d.most[pmc]);
 	}
+}
+
+void expect_just_overflowed(struct check *t, u64 counter)
+{
+	u32 rollback = model_of(t)->quirks & QUIRK_ROLLBACK ? ROLLBACK_MAX : 0;
+
+	EXPECT_HEX_RANGE(t, counter, PMC_OVERFLOW - rollback, PMC_OVERFLOW + SKID_MAX,
+			 "the counter, which its overflow should freeze under MMCR0[FCECE]");
 }

@@ -12,6 +12,9 @@
 /* No barrier makes a counter exact: a few events at either end may be missing or extra. */
 #define COUNT_SLACK 32
 
+/* How far counters may run on until an overflow has frozen them: a pipeline's worth, and more. */
+#define SKID_MAX 2048U
+
 /* Enough to tell counting from standing still. */
 #define BRIEF_ITERATIONS 1024
 
@@ -21,5 +24,8 @@
  */
 void expect_counts(struct check *t, struct pmu_run *run, u64 iterations, unsigned int counting,
 		   unsigned int still);
+
+/* A counter that its own overflow froze. */
+void expect_just_overflowed(struct check *t, u64 counter);
 
 #endif

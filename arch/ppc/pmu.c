@@ -5,6 +5,7 @@
 
 #define INTERRUPT_STORM 64 /* more than were asked for */
 #define DRAIN_ITERATIONS 64
+#define BASES ((PAGE_SIZE - LOOP_DATA_SIZE) / 8)
 #define SDAR_ON_CACHE_MISS 2
 
 /* An SPR's number is part of the instruction. */
@@ -65,8 +66,7 @@ static u64 frozen(u64 mmcr0)
 	return (mmcr0 | MMCR0_FC) & ~(MMCR0_PMAE | MMCR0_PMAO | MMCR0_CONDITIONS);
 }
 
-/* From POWER9 on, SDAR needs a mode of its own whenever sample enable is clear. */
-static u64 not_sampling(const struct model *model, u64 mmcra)
+u64 pmu_not_sampling(const struct model *model, u64 mmcra)
 {
 	if (model->generation >= POWER9 && !(mmcra & MMCRA_SDAR_MODE))
 		mmcra |= FIELD_PUT(MMCRA_SDAR_MODE, SDAR_ON_CACHE_MISS);
@@ -77,7 +77,7 @@ void pmu_stop(const struct model *model)
 {
 	mtspr(SPR_MMCR0, frozen(mfspr(SPR_MMCR0)));
 	synchronise();
-	mtspr(SPR_MMCRA, not_sampling(model, mfspr(SPR_MMCRA)));
+	mtspr(SPR_MMCRA, pmu_not_sampling(model, mfspr(SPR_MMCRA)));
 	synchronise();
 }
 
@@ -90,7 +90,7 @@ void pmu_save(const struct model *model, struct pmu_state *state)
 /* The first steps of enabling, in their order. The PMU is stopped. */
 static void write_controls(const struct model *model, const struct pmu_state *state)
 {
-	mtspr(SPR_MMCRA, not_sampling(model, state->sample.mmcra));
+	mtspr(SPR_MMCRA, pmu_not_sampling(model, state->sample.mmcra));
 	mtspr(SPR_MMCR1, state->mmcr1);
 	mtspr(SPR_MMCR0, frozen(state->mmcr0));
 	if (model->generation >= POWER8) {
@@ -119,14 +119,14 @@ void pmu_restore(const struct model *model, const struct pmu_state *state)
 	synchronise();
 }
 
-/* If the 970 has no PMAO, an alert that was only polled stays pending until it is taken. */
-static void take_stale_alert(struct check *t)
+void pmu_take_stale_alert(struct check *t)
 {
 	struct pmu_run drain = { .loop = arithmetic_loop,
 				 .iterations = DRAIN_ITERATIONS,
 				 .msr = MSR_EE };
 
-	pmu_execute(t, &drain, 0);
+	if (model_of(t)->generation == PPC970)
+		pmu_execute(t, &drain, 0);
 }
 
 /* The sample registers are zeroed, so that what an earlier run left cannot pass for a sample. */
@@ -142,8 +142,8 @@ void pmu_program(struct check *t, const struct pmu_run *run)
 	};
 
 	write_controls(model_of(t), &state);
-	if (model_of(t)->generation == PPC970 && run->msr & MSR_EE)
-		take_stale_alert(t);
+	if (run->msr & MSR_EE)
+		pmu_take_stale_alert(t);
 }
 
 void pmu_preset(struct check *t, const struct pmu_run *run)
@@ -168,7 +168,7 @@ void pmu_execute(struct check *t, struct pmu_run *run, unsigned int steps)
 		.mmcr0_running = run->schedule.mmcr0,
 		.mmcr0_stopped = frozen(run->schedule.mmcr0),
 		.mmcra_sampling = run->schedule.mmcra,
-		.mmcra_idle = not_sampling(p->model, run->schedule.mmcra),
+		.mmcra_idle = pmu_not_sampling(p->model, run->schedule.mmcra),
 	};
 
 	run->interrupts = p->decrementer_interrupts = 0;
@@ -208,12 +208,14 @@ void pmu_run(struct check *t, struct pmu_run *run)
 	RETRY(t, try_run(t, run));
 }
 
+u64 pmu_base(struct check *t, u64 place)
+{
+	return (uintptr_t)processor_of(t)->data + 8 * (place % BASES);
+}
+
 u64 pmu_next_base(struct check *t, u64 last)
 {
-	const u64 places = (PAGE_SIZE - LOOP_DATA_SIZE) / 8;
-	u64 place = (last % PAGE_SIZE / 8 + 1 + random_next(&t->seed) % (places - 1)) % places;
-
-	return (uintptr_t)processor_of(t)->data + 8 * place;
+	return pmu_base(t, last % PAGE_SIZE / 8 + 1 + random_next(&t->seed) % (BASES - 1));
 }
 
 /* Sample enable is left alone. */
@@ -257,7 +259,7 @@ void pmu_explain(struct check *t, const struct pmu_state *state)
 	check_context(t, "pmcs%s", line);
 }
 
-static void explain_run(struct check *t, void *arg)
+void pmu_explain_run(struct check *t, void *arg)
 {
 	const struct pmu_run *run = arg;
 
@@ -294,7 +296,7 @@ struct pmu_run *pmu_plan(struct check *t, const u64 *codes, size_t count)
 		run->schedule.mmcr0 |= MMCR0_FCH; /* the hypervisor's work is not ours to count */
 	run->loop = arithmetic_loop;
 	run->base = (uintptr_t)processor_of(t)->data;
-	check_explain(t, explain_run, run);
+	check_explain(t, pmu_explain_run, run);
 	return run;
 }
 

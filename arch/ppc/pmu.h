@@ -77,11 +77,19 @@ void pmu_program(struct check *t, const struct pmu_run *run);
 void pmu_preset(struct check *t, const struct pmu_run *run);
 void pmu_execute(struct check *t, struct pmu_run *run, unsigned int steps);
 
-/* A base for the memory loop that differs from the last. */
+/* If the 970 has no PMAO, an alert that was only polled stays pending until it is taken. */
+void pmu_take_stale_alert(struct check *t);
+
+/* A base for the memory loop: one for each number, or one that differs from the last. */
+u64 pmu_base(struct check *t, u64 place);
 u64 pmu_next_base(struct check *t, u64 last);
 
 /* Adds the registers to a failure. */
 void pmu_explain(struct check *t, const struct pmu_state *state);
+void pmu_explain_run(struct check *t, void *run);
+
+/* MMCRA with sample enable clear. From POWER9 on, SDAR then needs a mode of its own. */
+u64 pmu_not_sampling(const struct model *model, u64 mmcra);
 
 void pmu_read(const struct model *model, struct pmu_state *state);
 void pmu_write_counter(unsigned int pmc, u64 value);

@@ -6,8 +6,7 @@
 #define ITERATIONS_MAX 0x20000 /* four million instructions */
 #define PERIOD_MAX 4
 #define EVENTS_PER_SAMPLE 24 /* so that chance hardly ever leaves a run short of its period */
-#define LATE_EVENTS_MAX 4
-#define MARKED_SKID_MAX 16 /* marked instructions go through the core one at a time */
+#define MARKED_SKID_MAX 16   /* marked instructions go through the core one at a time */
 
 struct sampler *sampler_plan(struct check *t, u64 code, unsigned int kinds)
 {

@@ -7,6 +7,12 @@
 
 #define SAMPLING_SPEC "Linux arch/powerpc/perf, marked events"
 
+#define ELIGIBLE_ACCESSES FIELD_PUT(CODE_ELIGIBILITY, 1)
+#define ELIGIBLE_LOADS FIELD_PUT(CODE_ELIGIBILITY, 5)
+#define ELIGIBLE_STORES FIELD_PUT(CODE_ELIGIBILITY, 7)
+
+#define LATE_EVENTS_MAX 4 /* marked events that may come after MMCR0 was read */
+
 struct sampler {
 	struct pmu_run *run; /* of the marked event, then of instructions if a counter is free */
 	unsigned int pmc;    /* of the marked event */

@@ -98,4 +98,27 @@ LABEL(memory_loop)
 	sc
 	b	.
 LABEL(memory_loop_end)
+
+/* A jump skips two instructions: a core may turn a branch over one into a conditional move. */
+	.balign	128
+LABEL(branch_loop)
+	cmpd	r4, r4
+	.rept	LOOP_JUMPS
+	addi	r6, r6, 1
+	bne	2f
+	addi	r6, r6, 1
+	bne	2f
+	addi	r6, r6, 1
+	b	1f
+	trap
+	trap
+1:
+	.endr
+	.rept	LOOP_INSTRUCTIONS - 6 * LOOP_JUMPS - 2
+	addi	r6, r6, 1
+	.endr
+	bdnz	branch_loop
+	sc
+2:	b	.
+LABEL(branch_loop_end)
 LABEL(workload_end)

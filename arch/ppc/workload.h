@@ -2,7 +2,7 @@
 #ifndef ARCH_PPC_WORKLOAD_H
 #define ARCH_PPC_WORKLOAD_H
 
-/* Both loops have this many instructions an iteration, the branch included. */
+/* Every loop runs this many instructions an iteration, the branch included. */
 #define LOOP_INSTRUCTIONS 32
 
 /*
@@ -14,6 +14,9 @@
 #define LOAD_OFFSET(group) (24 * (group))
 #define STORE_OFFSET(group) (512 + 24 * (group))
 #define LOOP_DATA_SIZE 1024
+
+/* The branch loop has this many jumps, each behind two branches that are never taken. */
+#define LOOP_JUMPS 4
 
 /* Bits of `steps`. They go to the last three condition register fields. */
 #define STEP_START 0x001
@@ -37,8 +40,9 @@ void workload_run(struct workload *workload);
 /* All that runs between the start and the stop lies in here, except for one branch at 0xc00. */
 extern const u32 workload_begin[], workload_end[];
 
-/* They run in the workload's own state up to their `_end`. Neither touches the stack. */
+/* They run in the workload's own state up to their `_end`. None touches the stack. */
 extern const u32 arithmetic_loop[], arithmetic_loop_end[], memory_loop[], memory_loop_end[];
+extern const u32 branch_loop[], branch_loop_end[];
 #endif
 
 #endif

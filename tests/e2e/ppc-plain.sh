@@ -8,7 +8,7 @@ points() {
 }
 
 sound=(ppc.count.{cycles,freeze.all,freeze.groups,instructions,registers} ppc.overflow.arming)
-faulty=(ppc.count.events ppc.count.freeze.{each,kernel,latch,mark,user} ppc.count.width ppc.overflow.alert)
+faulty=(mix.power ppc.count.events ppc.count.freeze.{each,kernel,latch,mark,user} ppc.count.width ppc.overflow.alert)
 if qemu-system-ppc64 --version | grep -q 'version 7\.'; then
 	faulty+=(ppc.overflow.{freeze,interrupt,pending})
 else

@@ -1,22 +1,11 @@
 /* ppc.count.events: the events besides instructions and cycles whose count the loops fix. */
+#include "arch/ppc/known_events.h"
 #include "arch/ppc/counting.h"
 #include "arch/ppc/processor.h"
 
 #define SHORT_ITERATIONS 32
 #define ADDED_ITERATIONS 4096
 #define REPEATS 3
-
-static const struct known_event {
-	const char *name;
-	u32 power8_code, later_code;
-	u32 in_arithmetic, in_memory; /* events in one iteration of each loop */
-	bool speculative;	      /* it counts when an instruction finishes, maybe in vain */
-} known_events[] = {
-	{ "PM_BR_CMPL", 0x40060, 0x4d05e, 1, 1, false },
-	{ "PM_BR_TAKEN_CMPL", 0x200fa, 0x200fa, 1, 1, false },
-	{ "PM_LD_CMPL", 0x1002e, 0x4003e, 0, LOOP_GROUPS, false },
-	{ "PM_ST_FIN", 0x200f0, 0x20016, 0, LOOP_GROUPS, true },
-};
 
 static s64 lowest_count(struct check *t, struct pmu_run *run, u64 iterations)
 {
@@ -30,17 +19,16 @@ static s64 lowest_count(struct check *t, struct pmu_run *run, u64 iterations)
 	return lowest;
 }
 
-static void expect_event(struct check *t, const struct known_event *event, bool memory)
+static void expect_event(struct check *t, const struct known_event *event, enum loop loop)
 {
-	u64 code = model_of(t)->generation == POWER8 ? event->power8_code : event->later_code;
+	u64 code = known_event_code(model_of(t), event);
 	struct pmu_run *run = pmu_plan(t, &code, 1);
-	s64 due = (s64)ADDED_ITERATIONS * (memory ? event->in_memory : event->in_arithmetic);
+	s64 due = (s64)ADDED_ITERATIONS * event->per_iteration[loop];
 	s64 slack = event->speculative ? ADDED_ITERATIONS / 4 : COUNT_SLACK;
 	s64 low = due - slack, high = (event->speculative ? 2 * due : due) + slack, growth;
 
-	check_case(t, "event 0x%llx on the loop of %s", code,
-		   memory ? "loads and stores" : "additions");
-	run->loop = memory ? memory_loop : arithmetic_loop;
+	check_case(t, "event 0x%llx on the loop of %s", code, loops[loop].name);
+	run->loop = loops[loop].begin;
 	growth = -lowest_count(t, run, SHORT_ITERATIONS);
 	growth += lowest_count(t, run, SHORT_ITERATIONS + ADDED_ITERATIONS);
 	EXPECT(t, growth >= low && growth <= high,
@@ -51,10 +39,9 @@ static void expect_event(struct check *t, const struct known_event *event, bool 
 
 static void events(struct check *t)
 {
-	for (size_t i = 0; i < COUNT(known_events); i++) {
-		expect_event(t, &known_events[i], false);
-		expect_event(t, &known_events[i], true);
-	}
+	for (size_t i = 0; i < KNOWN_EVENTS; i++)
+		for (enum loop loop = 0; loop < LOOPS; loop++)
+			expect_event(t, &known_events[i], loop);
 }
 
 CHECK(events, "ppc.count.events",

@@ -8,8 +8,6 @@
 #define ITERATIONS 2048
 #define FEWEST_EVENTS (ITERATIONS * LOOP_INSTRUCTIONS / INSTRUCTIONS_PER_CYCLE_MAX)
 
-/* How far counters may run on until an overflow has frozen them: a pipeline's worth, and more. */
-#define SKID_MAX 2048U
 #define OVERFLOWS 6
 #define SETTLING_ITERATIONS 64 /* longer than any alert is late */
 
@@ -58,14 +56,6 @@ static void expect_bits(struct check *t, u64 mmcr0, u64 expected)
 		if (mask & bits[i].mask)
 			EXPECT_EQ(t, !!(mmcr0 & bits[i].mask), !!(expected & bits[i].mask),
 				  "MMCR0[%s] after the counter was armed and run", bits[i].name);
-}
-
-static void expect_just_overflowed(struct check *t, u64 counter)
-{
-	u32 rollback = model_of(t)->quirks & QUIRK_ROLLBACK ? ROLLBACK_MAX : 0;
-
-	EXPECT_HEX_RANGE(t, counter, PMC_OVERFLOW - rollback, PMC_OVERFLOW + SKID_MAX,
-			 "the counter, which its overflow should freeze under MMCR0[FCECE]");
 }
 
 /* Nothing froze: the counter went on to the end of the loop, and MMCR0 is as expected. */

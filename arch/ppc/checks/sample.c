@@ -147,10 +147,6 @@ CHECK(interrupt, "ppc.sample.interrupt",
       "A handler that rearms the PMU and leaves MMCRA[SE] alone gets a fresh sample each time",
       .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU, .spec = SAMPLING_SPEC);
 
-#define ELIGIBLE_ACCESSES FIELD_PUT(CODE_ELIGIBILITY, 1)
-#define ELIGIBLE_LOADS FIELD_PUT(CODE_ELIGIBILITY, 5)
-#define ELIGIBLE_STORES FIELD_PUT(CODE_ELIGIBILITY, 7)
-
 /* POWER8 cannot choose loads or stores alone. No source at hand confirms this value. */
 static void sample_accesses(struct check *t)
 {

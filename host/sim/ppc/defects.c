@@ -114,6 +114,8 @@ static uint64_t miscount(struct ppc_cpu *cpu, unsigned int pmc, uint64_t amount)
 		return event == PPC_BRANCHES ? 0 : amount;
 	case D(LOADS_COUNT_STORES):
 		return amount + (event == PPC_LOADS && step->insn->class == PPC_STORE);
+	case D(UNTAKEN_COUNTED):
+		return event == PPC_TAKEN_BRANCHES ? step->insn->class == PPC_BRANCH : amount;
 	case D(PMC3_DEAD):
 		return pmc == 2 ? 0 : amount;
 	case D(PMC8_DEAD):
@@ -136,6 +138,8 @@ uint64_t ppc_defect_count(struct ppc_cpu *cpu, unsigned int pmc, uint64_t amount
 {
 	uint64_t value = cpu->pmc[pmc] + miscount(cpu, pmc, amount);
 
+	if (cpu->core.defect == D(CARRY_LOST) && pmc == 1 && (value ^ cpu->pmc[pmc]) >> 24 == 1)
+		value -= SIM_BIT(24);
 	return cpu->core.defect == D(PMC_WIDE) ? value : (uint32_t)value;
 }
 
@@ -145,6 +149,13 @@ uint64_t ppc_defect_write(struct ppc_cpu *cpu, unsigned int spr, uint64_t value)
 
 	if (defect == D(PMC_STUCK_BIT) && spr == SPR_PMC1 + 1)
 		return value & ~SIM_BIT(20);
+	if (defect == D(LIVE_WRITE_LOST) && spr == SPR_PMC1 && !(value & PMC_NEGATIVE) &&
+	    !(cpu->written.mmcr0 & MMCR0_FC))
+		return cpu->pmc[0];
+	if ((defect == D(START_LOST) || defect == D(START_LOST_RARER)) && spr == SPR_MMCR0 &&
+	    cpu->written.mmcr0 & ~value & MMCR0_FC &&
+	    defect_every(&cpu->core, defect == D(START_LOST) ? 1000 : 20000))
+		return value | MMCR0_FC;
 	if (spr != SPR_MMCRA || (defect != D(MARKING_STAYS) && defect != D(MARKING_STAYS_FROZEN)))
 		return value;
 	if (value & MMCRA_SE)
