@@ -16,6 +16,7 @@ static const struct command {
 	{ "image", NULL, image_main, "-o FILE [KEY=VALUE...]", "Write an image for a USB stick" },
 	{ "report", NULL, report_main, "LOG|FOLDER...", "Give the verdict of captured logs" },
 	{ "watch", NULL, watch_main, "DEVICE", "The same, live from a serial port" },
+	{ "diff", NULL, diff_main, "BEFORE AFTER", "Show what regressed between two logs or folders" },
 	{ "explain", NULL, explain_main, "LOG", "Follow each failure to its instruction" },
 	{ "bundle", NULL, bundle_main, "LOG -o FILE", "Pack a failure into one archive to send" },
 	{ "list", NULL, list_main, "checks|cpus|defects", "List them, one a line" },

@@ -41,14 +41,16 @@ $tmp/changed.tap 3 fail
 $tmp/greened.tap 3 fail
 $tmp/boots.tap 1 fail
 $tmp/empty.tap 3 fail
+$skip 77 fail
 END
 
-pmu report $skip
-is "a run that exercised nothing is status 77" "$status" 77
+cat $fail $pass >"$tmp/mended.tap"
+pmu report --boot last "$tmp/mended.tap"
+is "--boot last picks the last" "$status" 0
 pmu report --boot 3 "$tmp/boots.tap"
 is "--boot picks one" "$status" 0
 for log in $pass $fail $skip; do
-	ok "$log is read whole" cmp "$log" <("$PMUCHECK" report --format tap "$log")
+	ok "$log is read whole" cmp "$log" <("$PMUCHECK" report -f tap "$log" 2>&1 | grep -v 'nothing was')
 done
 
 {
@@ -56,6 +58,12 @@ done
 	sed 'p' $fail | sed 's/^/[2027-01-04 10:00:00] /; s/$/\r\r/; 9i [-- MARK -- Mon Jan  4 10:00]'
 } | iconv -t UTF-16 >"$tmp/noisy.log"
 ok "every noise at once is removed" cmp $fail <("$PMUCHECK" report -f tap - <"$tmp/noisy.log")
+
+for filter in 'fold -w 80' 'fold -s -w 57' 'cat -A' 'cat -n' 'sed -e s/^/[a#]/ -e s/\r/#015/'; do
+	# shellcheck disable=SC2086 # a command and its arguments
+	sed 's/$/\r/' $fail | $filter >"$tmp/reshaped.log"
+	ok "a capture through $filter reads the same" cmp $fail <("$PMUCHECK" report -f tap "$tmp/reshaped.log")
+done
 
 gzip <$pass >"$tmp/log.gz"
 iconv -t IBM037 $pass >"$tmp/log.ebcdic"
@@ -74,10 +82,44 @@ mkdir "$tmp/rack"
 for node in {1..40}; do cp $pass "$tmp/rack/node$node"; done
 pmu report "$tmp"/rack/* $fail
 has "machines that agree share a column" "$out" '^Differences +\[1\] x40 +\[2\]$'
+has "and keep their BIOS and microcode" <(sed '/^.2/,$d' "$out") '^    cpu 0: .*microcode=0x17'
+has "a failure's details are given" "$out" '^ +observed: ptw 0xffffffff '
+has "and a waiver's reason" "$out" '^pt.ptwrite.order, on 1 machine: waived by '
+mkdir "$tmp/rack/run0001" && echo raw >"$tmp/rack/run0001/pt.flow.maze-cpu0.pt" && echo hi >"$tmp/rack/notes"
+pmu report "$tmp/rack"
+has "a folder is its logs, without the other files" "$out" '^PASS: 40 logs'
+: >"$tmp/rack/silent.log"
+pmu report "$tmp/rack"
+is "but a machine that said nothing counts" "$status" 3
+pmu report "$tmp/rack/run0001"
+is "a folder with no log is status 2" "$status" 2
+pmu report -f tap $pass $skip
+is "a log that exercised nothing fails merged TAP" "$(green prove --exec cat "$out")" fail
 pmu report -f tap $pass "$tmp/changed.tap"
 is "damage fails merged TAP" "$(green prove --exec cat "$out")" fail
 pmu report -f tap $pass $pass
 is "which otherwise passes" "$(green tappy "$out")" pass
+
+# A pass on only some CPUs, and a case left out.
+$python - $pass >"$tmp/partial.tap" <<'END'
+import sys, zlib
+text = open(sys.argv[1]).read()[:-9].replace("ok 1 pt.flow.maze\n", """ok 1 pt.flow.maze
+#   also: skip on 4-7: PT is hidden
+#   left out: far jumps
+""")
+print(f"{text}{zlib.crc32(text.encode()):08x}")
+END
+for format in text tap junit json html; do
+	for logs in "$tmp/partial.tap" "$tmp/partial.tap $pass"; do
+		[[ $format == text && $logs == *' '* ]] && continue
+		# shellcheck disable=SC2086 # one log or two
+		pmu report -f $format $logs
+		ok "$format shows what was not covered" grep -qzE 'skip on 4-7.*far jumps' "$out"
+	done
+done
+pmu report "$tmp/partial.tap" $pass
+has "so do the counts" "$out" '1 checked on only some CPUs; 1 with cases left out'
+has "and the table" "$out" '^pt.flow.maze +partial +pass$'
 
 hostile=$tmp/$'<script>"&\033[31m\nok 9 #.log'
 sed 's/^#   what: /&<script>"\&]]>/; s/^# board: /&<script>/' $fail >"$hostile"
@@ -91,16 +133,17 @@ for format in text tap json; do
 	lacks "control characters do not reach $format" "$out" $'\033|^ok 9 #'
 done
 pmu report -f html $pass $fail
-has "HTML sets expected against observed" "$out" 'class=versus.*expected'
+has "HTML opens with the answer" "$out" '<h1[^>]*>1 of 2 machines failed<'
+has "it sets expected against observed" "$out" 'class=versus.*expected'
 lacks "and needs no other file" "$out" 'src=|href=|url\('
 
-# 64 MiB of address space, for a capture with a very long line and very many boots.
-megabytes=$(full && echo 1000 || echo 100)
+# 128 MiB of address space, most of it libraries, for a capture with a very long line and very many boots.
+megabytes=$(full && echo 1000 || echo 300)
 big() {
 	head -c $((megabytes / 2))M /dev/zero | tr '\0' x
 	yes "$(<$pass)" | head -n $((megabytes * 500000 * $(wc -l <$pass) / $(wc -c <$pass)))
 	cat $fail
 }
-big | (ulimit -v 65536 && "$PMUCHECK" report - >"$out")
+big | (ulimit -v 131072 && "$PMUCHECK" report - >"$out")
 has "a $megabytes MB capture is read in bounded memory" "$out" '^FAIL: stdin: .* of [0-9]{4,} '
 finish

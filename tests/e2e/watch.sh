@@ -5,19 +5,28 @@
 pass=tests/fixtures/format1-pass.tap
 fail=tests/fixtures/format1-fail.tap
 
-# board FILE OPTION...: sends the file to a watcher and keeps the line open.
+# board FILE OPTION...: sends the file to a watcher and keeps the line open. $QUEUED is a file that
+# waits in the port beforehand, and $SIGNAL is sent to the watcher once it has shown a check.
 board() {
 	python3 - "$PMUCHECK" "$@" >"$out" 2>"$err" <<'END'
-import os, pty, select, subprocess, sys, termios, time
+import os, pty, select, signal, subprocess, sys, termios, time, tty
 
 program, capture, *options = sys.argv[1:]
 board, port = pty.openpty()
-watch = subprocess.Popen([program, "watch", *options, os.ttyname(port)])
-while termios.tcgetattr(port)[3] & termios.ECHO and watch.poll() is None:
+if "QUEUED" in os.environ:
+    tty.setraw(port)
+    os.write(board, open(os.environ["QUEUED"], "rb").read())
+before, stop = termios.tcgetattr(port), os.environ.get("SIGNAL")
+watch = subprocess.Popen([program, "watch", *options, os.ttyname(port)],
+                         stderr=subprocess.PIPE if stop else None)
+while termios.tcgetattr(port) == before and watch.poll() is None:
     time.sleep(0.01)
 with open(capture, "rb") as file:
     while piece := file.read(100):
         os.write(board, piece.replace(b"\n", b"\r\n"))
+if stop:
+    next(line for line in watch.stderr if line.startswith(b"# start"))
+    watch.send_signal(signal.Signals[stop])
 status = watch.wait(60)
 assert not select.select([board], [], [], 0)[0], "the watcher wrote to the board"
 sys.exit(100 + status)
@@ -38,6 +47,25 @@ sed '/^# start/q' $pass >"$tmp/hung"
 board "$tmp/hung" --timeout 1
 is "a hang is status 3 at the deadline" "$status" 3
 has "and names the check" "$out" '^INCOMPLETE: .*during p'
+
+QUEUED=$pass board $fail
+has "a PASS that waited in the port is not taken" "$out" '^FAIL: [^;]*$'
+
+for signal in SIGINT SIGTERM; do
+	SIGNAL=$signal board "$tmp/hung" --format junit
+	is "$signal is status 3, with the results so far" "$status $(grep -c '</testsuites>' "$out")" "3 1"
+done
+
+board $pass --log /dev/full
+is "a log that cannot be written is no pass" "$status $(grep -c 'No space left' "$err")" "3 1"
+board $fail --log /dev/full
+is "and hides no failure" "$status" 1
+
+for filter in 'fold -w 80' 'fold -w 20' 'sed s/^/#\x20/' 'sed s/crc32=./crc32=/'; do
+	$filter $pass >"$tmp/reshaped"
+	board "$tmp/reshaped"
+	is "the end is seen through $filter" "$status" "$([[ $filter == *crc* ]] && echo 3 || echo 0)"
+done
 
 cat "$tmp/hung" $fail >"$tmp/reset"
 board "$tmp/reset"

@@ -43,6 +43,9 @@ void print_details(FILE *out, int indent, const struct point *point);
 /* "key: value" or the bare value, as a new string. */
 char *remark_text(const struct remark *remark);
 
+/* A new copy of a printable name, in which a TAP parser will find no directive. */
+char *tap_name(const char *name);
+
 /* fprintf, with every argument escaped for XML and HTML. */
 void markup_printf(FILE *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -1,6 +1,11 @@
 /* Clean TAP. Parsers know nothing of the checksum, and take skips for passes, so damage and a run that exercised nothing are spelled out in their terms. */
 #include "host/cli/report/format.h"
 
+char *tap_name(const char *name)
+{
+	return g_strdelimit(g_str_to_ascii(name, "C"), "#\\", '_');
+}
+
 static void print_point(FILE *out, size_t number, const char *name, const struct point *point)
 {
 	static const char *const directives[POINT_VERDICT_COUNT] = {
@@ -31,7 +36,7 @@ static void print_merged(FILE *out, struct log *const *logs, size_t count)
 	fprintf(out, "TAP version 13\n1..%zu\n", total);
 	for (size_t l = 0; l < count; l++) {
 		const struct log *log = logs[l];
-		g_autofree char *name = g_strdelimit(g_str_to_ascii(log->name, "C"), "#\\", '_');
+		g_autofree char *name = tap_name(log->name);
 		struct remark problem = { "", log_complaint(log) };
 
 		for (size_t i = 0; i < log->point_count; i++)

@@ -37,7 +37,7 @@ const char *check_family_name(unsigned int family)
 
 bool check_exercises(const char *id)
 {
-	return check_family(id) != check_family("machine.") && !g_str_has_suffix(id, ".absent");
+	return strcmp(check_family_name(check_family(id)), "Machine") != 0 && !g_str_has_suffix(id, ".absent");
 }
 
 static bool has_member(const struct cpu_group *group, guint64 cpu)
