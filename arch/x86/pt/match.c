@@ -295,9 +295,9 @@ static bool switches_tracing(const struct op *op, bool on)
 	return op->kind == (on ? OP_XRSTORS : OP_XSAVES) && op->value & XSTATE_PT;
 }
 
-static void take(struct history *h, const struct op *op)
+static __attribute__((noinline)) void take_any(struct matcher *m, const struct op *op)
 {
-	struct matcher *m = (struct matcher *)h;
+	const struct history *h = &m->history;
 
 	if (op->kind >= OP_LOAD)
 		return;
@@ -322,6 +322,22 @@ static void take(struct history *h, const struct op *op)
 		take_disable(m, op);
 	else if (op->kind == OP_SLEEP && m->config->take_sleep)
 		m->config->take_sleep(m, op, m->config->sleep_arg);
+}
+
+/* Most operations are a conditional branch whose bit is next, with no filter to work out. */
+static void take(struct history *h, const struct op *op)
+{
+	struct matcher *m = (struct matcher *)h;
+
+	if (op->kind <= OP_TAKEN && m->bit < m->lists.bit_count && m->packet_en &&
+	    !traces(m, RTIT_CTL_ADDR_CFGS) &&
+	    gathered_bits(&m->lists, m->bit) >> 63 == (op->kind == OP_TAKEN)) {
+		m->bit++;
+		m->branches++;
+		m->ip = op->to;
+	} else {
+		take_any(m, op);
+	}
 }
 
 void match_begin(struct matcher *m, const struct match_config *config, struct packet_reader r)

@@ -59,7 +59,7 @@ struct op {
 };
 
 struct cpu_mode {
-	u8 ring;
+	_Alignas(4) u8 ring;
 	bool interrupts; /* RFLAGS.IF */
 	bool code32;	 /* compatibility mode */
 };

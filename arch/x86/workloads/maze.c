@@ -40,10 +40,10 @@ void maze_plan(u64 *script, size_t steps, u64 seed)
 	script[steps] = MAZE_EXIT;
 }
 
-static void replay_gate(struct history *h, const struct maze_gate *gate, u64 taken)
+static inline void replay_gate(struct history *h, const struct maze_gate *gate, u64 taken)
 {
 	history_plain(h, gate->plain);
-	HISTORY_ADD(h, taken ? OP_TAKEN : OP_NOT_TAKEN, maze_address(gate->at),
+	HISTORY_ADD(h, (enum op_kind)(OP_NOT_TAKEN + (taken & 1)), maze_address(gate->at),
 		    maze_address(gate->next[taken]));
 }
 
@@ -56,8 +56,7 @@ static void replay_step(struct history *h, struct maze_cursor *cursor)
 
 	for (size_t bit = maze_bits(word); --bit;) {
 		replay_gate(h, &c->gates[MAZE_GATES + 1 - bit], word >> bit & 1);
-		history_plain(h,
-			      bit > 1 && !(word >> bit & 1)); /* the NOP that a gate jumps over */
+		history_plain(h, (bit > 1) & ~(word >> bit)); /* the NOP that a gate jumps over */
 	}
 	replay_gate(h, &c->forks[move >> 1], move & 1);
 	history_plain(h, NEXT_STEP_INSTRUCTIONS);
