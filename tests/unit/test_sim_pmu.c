@@ -24,6 +24,7 @@ static struct x86_identity identity;
 static struct x86_cpu cpu;
 static struct x86_insn insn;
 static unsigned int pmis, hangs, traced;
+static uint64_t pmi_skid, xcr0;
 
 #define AT(address) ram[(address) / 8]
 
@@ -75,6 +76,23 @@ void x86_raise_pmi(struct x86_cpu *c)
 	pmis += c == &cpu;
 }
 
+void x86_raise_pmi_with(struct x86_cpu *c, unsigned int flags, uint64_t skid)
+{
+	assert_int_equal(flags, 0);
+	pmi_skid = skid;
+	x86_raise_pmi(c);
+}
+
+void x86_stall(struct x86_cpu *c, uint64_t cycles)
+{
+	c->tsc += cycles;
+}
+
+uint64_t x86_xcr0(const struct x86_cpu *c)
+{
+	return c == &cpu ? xcr0 : 1;
+}
+
 void x86_hang(struct x86_cpu *c, const char *why)
 {
 	hangs += c == &cpu && why;
@@ -108,7 +126,7 @@ static void step(enum x86_branch branch, uint64_t store_address)
 	if (cpu.watch[X86_UNIT_PMU] & X86_WATCH_ISSUE)
 		pmu_unit.issue(&cpu, &cpu.step);
 	regs[0]++;
-	cpu.tsc += 3;
+	cpu.tsc += cpu.watch[X86_UNIT_PMU] & X86_WATCH_TIME ? 0 : 3;
 	if (cpu.watch[X86_UNIT_PMU])
 		pmu_unit.retire(&cpu, &cpu.step);
 }
@@ -121,7 +139,14 @@ static void run(uint64_t instructions)
 
 static bool accepts(uint32_t msr, uint64_t value)
 {
-	return pmu_unit.wrmsr(&cpu, msr, value) == X86_MSR_OK;
+	insn = (struct x86_insn){ .mnemonic = ZYDIS_MNEMONIC_WRMSR, .length = 2 };
+	cpu.step.insn = &insn;
+	cpu.step.access_count = 0;
+	if (pmu_unit.wrmsr(&cpu, msr, value) != X86_MSR_OK)
+		return false;
+	if (cpu.watch[X86_UNIT_PMU] & X86_WATCH_ALL)
+		pmu_unit.retire(&cpu, &cpu.step);
+	return true;
 }
 
 #define WRITE(msr, value) assert_true(accepts(msr, value))
@@ -216,15 +241,15 @@ static void adaptive_groups(void **state)
 	prepare("icelake", 2, 0xc0 | ADAPTIVE);
 	WRITE(0x3f2, 0xf);
 	WRITE(0x1d9, 1);
-	run(PERIOD);
+	run(PERIOD - 2); /* the two writes count */
 	step(X86_JUMP, 0);
 	assert_int_equal(AT(BUFFER), UINT64_C(488) << 48 | 0xf);
 	assert_int_equal(AT(BUFFER + 16), 4);
 	assert_int_equal(AT(BUFFER + 64 + 24), 101);
 	assert_int_equal(AT(BUFFER + 208 + 16), 0x0101010101010101);
-	assert_int_equal(AT(BUFFER + 464), CODE + 4 * (PERIOD + 1));
+	assert_int_equal(AT(BUFFER + 464), CODE + 4 * (PERIOD - 1));
 	WRITE(0x188, COUNTING | 0xc0);
-	run(PERIOD + 1);
+	run(PERIOD);
 	assert_int_equal(AT(BUFFER + 488), UINT64_C(32) << 48);
 }
 
@@ -347,26 +372,14 @@ static void overflow_freezes(void **state)
 	assert_int_equal(read_msr(0xc1), 0);
 }
 
-static void cycles_need_no_watching(void **state)
-{
-	(void)state;
-	power_on("skylake");
-	WRITE(0x38d, 0x30);
-	WRITE(0x38f, SIM_BIT(33));
-	run(10);
-	assert_int_equal(cpu.watch[X86_UNIT_PMU], 0);
-	assert_int_equal(read_msr(0x30a), 30);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(fixed_formats),	   cmocka_unit_test(fault_like),
-		cmocka_unit_test(adaptive_groups),	   cmocka_unit_test(architectural_record),
-		cmocka_unit_test(threshold_and_maximum),   cmocka_unit_test(precise_store),
-		cmocka_unit_test(output_to_trace),	   cmocka_unit_test(misuse_gives_no_record),
-		cmocka_unit_test(reserved_bits_fault),	   cmocka_unit_test(overflow_freezes),
-		cmocka_unit_test(cycles_need_no_watching),
+		cmocka_unit_test(fixed_formats),	 cmocka_unit_test(fault_like),
+		cmocka_unit_test(adaptive_groups),	 cmocka_unit_test(architectural_record),
+		cmocka_unit_test(threshold_and_maximum), cmocka_unit_test(precise_store),
+		cmocka_unit_test(output_to_trace),	 cmocka_unit_test(misuse_gives_no_record),
+		cmocka_unit_test(reserved_bits_fault),	 cmocka_unit_test(overflow_freezes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

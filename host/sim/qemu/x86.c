@@ -7,6 +7,7 @@
 #define XMM_STRIDE 64
 #define FPU_AREA_BYTES 16384
 
+#define FLAG_TF SIM_BIT(8)
 #define FLAG_IF SIM_BIT(9)
 #define FLAG_DF SIM_BIT(10)
 #define FLAG_RF SIM_BIT(16)
@@ -221,7 +222,8 @@ static void observe(QEMU_UNRELIABLE_INDEX, void *data)
 	x86_issue(cpu, insn, env->ip);
 	m->observed++;
 	m->yielded = insn->mnemonic == ZYDIS_MNEMONIC_PAUSE;
-	clock_advance(m, cpu->step_ns);
+	if (!(cpu->watch_any & X86_WATCH_TIME) || cpu->in_smm)
+		clock_advance(m, cpu->step_ns);
 	if (insn->flags & X86_CORE_EXECUTES && x86_claims(cpu, insn))
 		complete(m, x86_execute(cpu));
 }
@@ -311,12 +313,24 @@ static void leave(struct machine_cpu *m)
 	x86_slice_ends(cpu_of(m), env->ip, halted, paused);
 }
 
+/* QEMU traps after every instruction while TF is set. It has set DR6.BS already, which stays. */
+static bool is_step_held_back(struct x86_cpu *cpu, const struct x86_event *event)
+{
+	const struct x86_unit *unit = cpu->units[X86_UNIT_PMU];
+
+	return event->kind == X86_EVENT_EXCEPTION && event->vector == X86_DB &&
+	       (env_of(cpu)->flags & FLAG_TF) && unit->skips_single_step &&
+	       unit->skips_single_step(cpu);
+}
+
 static void exception(struct machine_cpu *m)
 {
 	const struct env *env = m->env;
 	struct x86_event event = { .kind = X86_EVENT_EXCEPTION, .vector = (uint8_t)*m->exception };
 	bool report = m->mode == VCPU_OBSERVED && x86_event_begins(cpu_of(m), &event, env->ip);
 
+	if (report && is_step_held_back(cpu_of(m), &event))
+		return;
 	vcpu_original.exception(m->state);
 	if (report)
 		x86_event_ends(cpu_of(m), &event, env->ip);

@@ -115,6 +115,7 @@ enum x86_watch {
 	X86_WATCH_ALL = 1 << 1,	     /* retire(): every step */
 	X86_WATCH_MEMORY = 1 << 2,   /* fill in step->access */
 	X86_WATCH_ISSUE = 1 << 3,    /* issue() */
+	X86_WATCH_TIME = 1 << 4,     /* steps take only the time that it gives with x86_stall() */
 };
 
 enum x86_unit_id {
@@ -124,6 +125,7 @@ enum x86_unit_id {
 };
 
 #define X86_PT_XSAVE_BYTES 128
+#define X86_LBR_XSAVE_BYTES 808
 
 struct x86_cpu;
 
@@ -149,10 +151,11 @@ struct x86_unit {
 	void (*ptwrite)(struct x86_cpu *cpu, uint64_t payload, unsigned int bytes);
 
 	/*
-	 * State component 8. xsaves() returns false if it is in its initial state. xrstors() gets
-	 * null for the initial state, and returns false for #GP.
+	 * The unit's state component: 8 for the trace, 15 for LBR. xsaves() gets the area as it is,
+	 * and returns false if the state is the initial one. xrstors() gets null for the initial
+	 * state, and returns false for #GP.
 	 */
-	bool (*xsaves)(struct x86_cpu *cpu, uint8_t area[X86_PT_XSAVE_BYTES]);
+	bool (*xsaves)(struct x86_cpu *cpu, uint8_t *area);
 	bool (*xrstors)(struct x86_cpu *cpu, const uint8_t *area);
 
 	/*
@@ -162,6 +165,9 @@ struct x86_unit {
 	void (*issue)(struct x86_cpu *cpu, const struct x86_step *step); /* may yet fault */
 	void (*retire)(struct x86_cpu *cpu, const struct x86_step *step);
 	void (*event)(struct x86_cpu *cpu, const struct x86_event *event);
+
+	/* Whether the single-step trap after cpu->step is held back, as by DEBUGCTL.BTF. */
+	bool (*skips_single_step)(struct x86_cpu *cpu);
 
 	/* In order: sleep(), wake(), retire() of that instruction, event() of what woke it. */
 	void (*sleep)(struct x86_cpu *cpu, const struct x86_sleep *sleep);
@@ -250,6 +256,7 @@ void x86_raise_pmi_with(struct x86_cpu *cpu, unsigned int flags, uint64_t skid);
 void x86_hang(struct x86_cpu *cpu, const char *why);
 
 /* State that is not worth copying at every step. */
+uint64_t x86_xcr0(const struct x86_cpu *cpu);
 uint64_t machine_x86_rflags(struct x86_cpu *cpu);
 uint64_t machine_x86_cr(struct x86_cpu *cpu, unsigned int n);
 void machine_x86_xmm(struct x86_cpu *cpu, unsigned int n, uint8_t value[16]);

@@ -114,6 +114,8 @@ static struct x86_cpuid saved_states(const struct x86_thread *t, uint32_t sublea
 		return (struct x86_cpuid){ AVX_AREA, LEGACY_AREA, 0, 0 };
 	if (subleaf == 8 && supervisor & XSTATE_PT)
 		return (struct x86_cpuid){ X86_PT_XSAVE_BYTES, 0, 1, 0 };
+	if (subleaf == 15 && supervisor & XSTATE_LBR)
+		return (struct x86_cpuid){ X86_LBR_XSAVE_BYTES, 0, 1, 0 };
 	return (struct x86_cpuid){ 0 };
 }
 
@@ -138,8 +140,9 @@ static struct x86_cpuid basic(struct x86_thread *t, uint32_t leaf, uint32_t subl
 	case 0xd:
 		return saved_states(t, subleaf);
 	case 0x14:
-	case 0x23:
 		return x86_leaf(id, leaf, subleaf);
+	case 0x23:
+		return x86_defect_in_leaf_23(t, subleaf, x86_leaf(id, leaf, subleaf));
 	case 0x0:
 	case 0x5:
 	case 0xa:
@@ -210,4 +213,6 @@ void x86_find_features(struct x86_thread *t)
 	has->user_states = XSTATE_X87 | XSTATE_SSE | (shown.ecx & B(28) ? XSTATE_AVX : 0);
 	has->xsaves = states.eax & B(3);
 	has->supervisor_states = has->xsaves && pt ? states.ecx & XSTATE_PT : 0;
+	if (has->xsaves && id->intel && x86_leaf(id, 7, 0).edx & B(19))
+		has->supervisor_states |= states.ecx & XSTATE_LBR;
 }

@@ -22,3 +22,16 @@ void x86_defect_at_span(struct x86_thread *t)
 	}
 	struck = true;
 }
+
+bool x86_defect_allows_rdpmc(const struct x86_thread *t, bool allowed)
+{
+	return allowed || t->cpu.core.defect == DEFECT_RDPMC_IGNORES_PCE;
+}
+
+struct x86_cpuid x86_defect_in_leaf_23(const struct x86_thread *t, uint32_t subleaf,
+				       struct x86_cpuid leaf)
+{
+	if (subleaf == 1 && t->cpu.core.defect == DEFECT_COUNT_LEAF23_SHORT)
+		leaf.eax &= ~(1U << 5);
+	return leaf;
+}

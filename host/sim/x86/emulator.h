@@ -56,6 +56,7 @@ void x86_apic_store(struct x86_cpu *cpu, unsigned int reg, uint32_t value);
 /* The emulator. */
 
 enum x86_vector {
+	X86_DB = 1,
 	X86_NMI = 2,
 	X86_UD = 6,
 	X86_NM = 7,

@@ -97,7 +97,8 @@ static void access_register(struct x86_thread *t, ZydisMnemonic mnemonic)
 		break;
 	case M(RDPMC):
 		require(cpu,
-			(kernel || cr4 & CR4_PCE) && cpu->units[X86_UNIT_PMU]->rdpmc(cpu, index, &value),
+			x86_defect_allows_rdpmc(t, kernel || cr4 & CR4_PCE) &&
+				cpu->units[X86_UNIT_PMU]->rdpmc(cpu, index, &value),
 			X86_GP);
 		break;
 	default:

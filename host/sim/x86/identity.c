@@ -108,7 +108,18 @@ static uint64_t likely_capabilities(const struct x86_identity *id)
 	return CAP_ADAPTIVE(lbr, version == 5 ? 4 : 6);
 }
 
-/* Top-down metrics, bit 15, are not simulated and so not offered. */
+/* P-cores with a fourth fixed counter have them, but hybrids before version 6 do not say so. */
+static uint64_t metrics_capabilities(const struct x86_identity *id)
+{
+	const struct x86_cpuid counters = x86_leaf(id, 0xa, 0);
+
+	if (x86_is_atom(id) || id->guest)
+		return 0;
+	if ((counters.eax & 0xff) >= 6)
+		return PERF_CAP_METRICS | PERF_CAP_METRICS_CLEAR;
+	return (counters.edx & 0x1f) >= 4 ? PERF_CAP_METRICS : 0;
+}
+
 static uint64_t model_capabilities(const struct x86_identity *id)
 {
 	uint64_t value = id->part->perf_capabilities ?: id->core->perf_capabilities;
@@ -130,6 +141,8 @@ static uint64_t model_misc_enable(const struct x86_identity *id)
 		value |= MISC_PERFMON;
 	if (!(features.edx & SIM_BIT(21)))
 		value |= MISC_NO_BTS | MISC_NO_PEBS;
+	if (id->guest)
+		value |= MISC_NO_BTS;
 	if (has_architectural_pebs(id))
 		value |= MISC_NO_PEBS;
 	return features.ecx & SIM_BIT(3) ? value | MISC_MONITOR : value;
@@ -178,7 +191,7 @@ void x86_identity_finish(struct x86_identity *id)
 	if (!(features.ecx & SIM_BIT(15)))
 		id->perf_capabilities = 0;
 	else if (!x86_given_msr(id, MSR_PERF_CAPABILITIES, &id->perf_capabilities))
-		id->perf_capabilities = model_capabilities(id);
+		id->perf_capabilities = model_capabilities(id) | metrics_capabilities(id);
 	if (!x86_given_msr(id, MSR_MISC_ENABLE, &id->misc_enable))
 		id->misc_enable = model_misc_enable(id);
 	find_clocks(id);

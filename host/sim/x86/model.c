@@ -1,6 +1,6 @@
 /* Finds a processor in the table. */
 #include "host/sim/x86/identity.h"
-#include "host/sim/x86/pmu/unit.h"
+#include "host/sim/x86/pmu/errata.h"
 #include "host/sim/x86/pt/errata.h"
 
 #define ARCHITECTURAL_LBR SIM_BIT(19) /* CPUID.7:EDX */
@@ -13,7 +13,7 @@
 #define AS_HYBRID (AS_ALDER_LAKE | SHOWS_HYBRID)
 
 /* clang-format off */
-#define PERFMON(version, counters, width) .pmu = { version, counters, width, 0, 0 }
+#define PERFMON(version, counters, width) .pmu = { version, counters, width, 0, 0, 0 }
 #define CORE_PT(ebx, periods) .pt = { ebx, 7, periods }
 #define ATOM_PT(ebx, periods) .pt = { ebx, 0x80000007, periods }
 
@@ -31,8 +31,11 @@ static const struct x86_core unlisted_core = {
 static const struct x86_part unlisted_part = { .models = "" };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define for_each_core(core) for (const struct x86_core *core = cores; core < cores + SIM_COUNT(cores); core++)
-#define for_each_part(part, core) for (const struct x86_part *part = core->parts; part < core->parts + X86_MAX_PARTS && part->models; part++)
+#define for_each_core(core)                                                                        \
+	for (const struct x86_core *core = cores; core < cores + SIM_COUNT(cores); core++)
+#define for_each_part(part, core)                                                                  \
+	for (const struct x86_part *part = core->parts;                                            \
+	     part < core->parts + X86_MAX_PARTS && part->models; part++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool lists(const char *models, unsigned int model)

@@ -14,8 +14,10 @@
 #define PERF_CAP_SMM_FREEZE SIM_BIT(12)
 #define PERF_CAP_FULL_WIDTH SIM_BIT(13)
 #define PERF_CAP_BASELINE SIM_BIT(14)
+#define PERF_CAP_METRICS SIM_BIT(15)
 #define PERF_CAP_PT_OUTPUT SIM_BIT(16)
 #define PERF_CAP_RETIRE_LATENCY SIM_BIT(17)
+#define PERF_CAP_METRICS_CLEAR SIM_BIT(19)
 #define CAP_PLAIN(lbr, format)                                                                     \
 	((lbr) | PERF_CAP_TRAP | PERF_CAP_REGISTERS | PERF_CAP_FORMAT(format) |                    \
 	 PERF_CAP_SMM_FREEZE | PERF_CAP_FULL_WIDTH)
@@ -67,6 +69,10 @@ enum x86_trait {
 	TRAIT_CHECKS_BOUNDS = 1 << 14, /* of the PEBS index (SDM 21.5.3.1.3) */
 	TRAIT_DISPUTED_SKID = 1 << 15, /* Intel's texts disagree on which event is sampled */
 	TRAIT_FUSED_RIP = 1 << 16, /* a record's RIP can follow a fused pair (SDM Table 21-12) */
+	TRAIT_IGNORES_RESERVED = 1 << 17,   /* bits of IA32_PEBS_ENABLE, as measured on Penryn */
+	TRAIT_SHARED_LBR_SELECT = 1 << 18,  /* by both threads; its jump filters take calls too */
+	TRAIT_MISPREDICT_IN_FROM = 1 << 19, /* whatever the LBR format says */
+	TRAIT_METRICS_LEVEL_2 = 1 << 20,    /* top-down metrics, even where a hybrid hides them */
 };
 
 /* The encoding of a PEBS record's data source. */
@@ -102,7 +108,8 @@ struct x86_builtin {
 	} clock;
 	struct {
 		uint32_t version, counters, width;
-		uint32_t own_counters, own_fixed; /* masks of leaf 0x23, if it has that */
+		uint32_t own_counters, own_fixed,
+			own_events; /* masks of leaf 0x23, if it has that */
 	} pmu;
 	struct {
 		uint32_t ebx, ecx, periods; /* leaf 0x14: subleaf 0, and EBX of subleaf 1 */
@@ -114,7 +121,8 @@ struct x86_builtin {
 /* The products of one core that have the same errata. */
 struct x86_part {
 	const char *models; /* in hex, with ranges: "4e 5e" or "00-2f 50-5f" */
-	unsigned int pt_errata, pmu_errata;
+	unsigned int pt_errata;
+	uint64_t pmu_errata;
 	uint64_t perf_capabilities; /* if not the core's */
 	struct x86_builtin builtin; /* if it has a name */
 };
@@ -133,8 +141,12 @@ struct x86_core {
 	uint64_t pdir, reduced_skid, pdist;
 	enum x86_data_source data_source;
 	unsigned int lbr_depth;
+	unsigned int slots; /* in a cycle; 4 if not given */
 
-	unsigned int pt_errata, pmu_errata; /* of all its parts */
+	/* Of all its parts. */
+	unsigned int pt_errata;
+	uint64_t pmu_errata;
+
 	struct x86_part parts[X86_MAX_PARTS];
 };
 

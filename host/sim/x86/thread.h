@@ -11,6 +11,7 @@
 #define XSTATE_SSE SIM_BIT(1)
 #define XSTATE_AVX SIM_BIT(2)
 #define XSTATE_PT SIM_BIT(8)
+#define XSTATE_LBR SIM_BIT(15)
 
 /* Features that the core supplies itself. */
 struct x86_features {
@@ -28,7 +29,7 @@ struct x86_timer {
 	bool ours; /* the emulator's has been stopped */
 	uint32_t initial, entry;
 	unsigned int shift; /* of the divisor */
-	uint64_t due; /* virtual time less the CPU's lag; 0 if it is stopped */
+	uint64_t due;	    /* virtual time less the CPU's lag; 0 if it is stopped */
 };
 
 struct x86_thread {
@@ -161,5 +162,8 @@ void x86_audit_finish(struct x86_thread *t);
 
 /* defects.c: the guest has turned tracing or counting on. */
 void x86_defect_at_span(struct x86_thread *t);
+bool x86_defect_allows_rdpmc(const struct x86_thread *t, bool allowed);
+struct x86_cpuid x86_defect_in_leaf_23(const struct x86_thread *t, uint32_t subleaf,
+				       struct x86_cpuid leaf);
 
 #endif

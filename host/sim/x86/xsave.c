@@ -22,10 +22,32 @@ static const struct {
 	{ XSTATE_AVX, AT(ymm), sizeof(struct x86_fpu) },
 };
 
+/* Each unit's state follows those, in this order. */
+static const struct {
+	uint64_t state;
+	size_t bytes;
+} components[X86_UNITS] = {
+	[X86_UNIT_PT] = { XSTATE_PT, X86_PT_XSAVE_BYTES },
+	[X86_UNIT_PMU] = { XSTATE_LBR, X86_LBR_XSAVE_BYTES },
+};
+
 uint32_t x86_xsave_size(uint64_t states)
 {
-	return (uint32_t)((states & XSTATE_AVX ? sizeof(struct x86_fpu) : AT(ymm)) +
-			  (states & XSTATE_PT ? X86_PT_XSAVE_BYTES : 0));
+	size_t size = states & XSTATE_AVX ? sizeof(struct x86_fpu) : AT(ymm);
+
+	for (size_t unit = 0; unit < X86_UNITS; unit++)
+		size += states & components[unit].state ? components[unit].bytes : 0;
+	return (uint32_t)size;
+}
+
+uint64_t x86_xcr0(const struct x86_cpu *cpu)
+{
+	return x86_thread(cpu)->xcr0;
+}
+
+static uint64_t component_at(uint64_t area, uint64_t states, size_t unit)
+{
+	return area + x86_xsave_size(states & (components[unit].state - 1));
 }
 
 static void store(struct x86_cpu *cpu, uint64_t address, const void *data, size_t size)
@@ -65,9 +87,8 @@ void x86_xsaves(struct x86_thread *t)
 {
 	struct x86_cpu *cpu = &t->cpu;
 	uint64_t area = find_area(t), wanted = x86_edx_eax(cpu) & (t->xcr0 | t->xss);
-	uint64_t header[] = { wanted & ~XSTATE_PT, wanted | COMPACTED };
-	uint64_t trace_at = area + x86_xsave_size(wanted & ~XSTATE_PT);
-	uint8_t trace[X86_PT_XSAVE_BYTES];
+	uint64_t header[] = { wanted & t->xcr0, wanted | COMPACTED };
+	uint8_t state[X86_UNITS][X86_LBR_XSAVE_BYTES];
 	struct x86_fpu fpu;
 
 	machine_x86_save_fpu(cpu, &fpu);
@@ -77,14 +98,22 @@ void x86_xsaves(struct x86_thread *t)
 			store(cpu, area + pieces[i].from, (uint8_t *)&fpu + pieces[i].from,
 			      pieces[i].to - pieces[i].from);
 	store(cpu, area + AT(present), header, sizeof(header));
-	if (!(wanted & XSTATE_PT))
-		return;
 	/* Saving stops the trace, so any fault has to come first. */
-	load(cpu, trace_at, trace, sizeof(trace));
-	store(cpu, trace_at, trace, sizeof(trace));
-	if (pt_unit.xsaves && pt_unit.xsaves(cpu, trace)) {
-		store(cpu, trace_at, trace, sizeof(trace));
-		machine_x86_store64(cpu, area + AT(present), wanted);
+	for (size_t unit = 0; unit < X86_UNITS; unit++) {
+		if (wanted & components[unit].state) {
+			load(cpu, component_at(area, wanted, unit), state[unit],
+			     components[unit].bytes);
+			store(cpu, component_at(area, wanted, unit), state[unit],
+			      components[unit].bytes);
+		}
+	}
+	for (size_t unit = 0; unit < X86_UNITS; unit++) {
+		if (wanted & components[unit].state && cpu->units[unit]->xsaves(cpu, state[unit])) {
+			store(cpu, component_at(area, wanted, unit), state[unit],
+			      components[unit].bytes);
+			machine_x86_store64(cpu, area + AT(present),
+					    header[0] |= components[unit].state);
+		}
 	}
 }
 
@@ -104,7 +133,7 @@ void x86_xrstors(struct x86_thread *t)
 	struct x86_cpu *cpu = &t->cpu;
 	uint64_t area = find_area(t), wanted = x86_edx_eax(cpu) & (t->xcr0 | t->xss);
 	struct x86_fpu fpu, saved = { .control = X87_CONTROL_INITIAL, .mxcsr = MXCSR_INITIAL };
-	uint8_t trace[X86_PT_XSAVE_BYTES];
+	uint8_t state[X86_UNITS][X86_LBR_XSAVE_BYTES];
 
 	load(cpu, area + AT(present), (uint8_t *)&saved + AT(present), AT(ymm) - AT(present));
 	if (!valid_header(t, &saved))
@@ -118,12 +147,16 @@ void x86_xrstors(struct x86_thread *t)
 		if (wanted & pieces[i].states)
 			memcpy((uint8_t *)&fpu + at, (uint8_t *)&saved + at, size);
 	}
-	if (wanted & saved.present & XSTATE_PT)
-		load(cpu, area + x86_xsave_size(saved.compacted & ~XSTATE_PT), trace,
-		     sizeof(trace));
-	if (fpu.mxcsr & ~MXCSR_MASK ||
-	    (wanted & XSTATE_PT && pt_unit.xrstors &&
-	     !pt_unit.xrstors(cpu, saved.present & XSTATE_PT ? trace : NULL)))
+	for (size_t unit = 0; unit < X86_UNITS; unit++)
+		if (wanted & saved.present & components[unit].state)
+			load(cpu, component_at(area, saved.compacted, unit), state[unit],
+			     components[unit].bytes);
+	if (fpu.mxcsr & ~MXCSR_MASK)
 		machine_x86_fault(cpu, X86_GP);
+	for (size_t unit = 0; unit < X86_UNITS; unit++)
+		if (wanted & components[unit].state &&
+		    !cpu->units[unit]->xrstors(
+			    cpu, saved.present & components[unit].state ? state[unit] : NULL))
+			machine_x86_fault(cpu, X86_GP);
 	machine_x86_load_fpu(cpu, &fpu);
 }

@@ -4,7 +4,7 @@
 
 #define SELECT_FILTERS (SELECT_EDGE | SELECT_INV | SELECT_CMASK)
 #define AUXILIARY_EVENT 0x8203
-#define PAGE_BYTES 4096
+#define BOOT_COUNT_RANGE SIM_BIT(36)
 
 static uint64_t fixed_select(uint64_t control)
 {
@@ -26,7 +26,7 @@ static bool pebs_enabled(struct pmu *p, const struct counter *c)
 /* Cycles in which fewer instructions retire than ever could: every cycle (SDM Table 21-37). */
 static bool is_precise_cycles(const struct counter *c)
 {
-	return c->event->raised_by == EV_INSTRUCTION && SIM_FIELD(c->select, 31, 24) >= 10 &&
+	return (c->event->raised_by & EV_INSTRUCTION) && SIM_FIELD(c->select, 31, 24) >= 10 &&
 	       (c->select & (SELECT_INV | SELECT_EDGE)) == SELECT_INV;
 }
 
@@ -69,100 +69,119 @@ static bool can_count(const struct pmu *p, const struct counter *c)
 	       (!pmu_has(p, TRAIT_LATENCY_ALONE) || (p->pebs_enable & GENERAL_COUNTERS) == bit);
 }
 
-static void start(struct pmu *p, struct counter *c)
+static void start(struct pmu *p, struct counter *c, bool was_running)
 {
-	const uint64_t select = FAULTY_AT(p, AT_SELECT, c->number, c->select);
-	uint32_t events;
+	const uint64_t select =
+		errata_in_select(p, c, FAULTY_AT(p, AT_SELECT, c->number, c->select));
+	const uint64_t bit = SIM_BIT(c->number);
 
-	c->event = c->number < FIXED ? pmu_find_event(p->cpu->id->core->events, select)
-				     : pmu_fixed_event(c->number - FIXED);
+	c->event = c->number < FIXED ? pmu_find_event(&p->model, select)
+				     : pmu_fixed_event((unsigned int)FAULTY(p, AT_FIXED_EVENT,
+									    c->number - FIXED));
 	c->mechanism = pebs_enabled(p, c) ? find_mechanism(p, c) : NO_PEBS;
-	events = can_count(p, c) ? c->event->raised_by : 0;
-	c->by_cycle = events == EV_CYCLE || (select & SELECT_FILTERS);
-	if (c->by_cycle)
-		events |= EV_CYCLE;
-	c->counts[0] = select & SELECT_OS ? events : 0;
-	c->counts[1] = select & SELECT_USR ? events : 0;
-	p->running_set |= SIM_BIT(c->number);
-	p->sampling_set |= c->mechanism != NO_PEBS ? SIM_BIT(c->number) : 0;
-	p->by_cycle |= c->by_cycle;
-	p->tags_loads |= events == EV_SLOW_LOAD;
+	meter_start(&c->meter, p->core, select, can_count(p, c) ? c->event->raised_by : 0);
+	if (!was_running)
+		errata_at_start(p, c);
+	c->errata = errata_of_counter(p, c);
+	p->running_set |= bit;
+	p->sampling_set |= bits_if(c->mechanism != NO_PEBS, bit);
+	p->timed_set |= bits_if(meter_needs_spans(&c->meter), bit);
+	p->logging_set |= bits_if((select & SELECT_LBR_LOG) && c->event->pebs_counters && p->lbr.on,
+				  bit & p->model.lbr.logged_counters);
+	p->tags_loads |= c->meter.events == EV_SLOW_LOAD;
 	p->has_auxiliary |= (select & SIM_MASK(16)) == AUXILIARY_EVENT;
 }
 
-/* A counter of all cycles that nothing hangs on is brought up to date when it is read. */
-static unsigned int watch_for(const struct counter *c)
+static void stop(struct counter *c)
 {
-	const uint32_t events = c->counts[0] | c->counts[1];
-
-	if (!events || (events == EV_CYCLE && c->counts[0] == c->counts[1] &&
-			c->mechanism == NO_PEBS && !(c->select & (SELECT_INT | SELECT_FILTERS))))
-		return 0;
-	return X86_WATCH_ALL | (events & EV_MEMORY ? X86_WATCH_MEMORY : 0);
+	c->meter = (struct meter){ 0 };
+	c->upset = false;
 }
 
 static void configure_branches(struct pmu *p)
 {
-	const bool on =
-		p->model.lbr.architectural ? p->lbr.control & LBR_EN : p->debugctl & DEBUG_LBR;
+	const uint64_t debugctl = FAULTY(p, AT_DEBUGCTL, p->debugctl);
+	bool on = p->lbr.control & LBR_EN;
 
-	p->lbr.on = on && p->model.lbr.depth && !(p->status & STATUS_LBR_FROZEN);
-	p->storing_branches = (p->debugctl & DEBUG_TR) && (p->debugctl & DEBUG_BTS);
+	if (!p->model.lbr.architectural)
+		on = debugctl & (DEBUG_LBR | bits_if(p->habits.lbr_follows_tr, DEBUG_TR));
+	on = FAULTY(p, AT_LBR_ENABLED, on && !(p->status & STATUS_LBR_FROZEN)) && p->lbr.depth;
+	if (on && !p->lbr.on)
+		p->lbr.cycles = vary_one_in(p->core, 2) ? 0 : x86_cycles(p->cpu);
+	p->lbr.on = on;
+	p->storing_branches = (debugctl & DEBUG_TR) && (debugctl & DEBUG_BTS);
+}
+
+/*
+ * A cycle counter that boot firmware left running does not have the CPU observed, which would slow
+ * all that follows. It is brought up to date when it is read.
+ */
+static bool is_left_running(const struct counter *c)
+{
+	return c->boot_value && c->value - c->boot_value < BOOT_COUNT_RANGE &&
+	       (c->meter.events & EV_TIMED) && c->mechanism == NO_PEBS && !c->meter.filtered;
 }
 
 static void configure_watch(struct pmu *p)
 {
-	unsigned int watch = p->lbr.on || p->storing_branches ? X86_WATCH_BRANCHES : 0;
+	unsigned int watch = 0;
 
+	if (p->lbr.on || p->storing_branches || (p->debugctl & DEBUG_BTF))
+		watch |= X86_WATCH_BRANCHES;
 	for_each_bit(n, p->running_set)
-		watch |= watch_for(&p->counters[n]);
+		if (!is_left_running(&p->counters[n]))
+			watch |= meter_watch(&p->counters[n].meter);
 	if (p->sampling_set && FAULTY(p, AT_FAULT_LIKE, !(p->model.capabilities & CAP_TRAP)))
 		watch |= X86_WATCH_ISSUE;
-	/* Nothing is known of what ran unwatched. */
-	if (watch & ~p->watch & X86_WATCH_MEMORY)
-		memory_forget(&p->memory);
-	if (watch != p->watch)
-		x86_watch(p->cpu, X86_UNIT_PMU, watch);
-	p->watch = watch;
+	if (p->sampling_set && p->model.retire_latency)
+		watch |= X86_WATCH_MEMORY;
+	pipeline_watch(&p->pipeline, watch);
 }
 
-static void apply_start_errata(struct pmu *p, uint64_t started)
+/* The counters whose global and local enables are both set, and that are not frozen. */
+static uint64_t enabled_counters(struct pmu *p)
 {
-	if ((p->model.errata & ERRATUM_BIG_BUFFER) && (started & p->sampling_set) &&
-	    pebs_buffer_size(p) > PAGE_BYTES)
-		x86_hang(p->cpu, "erratum: a PEBS buffer over 4 KiB hangs Core 2");
-	if (p->model.errata & ERRATUM_FIRST_COUNTS)
-		for_each_bit(n, started & GENERAL_COUNTERS)
-			if (p->counters[n].value && p->counters[n].value < p->model.top &&
-			    p->counters[n].mechanism != NO_PEBS)
-				p->counters[n].value += vary_below(p->core, 2);
+	uint64_t enabled =
+		p->model.version >= 2 ? FAULTY(p, AT_GLOBAL_ENABLE, p->global_ctrl) : UINT64_MAX;
+
+	if (p->status & STATUS_COUNTERS_FROZEN)
+		enabled &=
+			FAULTY(p, AT_SPARED_BY_FREEZE,
+			       bits_if(has_erratum(p, ERRATUM_FREEZE_SPARES_HIGH), HIGH_COUNTERS));
+	enabled &= p->model.counters;
+	for_each_bit(n, enabled)
+		if (!(FAULTY_AT(p, AT_SELECT, n, p->counters[n].select) & SELECT_EN))
+			enabled &= ~SIM_BIT(n);
+	if (p->cpu->id->guest)
+		enabled &= ~guest_misplaced(p, enabled);
+	return FAULTY(p, AT_RUNNING, enabled);
 }
 
 void pmu_configure(struct pmu *p)
 {
 	const uint64_t was_running = p->running_set, was_sampling = p->sampling_set;
-	uint64_t enabled = p->model.version >= 2 ? p->global_ctrl : UINT64_MAX;
+	const uint64_t fixed_ctrl = p->fixed_ctrl & ~FIXED_METRICS_CLEAR;
+	uint64_t enabled;
 
-	enabled = p->status & STATUS_COUNTERS_FROZEN ? 0 : FAULTY(p, AT_GLOBAL_ENABLE, enabled);
-	p->running_set = p->sampling_set = 0;
-	p->by_cycle = p->tags_loads = p->has_auxiliary = false;
+	for_each_bit(n, p->model.counters >> FIXED)
+		p->counters[FIXED + n].select = fixed_select(fixed_ctrl >> 4 * n);
+	enabled = enabled_counters(p);
+	p->running_set = p->sampling_set = p->timed_set = p->logging_set = 0;
+	p->tags_loads = p->has_auxiliary = false;
+	memory_forget_mappings(&p->pipeline.memory);
+	configure_branches(p);
 	for_each_bit(n, p->model.counters) {
 		struct counter *c = &p->counters[n];
 
-		if (n >= FIXED)
-			c->select = fixed_select(p->fixed_ctrl >> 4 * (n - FIXED));
 		c->armed &= pebs_enabled(p, c);
-		c->counts[0] = c->counts[1] = 0;
-		if ((enabled >> n & 1) && (c->select & SELECT_EN))
-			start(p, c);
+		if (enabled >> n & 1)
+			start(p, c, was_running >> n & 1);
 		else
-			c->upset = false;
+			stop(c);
 	}
 	p->held &= p->sampling_set;
-	memory_forget_mappings(&p->memory);
-	configure_branches(p);
+	p->measuring_metrics = (p->global_ctrl & STATUS_METRICS) && (enabled >> FIXED_SLOTS & 1);
 	configure_watch(p);
-	apply_start_errata(p, p->running_set & ~was_running);
 	if (was_sampling && !p->sampling_set && p->core->blind)
 		blind_burst_ends(p->core);
 }

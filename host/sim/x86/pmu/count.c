@@ -1,106 +1,40 @@
-/* Counting: from what retires to overflows, PEBS assists and interrupts (SDM 21.2, 21.9). */
+/* Counting: from what retires, and the time that passes, to counts and PEBS assists (SDM 21.2). */
 #include "host/sim/x86/pmu/defects.h"
 #include "host/sim/x86/pmu/unit.h"
 
 #define LOCK_ON_INSTRUCTIONS 32
+#define PMI_REPEAT_INSTRUCTIONS 256
 
-/* SDM 19.4.7. */
-void pmu_interrupt(struct pmu *p)
+void pmu_add(struct pmu *p, struct counter *c, uint64_t amount)
 {
-	const bool streamlined = p->model.version >= 4;
-
-	if (p->debugctl & DEBUG_FREEZE_PERFMON) {
-		if (streamlined)
-			p->status |= STATUS_COUNTERS_FROZEN;
-		else
-			p->global_ctrl = 0;
-	}
-	if (p->debugctl & DEBUG_FREEZE_LBRS) {
-		if (streamlined)
-			p->status |= STATUS_LBR_FROZEN;
-		else
-			p->debugctl &= ~DEBUG_LBR;
-	}
-	if (p->debugctl & (DEBUG_FREEZE_PERFMON | DEBUG_FREEZE_LBRS))
-		pmu_configure(p);
-	x86_raise_pmi(p->cpu);
-}
-
-void pmu_load_counter(struct pmu *p, struct counter *c, uint64_t value)
-{
-	c->value = value & p->model.top;
-	c->period = p->model.top - c->value + 1;
-	c->armed = false;
-}
-
-/* With PEBS, the counter's own interrupt waits for the record. */
-void pmu_overflow(struct pmu *p, struct counter *c)
-{
-	c->value &= p->model.top;
-	p->status |= SIM_BIT(c->number);
-	if (c->mechanism != NO_PEBS) {
-		c->armed = true;
-		pmu_choose_skid(p, c);
-		c->events_to_go = (unsigned int)FAULTY_AT(p, AT_SKID, c->number, c->events_to_go);
-	} else if (c->select & SELECT_INT) {
-		pmu_interrupt(p);
+	c->value =
+		meter_add(p->core, &c->meter, c->value, FAULTY_AT(p, AT_AMOUNT, c->number, amount));
+	if (c->value > c->top) {
+		c->value &= c->top;
+		p->overflowed |= SIM_BIT(c->number);
 	}
 }
 
-static inline void add(struct pmu *p, struct counter *c, uint64_t events)
+void pmu_pass_time(struct x86_cpu *cpu, const struct span *span)
 {
-	c->value += events;
-	if (c->value > p->model.top)
-		pmu_overflow(p, c);
-}
+	struct pmu *p = cpu->pmu;
 
-static bool meets_mask(const struct counter *c, uint64_t events)
-{
-	const uint64_t mask = SIM_FIELD(c->select, 31, 24);
+	for_each_bit(n, p->timed_set) {
+		struct counter *c = &p->counters[n];
+		const uint64_t amount = meter_count_span(&c->meter, span);
 
-	if (!mask)
-		return events;
-	if (c->select & SELECT_EQ)
-		return c->select & SELECT_INV ? events && events < mask : events == mask;
-	return (events >= mask) != !!(c->select & SELECT_INV);
-}
-
-/* An instruction's events all fall in the last of its cycles. */
-static uint64_t count_by_cycle(struct counter *c, bool happened, uint64_t cycles)
-{
-	const bool always = c->event->raised_by == EV_CYCLE;
-	const bool idle = cycles > 1 ? meets_mask(c, always) : c->level;
-	const bool last = meets_mask(c, always || happened), before = c->level;
-
-	if (!cycles)
-		return 0;
-	c->level = last;
-	if (c->select & SELECT_EDGE)
-		return (uint64_t)(idle && !before) + (last && !idle);
-	return (idle ? cycles - 1 : 0) + last;
-}
-
-static uint64_t take_cycles(struct pmu *p)
-{
-	const uint64_t before = p->cycles;
-
-	p->cycles = x86_cycles(p->cpu);
-	return p->cycles > before ? p->cycles - before : 0;
-}
-
-void pmu_catch_up(struct pmu *p)
-{
-	const uint64_t cycles = take_cycles(p);
-
-	for_each_bit(n, p->by_cycle ? p->running_set : 0)
-		if (p->counters[n].counts[0] & EV_CYCLE)
-			add(p, &p->counters[n], count_by_cycle(&p->counters[n], false, cycles));
+		pmu_add(p, c, c->meter.filtered ? errata_in_span(p, c, span, amount) : amount);
+	}
+	if (p->measuring_metrics && p->counters[FIXED_SLOTS].meter.rings[span->user])
+		metrics_add(p, span);
+	if (p->overflowed)
+		pmu_handle_overflows(p);
 }
 
 /* Whether an armed counter takes its record at this instruction. */
 static bool triggers(const struct pmu *p, struct counter *c, bool happened, uint64_t ip)
 {
-	if (p->retired < c->ready_at || c->mechanism == NO_PEBS)
+	if (p->retired < c->ready_at)
 		return false;
 	if (c->mechanism == IMPRECISE)
 		return true;
@@ -110,67 +44,64 @@ static bool triggers(const struct pmu *p, struct counter *c, bool happened, uint
 	       p->retired >= c->ready_at + LOCK_ON_INSTRUCTIONS;
 }
 
-/* Events D0 to D3 also reach the other thread's counter of the same number. */
-static void leak_to_sibling(const struct pmu *p, const struct counter *c)
-{
-	struct pmu *other = p->cpu->sibling ? p->cpu->sibling->pmu : NULL;
-
-	if (other && (c->event->code & 0xfc) == 0xd0 && (other->running_set >> c->number & 1) &&
-	    other->counters[c->number].value < other->model.top)
-		other->counters[c->number].value++;
-}
-
 /* Returns the counters that take a record now. */
-static inline uint64_t count(struct pmu *p, uint32_t raised, const struct x86_step *step)
+static uint64_t count(struct pmu *p, uint32_t raised, const struct x86_step *step)
 {
-	const uint64_t cycles = p->by_cycle ? take_cycles(p) : 0;
 	const bool user = step->before.cpl;
-	uint64_t due = 0;
+	uint64_t just_overflowed, due = 0;
 
-	for (uint64_t rest = p->running_set; rest; rest &= rest - 1) {
-		struct counter *c = &p->counters[__builtin_ctzll(rest)];
-		const uint32_t hits = raised & c->counts[user];
-		const bool was_armed = c->armed;
+	for_each_bit(n, p->running_set) {
+		struct counter *c = &p->counters[n];
+		uint64_t amount = meter_count(&c->meter, raised, user);
 
-		if (c->by_cycle)
-			add(p, c, c->counts[user] ? count_by_cycle(c, hits, cycles) : 0);
-		else if (hits)
-			add(p, c, 1);
-		if ((hits & EV_MEMORY) && (p->model.errata & ERRATUM_SIBLING_LEAK))
-			leak_to_sibling(p, c);
-		if (c->armed && (was_armed || !c->events_to_go) && triggers(p, c, hits, step->ip))
-			due |= SIM_BIT(c->number);
+		if (c->errata)
+			amount = errata_in_count(p, c, step, amount);
+		if (amount)
+			pmu_add(p, c, amount);
+	}
+	just_overflowed = p->overflowed;
+	if (just_overflowed)
+		pmu_handle_overflows(p);
+	for_each_bit(n, step->unfinished ? 0 : p->sampling_set) {
+		struct counter *c = &p->counters[n];
+
+		if (c->armed && !((just_overflowed >> n & 1) && c->events_to_go) &&
+		    triggers(p, c, meter_sees(&c->meter, raised, user), step->ip))
+			due |= SIM_BIT(n);
 	}
 	return due;
 }
 
-static uint32_t retire_branch(struct pmu *p, const struct x86_step *step)
+/* Only loads that the hardware picks at random count for load latency (SDM 21.3.4.4.2). */
+static bool is_slow_load(struct pmu *p)
 {
-	static const uint32_t kinds[] = {
-		[X86_CONDITIONAL] = EV_TAKEN,
-		[X86_JUMP] = EV_JUMP,
-		[X86_CALL] = EV_CALL,
-		[X86_JUMP_INDIRECT] = EV_JUMP_INDIRECT,
-		[X86_CALL_INDIRECT] = EV_CALL_INDIRECT,
-		[X86_RETURN] = EV_RETURN,
-		[X86_FAR] = EV_FAR,
-		[X86_IRET] = EV_FAR,
-		[X86_INT] = 0,
-	};
-	uint64_t *predicted = &p->targets[step->ip % SIM_COUNT(p->targets)];
-	uint32_t kind = kinds[step->insn->branch];
+	if (!p->loads_left_to_tag || (sim_random(p->core) & SIM_MASK(2 + p->habits.tag_shift)))
+		return false;
+	p->loads_left_to_tag--;
+	return p->pipeline.memory.load.latency >
+	       FAULTY(p, AT_LATENCY_THRESHOLD, p->latency_threshold);
+}
 
-	if (kind & (EV_TAKEN | EV_JUMP_INDIRECT | EV_CALL_INDIRECT)) {
-		if (kind == EV_TAKEN && !step->taken)
-			kind = EV_NOT_TAKEN;
-		kind |= *predicted != step->next ? EV_MISPREDICT : 0;
-		*predicted = step->next;
-	}
-	if ((p->lbr.on || p->storing_branches) && (kind & (EV_NEAR_TAKEN | EV_FAR)) &&
-	    !(kind == EV_CALL && !step->insn->displacement && p->model.lbr.format >= 4))
-		pmu_branch(p, kind, step->before.cs_base + step->ip,
-			   step->after.cs_base + step->next, step->before.cpl, step->after.cpl);
-	return kind;
+/* Returns the counters that take a record now. */
+static uint64_t retire(struct pmu *p, const struct x86_step *step)
+{
+	uint32_t raised = pipeline_execute(&p->pipeline, step);
+	uint64_t due;
+
+	if (step->unfinished)
+		raised = 0;
+	if (p->tags_loads && (raised & EV_LOAD) && is_slow_load(p))
+		raised |= EV_SLOW_LOAD;
+	for_each_bit(n, p->logging_set)
+		p->lbr.logged[n] += meter_sees(&p->counters[n].meter, raised, step->before.cpl);
+	if ((p->lbr.on || p->storing_branches || p->defect) && (raised & EV_BRANCHES))
+		raised |= pmu_branch(p, step, raised);
+	p->retired += !step->unfinished;
+	due = count(p, meter_events(p->core, step, raised), step);
+	if (!step->before.cpl != !step->after.cpl)
+		p->ring_changed_at = p->retired;
+	pipeline_retire(&p->pipeline, step, raised);
+	return due;
 }
 
 /* Whether this instruction and the next retire as one (SDM Table 21-12). */
@@ -194,69 +125,106 @@ static bool is_fused(struct pmu *p, const struct x86_step *step)
 	}
 }
 
+/* HSD91: the interrupt is signalled again for as long as the overflow bit is set. */
+static void repeat_pmi(struct pmu *p)
+{
+	for_each_bit(n, p->status & p->running_set & ~p->sampling_set)
+		if (p->counters[n].select & SELECT_INT)
+			x86_raise_pmi(p->cpu);
+}
+
 void pmu_retire(struct x86_cpu *cpu, const struct x86_step *step)
 {
 	struct pmu *p = cpu->pmu;
-	uint32_t raised = EV_INSTRUCTION;
 	uint64_t due;
 
-	if ((p->watch & X86_WATCH_MEMORY) &&
-	    (step->access_count || (step->insn->flags & X86_CHANGES_CONTEXT) ||
-	     step->insn->mnemonic == ZYDIS_MNEMONIC_WBINVD))
-		raised |= memory_step(p, step);
-	if (step->unfinished)
-		return;
-	if (step->insn->branch)
-		raised |= retire_branch(p, step);
-	p->retired++;
-	due = count(p, raised, step) | p->held;
-	if (p->late_pmi) {
-		p->late_pmi = false;
-		pmu_interrupt(p);
+	if (p->write_retired) {
+		p->write_retired = false;
+		if (step->insn->mnemonic == ZYDIS_MNEMONIC_WRMSR)
+			return;
 	}
-	if (!due)
-		return;
-	p->held = p->habits.fuses && is_fused(p, step) ? due : 0;
-	if (!p->held)
-		pebs_assist(p, due, step);
+	due = retire(p, step);
+	if (p->habits.repeats_pmi && p->retired % PMI_REPEAT_INSTRUCTIONS == 0)
+		repeat_pmi(p);
+	if ((due || p->held) && !step->unfinished) {
+		const bool waits = !p->held && ((p->habits.fuses && is_fused(p, step)) ||
+						errata_delay_record(p, due));
+
+		due |= p->held;
+		p->held = waits ? due : 0;
+		if (!waits)
+			pebs_assist(p, due, step);
+	}
+	p->previous_ip = step->before.cs_base + step->ip;
+}
+
+/*
+ * So the write that starts a counter is not counted, and the one that stops it is. It may even be
+ * sampled (SDM 21.6.2.4.4); if not, the counter stays armed.
+ */
+void pmu_retire_write(struct pmu *p)
+{
+	if (p->pipeline.watch & X86_WATCH_ALL) {
+		const uint64_t due = retire(p, &p->cpu->step);
+
+		if (due && p->habits.late_record && (p->model.capabilities & CAP_TRAP))
+			pebs_assist(p, due, &p->cpu->step);
+	}
+	pipeline_drain(&p->pipeline);
 }
 
 /* Counters run on in SMM, but no record is written there (SDM 21.8.1). */
 static void count_smm(struct pmu *p, uint64_t instructions)
 {
-	if (p->debugctl & DEBUG_FREEZE_IN_SMM) {
-		take_cycles(p);
+	if (has_erratum(p, ERRATUM_SMI_CLEARS_FREEZE))
+		p->debugctl &= ~DEBUG_FREEZE_PERFMON;
+	if (FAULTY(p, AT_DEBUGCTL, p->debugctl) & DEBUG_FREEZE_IN_SMM) {
+		pipeline_skip(&p->pipeline);
 		return;
 	}
-	for_each_bit(n, p->running_set) {
+	for_each_bit(n, p->running_set & ~p->timed_set) {
 		struct counter *c = &p->counters[n];
 
-		if (!c->by_cycle && (c->counts[0] & EV_INSTRUCTION))
-			add(p, c, instructions);
-		else if (!c->by_cycle && (c->counts[0] & (EV_LOAD | EV_STORE | EV_TAKEN)))
-			add(p, c, instructions / 5);
+		if (meter_sees(&c->meter, EV_INSTRUCTION, false))
+			pmu_add(p, c, instructions);
+		else if (meter_sees(&c->meter, EV_LOAD | EV_STORE | EV_TAKEN, false))
+			pmu_add(p, c, instructions / 5);
 	}
-	memory_forget(&p->memory);
+	if (p->pipeline.watch & X86_WATCH_MEMORY)
+		memory_forget(&p->pipeline.memory);
+}
+
+static uint32_t raised_by(struct pmu *p, const struct x86_event *event)
+{
+	switch (event->kind) {
+	case X86_EVENT_SOFTWARE:
+		return EV_FAR | EV_INSTRUCTION;
+	case X86_EVENT_INTERRUPT:
+	case X86_EVENT_NMI:
+		if (has_erratum(p, ERRATUM_INTERRUPT_COUNTS))
+			return EV_FAR | EV_INTERRUPT | EV_INSTRUCTION;
+		return EV_FAR | EV_INTERRUPT;
+	case X86_EVENT_EXCEPTION:
+		return (uint32_t)FAULTY(p, AT_EXCEPTION_EVENTS, EV_FAR);
+	default:
+		return 0;
+	}
 }
 
 void pmu_transfer(struct x86_cpu *cpu, const struct x86_event *event)
 {
 	struct pmu *p = cpu->pmu;
-	uint32_t raised = EV_FAR;
+	uint32_t raised;
 
 	if (event->kind == X86_EVENT_RSM)
 		count_smm(p, event->smm_instructions);
-	if (event->kind > X86_EVENT_SOFTWARE)
-		return;
-	if (event->kind == X86_EVENT_SOFTWARE ||
-	    ((p->model.errata & ERRATUM_OVERCOUNT) && vary_one_in(p->core, 2)))
-		raised |= EV_INSTRUCTION;
-	if (p->lbr.on)
-		p->lbr.exception = *lbr_newest(p, 0);
-	pmu_branch(p, EV_FAR, event->before.cs_base + event->from, event->after.cs_base + event->to,
-		   event->before.cpl, event->after.cpl);
-	for_each_bit(n, p->running_set)
-		if (!p->counters[n].by_cycle &&
-		    (p->counters[n].counts[!!event->before.cpl] & raised))
-			add(p, &p->counters[n], 1);
+	pipeline_drain(&p->pipeline);
+	raised = raised_by(p, event) | pmu_branch_at_event(p, event);
+	for_each_bit(n, p->running_set & ~p->timed_set)
+		if (meter_sees(&p->counters[n].meter, raised, event->before.cpl))
+			pmu_add(p, &p->counters[n], 1);
+	if (!event->before.cpl != !event->after.cpl)
+		p->ring_changed_at = p->retired;
+	if (p->overflowed)
+		pmu_handle_overflows(p);
 }

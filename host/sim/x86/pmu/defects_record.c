@@ -42,7 +42,7 @@ static void in_basic_fields(struct pmu *p, struct record *r, const struct record
 		r->tsc = 0;
 		break;
 	case DEFECT_PEBS_TSC_HOST:
-		r->tsc += UINT64_C(0x2f3a9c41e7);
+		r->tsc = p->cpu->tsc + HOST_TSC_AHEAD;
 		break;
 	case DEFECT_PEBS_TSC_SLOW:
 		if (!p->defect->first_tsc)
@@ -51,6 +51,9 @@ static void in_basic_fields(struct pmu *p, struct record *r, const struct record
 		break;
 	case DEFECT_PEBS_NO_RETIRE_LATENCY:
 		r->retire_latency = 0;
+		break;
+	case DEFECT_PEBS_RETIRE_LATENCY_FLAT:
+		r->retire_latency = 1;
 		break;
 	default:
 		break;
@@ -105,6 +108,15 @@ static void set_level(struct pmu *p, struct record *r, enum level level)
 		r->source = (r->source & ~SIM_BIT(0)) | (level == LEVEL_L1);
 }
 
+/* The same few cycles, wherever the data was. */
+static void flatten_latency(struct pmu *p, struct record *r, uint64_t least)
+{
+	const uint64_t cycles = least + sim_random(p->core) % 4;
+
+	if (r->cause->event->data == DATA_LATENCY)
+		r->latency = cycles | bits_if(p->model.split_latency, cycles << 32);
+}
+
 static void in_store(struct pmu *p, struct record *r, const struct record *previous)
 {
 	switch (p->core->defect) {
@@ -135,6 +147,12 @@ static void in_store(struct pmu *p, struct record *r, const struct record *previ
 	case DEFECT_PEBS_STORE_NEVER_LOCKED:
 		r->source &= ~pebs_source_layout(p)->locked;
 		break;
+	case DEFECT_PEBS_STORE_HIT_NOISE:
+		set_level(p, r, pmu_one_in(p, 2) ? LEVEL_L1 : LEVEL_DRAM);
+		break;
+	case DEFECT_PEBS_STORE_LATENCY_FLAT:
+		flatten_latency(p, r, 5);
+		break;
 	case DEFECT_PEBS_STORE_NO_LATENCY:
 		r->latency = 0;
 		break;
@@ -159,6 +177,12 @@ static void in_load(struct pmu *p, struct record *r, const struct record *previo
 	case DEFECT_PEBS_LOAD_ALWAYS_DRAM:
 		set_level(p, r, LEVEL_DRAM);
 		break;
+	case DEFECT_PEBS_LOAD_SOURCE_NOISE:
+		set_level(p, r, pmu_one_in(p, 2) ? LEVEL_L1 : LEVEL_DRAM);
+		break;
+	case DEFECT_PEBS_LOAD_LATENCY_FLAT:
+		flatten_latency(p, r, p->latency_threshold + 1);
+		break;
 	case DEFECT_PEBS_LOAD_NO_LATENCY:
 		r->latency = 0;
 		break;
@@ -178,6 +202,12 @@ static void in_access(struct pmu *p, struct record *r, const struct record *prev
 	    r->cause->event->data >= DATA_PRECISE_STORE &&
 	    !(r->source & layout->locked) != !(r->source & layout->tlb_miss))
 		r->source ^= layout->locked | layout->tlb_miss;
+	if (r->cause->event->data >= DATA_PRECISE_STORE &&
+	    p->core->defect == DEFECT_PEBS_TLB_MISS_NOISE)
+		r->source ^= bits_if(pmu_one_in(p, 2), layout->tlb_miss);
+	if (r->cause->event->data >= DATA_PRECISE_STORE &&
+	    p->core->defect == DEFECT_PEBS_LOCK_NOISE)
+		r->source ^= bits_if(pmu_one_in(p, 2), layout->locked);
 	if (r->cause->event->raised_by & EV_STORES)
 		in_store(p, r, previous);
 	else
@@ -190,6 +220,9 @@ static void in_groups(struct pmu *p, struct record *r, const struct record *prev
 	case DEFECT_PEBS_XMM_HALVES:
 		if (r->groups & GROUP_XMM)
 			swap(&r->xmm[14], &r->xmm[15]);
+		break;
+	case DEFECT_PEBS_XMM_NOT_WRITTEN:
+		r->xmm_written = false;
 		break;
 	case DEFECT_PEBS_XMM_UPPER_ZERO:
 		memset(&r->xmm[16], 0, sizeof(r->xmm) / 2);
@@ -235,6 +268,10 @@ static unsigned int in_number(struct pmu *p, struct record *r, const struct reco
 	case DEFECT_PEBS_SILENT:
 	case DEFECT_PEBS_SILENT_CORE:
 		return 0;
+	case DEFECT_PEBS_FIXED_MUTE:
+		return r->cause->number <= FIXED;
+	case DEFECT_PEBS_LATENCY_MUTE:
+		return r->cause->event->raised_by != EV_SLOW_LOAD;
 	case DEFECT_PEBS_LOST_RECORD:
 		return !defect_every(p->core, 16);
 	case DEFECT_PEBS_DOUBLE_RECORD:

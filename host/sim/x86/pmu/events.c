@@ -1,7 +1,7 @@
 /* Event encodings by core, from the SDM's tables of precise events and Intel's event lists. */
 #include "host/sim/x86/pmu/events.h"
 
-#include "host/sim/x86/pmu/registers.h"
+#include "host/sim/x86/pmu/unit.h"
 
 /* Sets of event lists. */
 #define FORMAT_0 (EVENTS_CORE2 | EVENTS_BONNELL)
@@ -11,11 +11,12 @@
 #define LATE_COVES (EVENTS_LION_COVE | EVENTS_COUGAR_COVE)
 #define COVES (EARLY_COVES | LATE_COVES)
 #define BRIDGE_TO_LION (BRIDGE_TO_SKYLAKE | EARLY_COVES | EVENTS_LION_COVE)
+#define PANTHER_LAKE (EVENTS_COUGAR_COVE | EVENTS_DARKMONT)
 #define EARLY_MONTS (EVENTS_SILVERMONT | EVENTS_KNIGHTS_LANDING)
 #define ADDRESS_MONTS (EVENTS_GOLDMONT | EVENTS_GRACEMONT)
 #define BEFORE_DARKMONT (EARLY_MONTS | ADDRESS_MONTS)
 #define MONTS (BEFORE_DARKMONT | EVENTS_DARKMONT)
-#define EVERY_LIST UINT32_MAX
+#define SLOW_REFERENCE (FORMAT_0 | BEFORE_COVES | EVENTS_SUNNY_COVE) /* SDM 21.3.10.3 */
 
 #define ANY 0xffff
 #define NONE 0
@@ -45,7 +46,7 @@ static const struct event_row rows[] = {
 	{ EVENTS_GOLDEN_COVE, 0xc0, 0x00, EV_INSTRUCTION, ANY, 0xfe, DATA_NONE },
 	{ COVES | (MONTS & ~EVENTS_SILVERMONT), 0xc0, 0x00, EV_INSTRUCTION, ANY, ANY, DATA_NONE },
 	{ BEFORE_COVES & ~EVENTS_SKYLAKE, 0xc2, 0x01, EV_INSTRUCTION, ANY, ANY, DATA_NONE },
-	{ BEFORE_COVES | COVES, 0xc2, 0x02, EV_INSTRUCTION, ANY, ANY, DATA_NONE },
+	{ BEFORE_COVES | COVES, 0xc2, 0x02, EV_RETIRING, ANY, ANY, DATA_NONE },
 	{ ADDRESS_MONTS | EVENTS_DARKMONT, 0xc2, 0x00, EV_INSTRUCTION, ANY, ANY, DATA_NONE },
 
 	{ BEFORE_COVES, 0xc4, 0x04, EV_BRANCHES, LOW, LOW, DATA_NONE },
@@ -62,6 +63,10 @@ static const struct event_row rows[] = {
 	{ BEFORE_DARKMONT, 0xc4, 0xf9, EV_CALLS, ANY, ANY, DATA_NONE },
 	{ BEFORE_DARKMONT, 0xc4, 0xf7, EV_RETURN, ANY, ANY, DATA_NONE },
 	{ BEFORE_DARKMONT, 0xc4, 0xbf, EV_FAR, ANY, ANY, DATA_NONE },
+	{ EVENTS_GRACEMONT, 0xc4, 0xc0, EV_NEAR_TAKEN, ANY, ANY, DATA_NONE },
+	{ PANTHER_LAKE, 0xc4, 0x07, EV_TAKEN | EV_NOT_TAKEN, ANY, ANY, DATA_NONE },
+	{ PANTHER_LAKE, 0xc4, 0x30, EV_CALLS, ANY, ANY, DATA_NONE },
+	{ PANTHER_LAKE, 0xc4, 0xfb, EV_NEAR_TAKEN, ANY, ANY, DATA_NONE },
 	{ BRIDGE_TO_SKYLAKE, 0xc5, 0x04, EV_MISPREDICT, LOW, LOW, DATA_NONE },
 	{ FORMAT_0 | COVES | MONTS, 0xc5, 0x00, EV_MISPREDICT, ANY, ANY, DATA_NONE },
 
@@ -89,37 +94,71 @@ static const struct event_row rows[] = {
 	{ LATE_COVES, 0xcd, 0x02, EV_STORE, 0x3, 0x3, DATA_LATENCY },
 	{ EVENTS_GRACEMONT | EVENTS_DARKMONT, 0xd0, 0x06, EV_STORE, ANY, ANY, DATA_LATENCY },
 
-	/* The architectural events (SDM 21.2.7). */
-	{ EVERY_LIST, 0x3c, 0x00, EV_CYCLE, ANY, NONE, DATA_NONE },
-	{ EVERY_LIST, 0x3c, 0x01, EV_CYCLE, ANY, NONE, DATA_NONE },
-	{ EVERY_LIST, 0xc0, 0x00, EV_INSTRUCTION, ANY, NONE, DATA_NONE },
-	{ EVERY_LIST, 0xc4, 0x00, EV_BRANCHES, ANY, NONE, DATA_NONE },
-	{ EVERY_LIST, 0xc5, 0x00, EV_MISPREDICT, ANY, NONE, DATA_NONE },
-	{ EVERY_LIST, 0x2e, 0x4f, EV_L2_MISS, ANY, NONE, DATA_NONE },
-	{ EVERY_LIST, 0x2e, 0x41, EV_FROM_DRAM, ANY, NONE, DATA_NONE },
+	{ BRIDGE_TO_SKYLAKE | EARLY_COVES, 0xcc, 0x20, EV_LBR_INSERT, ANY, NONE, DATA_NONE },
+	{ EVENTS_GRACEMONT, 0xe4, 0x01, EV_LBR_INSERT, ANY, ANY, DATA_NONE },
+	{ EVENTS_SKYLAKE | COVES | ADDRESS_MONTS, 0xcb, 0x01, EV_INTERRUPT, ANY, NONE, DATA_NONE },
+	{ EARLY_COVES, 0xa4, 0x01, EV_SLOT, ANY, NONE, DATA_NONE },
+	{ SLOW_REFERENCE, 0x3c, 0x01, EV_BUS_CYCLE, ANY, NONE, DATA_NONE },
+};
+
+/* In the order of their bits in CPUID (SDM Table 21-3). */
+static const struct event_row architectural[] = {
+	{ 0, 0x3c, 0x00, EV_CYCLE, ANY, NONE, DATA_NONE },
+	{ 0, 0xc0, 0x00, EV_INSTRUCTION, ANY, NONE, DATA_NONE },
+	{ 0, 0x3c, 0x01, EV_REFERENCE_CYCLE, ANY, NONE, DATA_NONE },
+	{ 0, 0x2e, 0x4f, EV_L2_MISS, ANY, NONE, DATA_NONE },
+	{ 0, 0x2e, 0x41, EV_FROM_DRAM, ANY, NONE, DATA_NONE },
+	{ 0, 0xc4, 0x00, EV_BRANCHES, ANY, NONE, DATA_NONE },
+	{ 0, 0xc5, 0x00, EV_MISPREDICT, ANY, NONE, DATA_NONE },
+	{ 0, 0xa4, 0x01, EV_SLOT, ANY, NONE, DATA_NONE },
+	{ 0, 0xa4, 0x02, EV_BACKEND_BOUND, ANY, NONE, DATA_NONE },
+	{ 0, 0x73, 0x00, EV_BAD_SPECULATION, ANY, NONE, DATA_NONE },
+	{ 0, 0x9c, 0x01, EV_FRONTEND_BOUND, ANY, NONE, DATA_NONE },
+	{ 0, 0xc2, 0x02, EV_RETIRING, ANY, NONE, DATA_NONE },
+	{ 0, 0xe4, 0x01, EV_LBR_INSERT, ANY, NONE, DATA_NONE },
 };
 /* clang-format on */
 
 static const struct event_row never = { .counters = ANY };
 
-const struct event_row *pmu_find_event(enum x86_event_list list, uint64_t select)
+static bool is_selected(const struct event_row *row, uint64_t select)
 {
-	if (select & (SELECT_UMASK2 | SELECT_TSX))
+	return row->code == SIM_FIELD(select, 7, 0) && row->umask == SIM_FIELD(select, 15, 8);
+}
+
+const struct event_row *pmu_find_event(const struct pmu_model *m, uint64_t select)
+{
+	/* The one event here that has a second unit mask. No instruction runs in a transaction. */
+	static const struct event_row lion_cove_conditional = {
+		EVENTS_LION_COVE, 0xc4, 0x11, EV_TAKEN | EV_NOT_TAKEN, ANY, ANY, DATA_NONE
+	};
+
+	if (m->event_list == EVENTS_LION_COVE && SIM_FIELD(select, 47, 40) == 1 &&
+	    is_selected(&lion_cove_conditional, select))
+		return &lion_cove_conditional;
+	if (select & (SELECT_UMASK2 | SELECT_IN_TX))
 		return &never;
 	for (const struct event_row *row = rows; row < rows + SIM_COUNT(rows); row++)
-		if (row->code == SIM_FIELD(select, 7, 0) &&
-		    row->umask == SIM_FIELD(select, 15, 8) &&
-		    (row->lists == EVERY_LIST || (row->lists & list)))
+		if (is_selected(row, select) && (row->lists & m->event_list))
 			return row;
+	for_each_bit(n, m->architectural_events & SIM_MASK(SIM_COUNT(architectural)))
+		if (is_selected(&architectural[n], select))
+			return &architectural[n];
 	return &never;
 }
 
-/* Instructions, core cycles, reference cycles, slots; then three top-down categories. */
+/* SDM Table 21-1. */
 const struct event_row *pmu_fixed_event(unsigned int number)
 {
-	static const struct event_row instructions = { .raised_by = EV_INSTRUCTION,
-						       .pebs_counters = ANY };
-	static const struct event_row cycles = { .raised_by = EV_CYCLE };
+	static const struct event_row fixed[] = {
+		{ .raised_by = EV_INSTRUCTION, .pebs_counters = ANY },
+		{ .raised_by = EV_CYCLE },
+		{ .raised_by = EV_REFERENCE_CYCLE },
+		{ .raised_by = EV_SLOT },
+		{ .raised_by = EV_BAD_SPECULATION },
+		{ .raised_by = EV_FRONTEND_BOUND },
+		{ .raised_by = EV_RETIRING },
+	};
 
-	return number == 0 ? &instructions : number <= 3 ? &cycles : &never;
+	return number < SIM_COUNT(fixed) ? &fixed[number] : &never;
 }

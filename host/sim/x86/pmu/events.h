@@ -4,9 +4,10 @@
 
 #include "host/sim/x86/identity.h"
 
+/* Bits of a uint32_t. */
 enum pmu_event {
 	EV_INSTRUCTION = 1 << 0,
-	EV_CYCLE = 1 << 1,
+	EV_LBR_INSERT = 1 << 1,
 
 	EV_NOT_TAKEN = 1 << 2,
 	EV_TAKEN = 1 << 3,
@@ -32,8 +33,21 @@ enum pmu_event {
 	EV_FROM_L2 = 1 << 21,
 	EV_FROM_L3 = 1 << 22,
 	EV_FROM_DRAM = 1 << 23,
+
+	EV_INTERRUPT = 1 << 24,
+
+	/* No instruction raises these: they are measures of a span of time. */
+	EV_CYCLE = 1 << 25,
+	EV_REFERENCE_CYCLE = 1 << 26, /* at the TSC's rate */
+	EV_BUS_CYCLE = 1 << 27,	      /* at the rate of the bus or the crystal */
+	EV_BAD_SPECULATION = 1 << 28,
+	EV_FRONTEND_BOUND = 1 << 29,
+	EV_BACKEND_BOUND = 1 << 30,
 };
 
+#define EV_TIMED (2u * EV_BACKEND_BOUND - EV_CYCLE)
+#define EV_SLOT (EV_BAD_SPECULATION | EV_FRONTEND_BOUND | EV_BACKEND_BOUND) /* and all others */
+#define EV_RETIRING (EV_INSTRUCTION | 1u << 31) /* as a slot: one for each instruction */
 #define EV_CALLS (EV_CALL | EV_CALL_INDIRECT)
 #define EV_NEAR_TAKEN (EV_TAKEN | EV_JUMP | EV_JUMP_INDIRECT | EV_CALLS | EV_RETURN)
 #define EV_BRANCHES (EV_NOT_TAKEN | EV_NEAR_TAKEN | EV_FAR)
@@ -60,8 +74,10 @@ struct event_row {
 	enum event_data data;
 };
 
+struct pmu_model;
+
 /* Never null: an event that is not simulated never happens. */
-const struct event_row *pmu_find_event(enum x86_event_list list, uint64_t select);
+const struct event_row *pmu_find_event(const struct pmu_model *m, uint64_t select);
 const struct event_row *pmu_fixed_event(unsigned int number);
 
 #endif

@@ -8,6 +8,7 @@
 #define HEADER_CONTINUED SIM_BIT(31)
 #define HEADER_BASIC SIM_BIT(63)
 #define RETIRE_LATENCY_VALID SIM_BIT(16)
+#define METRICS_FIELDS 3 /* a base and the value */
 #define XSTATE_SSE SIM_BIT(1)
 
 #define MAX_BLOCKS 7
@@ -30,9 +31,11 @@ static void put_registers(struct layout *out, const struct record *r)
 
 static void put_snapshot(struct layout *out, const struct record *r)
 {
-	PUT(out, r->snapshot_set, 0);
+	PUT(out, r->snapshot_set, bits_if(r->has_metrics, METRICS_FIELDS));
 	for_each_bit(n, r->snapshot_set)
 		PUT(out, r->snapshot[n]);
+	if (r->has_metrics)
+		PUT(out, r->metrics_base, r->metrics);
 }
 
 static void lay_out_fixed(unsigned int format, const struct record *r, struct layout *out)
@@ -54,7 +57,7 @@ static void lay_out_adaptive(struct pmu *p, const struct record *r, struct layou
 {
 	uint64_t first = r->format & SIM_MASK(48);
 
-	if (p->model.capabilities & CAP_RETIRE_LATENCY) {
+	if (p->model.retire_latency) {
 		first = (first & SIM_MASK(32)) | r->retire_latency << 32;
 		if (r->retire_latency)
 			SIM_MET(p->core, "pebs-retire-latency");
@@ -87,7 +90,9 @@ static uint64_t put_architectural_group(const struct pmu *p, const struct record
 		PUT(out, 0, 0);
 		return CFG_C_REGISTERS;
 	case GROUP_XMM:
-		PUT(out, XSTATE_SSE, 0);
+		PUT(out, bits_if(r->xmm_written, XSTATE_SSE), 0);
+		out->skip_at = out->count;
+		out->skip_count = r->xmm_written ? 0 : SIM_COUNT(r->xmm);
 		put_words(out, r->xmm, SIM_COUNT(r->xmm));
 		return CFG_C_XMM;
 	case GROUP_LBR:
@@ -111,12 +116,11 @@ static void end_fragment(struct pmu *p, struct layout *out, size_t header, uint6
 static void lay_out_architectural(struct pmu *p, const struct record *r, struct layout *out)
 {
 	const uint64_t mode = r->long_code ? HEADER_64_BIT : 0;
-	const bool timed = (p->model.capabilities & CAP_RETIRE_LATENCY) || !x86_is_atom(p->cpu->id);
 	uint64_t bits = HEADER_BASIC | mode;
 	size_t header = 0;
 
 	PUT(out, 0, 0, r->ip, r->status, r->tsc,
-	    timed ? r->retire_latency | RETIRE_LATENCY_VALID : 0, 0, 0);
+	    p->model.retire_latency ? r->retire_latency | RETIRE_LATENCY_VALID : 0, 0, 0);
 	for_each_bit(n, r->groups) {
 		if (p->habits.splits_records && vary_one_in(p->core, 4)) {
 			end_fragment(p, out, header, bits | HEADER_CONTINUED);
@@ -134,7 +138,7 @@ static void lay_out_architectural(struct pmu *p, const struct record *r, struct 
 
 void pebs_lay_out(struct pmu *p, const struct record *r, struct layout *out)
 {
-	out->count = 0;
+	out->count = out->skip_at = out->skip_count = 0;
 	if (p->model.arch_pebs)
 		lay_out_architectural(p, r, out);
 	else if (p->model.format >= 4)

@@ -1,7 +1,6 @@
 #include "host/sim/x86/pmu/memory.h"
 
-#include "host/sim/x86/pmu/defects.h"
-#include "host/sim/x86/pmu/unit.h"
+#include "host/sim/x86/pmu/events.h"
 
 #define LINE_BITS 6
 #define PAGE_BITS 12
@@ -64,25 +63,32 @@ static void cache_drop(struct cache *cache, uint64_t key)
 		tags[way] = 0;
 }
 
-static void empty_caches(struct pmu_memory *m)
+static void empty_caches(struct memory *m)
 {
 	cache_empty(&m->l1, L1_SETS);
 	cache_empty(&m->l2, L2_SETS);
 	cache_empty(&m->l3, L3_SETS);
 }
 
-void memory_forget(struct pmu_memory *m)
+void memory_forget(struct memory *m)
 {
 	empty_caches(m);
 	cache_empty(&m->tlb, TLB_SETS);
 }
 
-void memory_forget_mappings(struct pmu_memory *m)
+void memory_forget_mappings(struct memory *m)
 {
 	memset(m->recent, 0, sizeof(m->recent));
 }
 
-void memory_free(struct pmu_memory *m)
+void memory_init(struct memory *m, struct x86_cpu *cpu)
+{
+	m->cpu = cpu;
+	m->noisy = vary_habit(&cpu->core, "cache noise", 2);
+	m->prefetches = vary_habit(&cpu->core, "cache prefetch", 2);
+}
+
+void memory_free(struct memory *m)
 {
 	g_free(m->l1.sets);
 	g_free(m->l2.sets);
@@ -91,15 +97,15 @@ void memory_free(struct pmu_memory *m)
 }
 
 /* Outside long mode the flags are not looked at. */
-static struct mapping walk(struct pmu *p, uint64_t linear)
+static struct mapping walk(struct memory *m, uint64_t linear)
 {
 	const uint64_t needed = ENTRY_PRESENT | ENTRY_WRITABLE | ENTRY_ACCESSED;
 	struct mapping found = { .page_bits = PAGE_BITS, .ready = true };
-	unsigned int bits = machine_x86_cr(p->cpu, 4) & CR4_LA57 ? 48 : 39;
-	uint64_t entry = p->cpu->step.before.cr3;
+	unsigned int bits = machine_x86_cr(m->cpu, 4) & CR4_LA57 ? 48 : 39;
+	uint64_t entry = m->cpu->step.before.cr3;
 
-	if (!p->cpu->step.before.long_mode) {
-		found.ready = machine_translate(p->core, linear, &found.physical);
+	if (!m->cpu->step.before.long_mode) {
+		found.ready = machine_translate(&m->cpu->core, linear, &found.physical);
 		return found;
 	}
 	for (;; bits -= 9) {
@@ -111,22 +117,21 @@ static struct mapping walk(struct pmu *p, uint64_t linear)
 		if (bits == PAGE_BITS || (bits <= 30 && (entry & ENTRY_LARGE)))
 			break;
 	}
-	found.ready &= (entry & ENTRY_DIRTY) && linear == pmu_canonical(p, linear);
+	found.ready &= (entry & ENTRY_DIRTY) && linear == x86_canonical(m->cpu, linear);
 	found.physical = (entry & ENTRY_ADDRESS & ~SIM_MASK(bits)) | (linear & SIM_MASK(bits));
 	found.page_bits = bits;
 	return found;
 }
 
-bool memory_ready(struct pmu *p, unsigned int slot, uint64_t linear, uint64_t *physical)
+bool memory_ready(struct memory *m, unsigned int slot, uint64_t linear, uint64_t *physical)
 {
-	const uint64_t page = linear & ~SIM_MASK(PAGE_BITS), cr3 = p->cpu->step.before.cr3;
-	struct pmu_memory *m = &p->memory;
+	const uint64_t page = linear & ~SIM_MASK(PAGE_BITS), cr3 = m->cpu->step.before.cr3;
 
 	if (!m->recent[slot].mapping.ready || m->recent[slot].page != page ||
 	    m->recent[slot].cr3 != cr3) {
 		m->recent[slot].cr3 = cr3;
 		m->recent[slot].page = page;
-		m->recent[slot].mapping = walk(p, page);
+		m->recent[slot].mapping = walk(m, page);
 	}
 	*physical = m->recent[slot].mapping.physical + (linear - page);
 	return m->recent[slot].mapping.ready;
@@ -137,18 +142,18 @@ static uint64_t tlb_key(uint64_t address, unsigned int page_bits)
 	return address >> page_bits | (uint64_t)page_bits << 56;
 }
 
-static struct translation *translation_of(struct pmu_memory *m, uint64_t address)
+static struct translation *translation_of(struct memory *m, uint64_t address)
 {
 	return &m->translations[(address >> PAGE_BITS) % SIM_COUNT(m->translations)];
 }
 
-static const struct mapping *translate(struct pmu *p, uint64_t address)
+static const struct mapping *translate(struct memory *m, uint64_t address)
 {
-	const uint64_t page = address & ~SIM_MASK(PAGE_BITS), epoch = p->memory.tlb.epoch;
-	struct translation *t = translation_of(&p->memory, address);
+	const uint64_t page = address & ~SIM_MASK(PAGE_BITS), epoch = m->tlb.epoch;
+	struct translation *t = translation_of(m, address);
 
 	if (t->page != page || t->epoch != epoch)
-		*t = (struct translation){ page, epoch, walk(p, page) };
+		*t = (struct translation){ page, epoch, walk(m, page) };
 	return &t->mapping;
 }
 
@@ -157,14 +162,14 @@ static uint64_t line_of(const struct mapping *page, uint64_t address)
 	return (page->physical | (address & SIM_MASK(PAGE_BITS))) >> LINE_BITS;
 }
 
-static void drop_page(struct pmu_memory *m, uint64_t address)
+static void drop_page(struct memory *m, uint64_t address)
 {
 	translation_of(m, address)->epoch = 0;
 	for (unsigned int bits = PAGE_BITS; bits <= 30; bits += 9)
 		cache_drop(&m->tlb, tlb_key(address, bits));
 }
 
-static enum level fetch_line(struct pmu_memory *m, uint64_t line)
+static enum level fetch_line(struct memory *m, uint64_t line)
 {
 	if (cache_touch(&m->l1, line))
 		return LEVEL_L1;
@@ -174,79 +179,71 @@ static enum level fetch_line(struct pmu_memory *m, uint64_t line)
 }
 
 /* Prefetchers, speculation and the other thread make every outcome a matter of odds. */
-static void blur(struct pmu *p, struct access *a)
+static void blur(struct memory *m, struct access *a)
 {
-	const uint64_t line = a->address >> LINE_BITS, last = p->memory.last_miss;
-
-	if (a->level != LEVEL_L1) {
-		p->memory.last_miss = line;
-		if (p->habits.prefetches && (line == last + 1 || line == last - 1) &&
-		    vary_one_in(p->core, 2))
-			a->level = (enum level)vary_below(p->core, LEVEL_L3);
-	}
-	if (p->habits.noisy_cache && vary_one_in(p->core, 32))
-		a->level = (enum level)vary_below(p->core, LEVEL_DRAM);
-	if (p->habits.noisy_cache && vary_one_in(p->core, a->tlb_miss ? 16 : 128))
+	if (m->prefetches && a->streamed && vary_one_in(&m->cpu->core, 2))
+		a->level = (enum level)vary_below(&m->cpu->core, LEVEL_L3);
+	if (m->noisy && vary_one_in(&m->cpu->core, 32))
+		a->level = (enum level)vary_below(&m->cpu->core, LEVEL_DRAM);
+	if (m->noisy && vary_one_in(&m->cpu->core, a->tlb_miss ? 16 : 128))
 		a->tlb_miss = !a->tlb_miss;
 }
 
-static struct access reach(struct pmu *p, uint64_t address, bool locked)
+static struct access reach(struct memory *m, uint64_t address, bool locked)
 {
 	static const unsigned int cycles[] = { 5, 24, 14, 50, 240 };
-	const struct mapping *page = translate(p, address);
+	const struct mapping *page = translate(m, address);
 	struct access a = { .address = address, .locked = locked };
 
 	/* A large page takes one entry, as on silicon. */
-	a.tlb_miss = !cache_touch(&p->memory.tlb, tlb_key(address, page->page_bits));
-	a.level = fetch_line(&p->memory, line_of(page, address));
-	if (p->core->vary)
-		blur(p, &a);
+	a.tlb_miss = !cache_touch(&m->tlb, tlb_key(address, page->page_bits));
+	a.level = fetch_line(m, line_of(page, address));
+	a.physical = page->physical | (address & SIM_MASK(PAGE_BITS));
+	a.page_bits = page->page_bits;
+	if (a.level != LEVEL_L1) {
+		a.streamed = address >> LINE_BITS == m->last_miss + 1;
+		m->last_miss = address >> LINE_BITS;
+	}
+	if (m->cpu->core.vary)
+		blur(m, &a);
 	a.cache_latency = cycles[a.level];
 	if (a.level != LEVEL_L1)
-		a.cache_latency += (unsigned int)(sim_random(p->core) % (a.cache_latency / 2));
+		a.cache_latency +=
+			(unsigned int)(sim_random(&m->cpu->core) % (a.cache_latency / 2));
 	a.latency = a.cache_latency + (a.tlb_miss ? WALK_CYCLES : 0) + (locked ? LOCK_CYCLES : 0);
 	/* A near source can come with a long latency (SDM Table 21-97). */
-	if (p->habits.noisy_cache && vary_one_in(p->core, 256))
-		a.latency += (unsigned int)vary_below(p->core, 400);
+	if (m->noisy && vary_one_in(&m->cpu->core, 256))
+		a.latency += (unsigned int)vary_below(&m->cpu->core, 400);
 	return a;
 }
 
-static void drop_line(struct pmu *p, uint64_t address)
+static void drop_line(struct memory *m, uint64_t address)
 {
-	const uint64_t line = line_of(translate(p, address), address);
+	const uint64_t line = line_of(translate(m, address), address);
 
-	cache_drop(&p->memory.l1, line);
-	cache_drop(&p->memory.l2, line);
-	cache_drop(&p->memory.l3, line);
+	cache_drop(&m->l1, line);
+	cache_drop(&m->l2, line);
+	cache_drop(&m->l3, line);
 }
 
-/* Only loads that the hardware picks at random count for load latency (SDM 21.3.4.4.2). */
-static bool is_slow_load(struct pmu *p, const struct access *a)
+static uint32_t load_or_store(struct memory *m, const struct x86_access *operand, uint16_t flags)
 {
-	return p->tags_loads &&
-	       a->latency > FAULTY(p, AT_LATENCY_THRESHOLD, p->latency_threshold) &&
-	       !(sim_random(p->core) & SIM_MASK(2 + p->habits.tag_shift));
-}
-
-static uint32_t load_or_store(struct pmu *p, const struct x86_access *operand, uint16_t flags)
-{
-	const struct access a = reach(p, operand->address, flags & X86_LOCKED);
+	const struct access a = reach(m, operand->address, flags & X86_LOCKED);
 	const bool split =
 		(operand->address & SIM_MASK(LINE_BITS)) + operand->size > SIM_BIT(LINE_BITS);
 	uint32_t raised = 0;
 
 	if (operand->load) {
-		p->memory.load = a;
+		m->load = a;
 		raised |= EV_LOAD | (uint32_t)EV_FROM_L1 << a.level | (split ? EV_SPLIT_LOAD : 0) |
-			  (a.tlb_miss ? EV_TLB_LOAD : 0) | (a.locked ? EV_LOCKED_LOAD : 0) |
-			  (is_slow_load(p, &a) ? EV_SLOW_LOAD : 0);
+			  (a.tlb_miss ? EV_TLB_LOAD : 0) | (a.locked ? EV_LOCKED_LOAD : 0);
 	}
 	if (operand->store) {
-		p->memory.store = a;
+		m->store = a;
 		raised |= EV_STORE | (split ? EV_SPLIT_STORE : 0) | (a.tlb_miss ? EV_TLB_STORE : 0);
 	}
 	if (operand->store && (flags & X86_NON_TEMPORAL))
-		drop_line(p, operand->address);
+		drop_line(m, operand->address);
 	return raised;
 }
 
@@ -257,20 +254,19 @@ static bool flushes_tlb(const struct x86_insn *insn)
 		insn->reg == X86_NO_REGISTER);
 }
 
-uint32_t memory_step(struct pmu *p, const struct x86_step *step)
+uint32_t memory_step(struct memory *m, const struct x86_step *step)
 {
 	const struct x86_insn *insn = step->insn;
-	struct pmu_memory *m = &p->memory;
 	uint32_t raised = 0;
 
 	for (const struct x86_access *a = step->access; a < step->access + step->access_count;
 	     a++) {
 		if (a->load || a->store)
-			raised |= load_or_store(p, a, insn->flags);
+			raised |= load_or_store(m, a, insn->flags);
 		else if (insn->flags & X86_FLUSHES_LINE)
-			drop_line(p, a->address);
+			drop_line(m, a->address);
 		else if (insn->flags & X86_PREFETCHES)
-			reach(p, a->address, false);
+			reach(m, a->address, false);
 		else if (insn->mnemonic == ZYDIS_MNEMONIC_INVLPG)
 			drop_page(m, a->address);
 	}

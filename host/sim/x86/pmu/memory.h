@@ -16,9 +16,11 @@ enum level {
 };
 
 struct access {
-	uint64_t address;
+	uint64_t address, physical;
+	unsigned int page_bits;
 	enum level level;
 	bool tlb_miss, locked;
+	bool streamed; /* a miss just after one on the line before, which costs no time */
 	unsigned int cache_latency, latency;
 };
 
@@ -47,7 +49,9 @@ struct translation {
 	struct mapping mapping;
 };
 
-struct pmu_memory {
+struct memory {
+	struct x86_cpu *cpu;
+	bool noisy, prefetches; /* habits under --vary */
 	struct cache l1, l2, l3, tlb;
 	struct translation translations[64];
 	uint64_t last_miss;	   /* a line number */
@@ -60,14 +64,22 @@ struct pmu_memory {
 	} recent[2];
 };
 
-void memory_free(struct pmu_memory *m);
-void memory_forget(struct pmu_memory *m);
-void memory_forget_mappings(struct pmu_memory *m);
+static inline uint64_t x86_canonical(const struct x86_cpu *cpu, uint64_t address)
+{
+	const unsigned int spare = 64 - cpu->linear_bits;
+
+	return (uint64_t)((int64_t)(address << spare) >> spare);
+}
+
+void memory_init(struct memory *m, struct x86_cpu *cpu);
+void memory_free(struct memory *m);
+void memory_forget(struct memory *m);
+void memory_forget_mappings(struct memory *m);
 
 /* Plays an instruction's accesses and flushes. Returns its enum pmu_event bits. */
-uint32_t memory_step(struct pmu *p, const struct x86_step *step);
+uint32_t memory_step(struct memory *m, const struct x86_step *step);
 
 /* False unless the debug store may use this address (SDM 19.4.9.2). `slot` is 0 or 1. */
-bool memory_ready(struct pmu *p, unsigned int slot, uint64_t linear, uint64_t *physical);
+bool memory_ready(struct memory *m, unsigned int slot, uint64_t linear, uint64_t *physical);
 
 #endif

@@ -32,15 +32,18 @@ static struct reg counter_reg(struct pmu *p, uint64_t present, uint32_t number, 
 {
 	const struct pmu_model *m = &p->model;
 	struct counter *c = &p->counters[number];
-	const bool exists = present >> number & 1;
-	struct reg reg = { .ours = true };
+	const bool exists = present >> number & 1, reloadable = m->reloadable >> number & 1;
+	struct reg reg;
 
 	if (part == COUNT || part == RELOAD)
-		reg = reg_if(exists, part == COUNT ? &c->value : &c->reload, m->top);
+		reg = reg_if(exists, part == COUNT ? &c->value : &c->reload,
+			     number < FIXED ? m->general_top : m->fixed_top);
 	else if (part == SELECT)
 		reg = reg_if(exists && number < FIXED, &c->select, m->select_bits);
-	else if (part == CFG_C)
-		reg = reg_if(exists, &c->cfg_c, m->cfg_c_bits);
+	else if (part == CFG_B)
+		reg = reg_if(exists && reloadable, &c->cfg_b, m->reload_causes);
+	else
+		reg = reg_if(exists, &c->cfg_c, m->cfg_c_bits | bits_if(reloadable, CFG_C_RELOAD));
 	reg.counter = part == RELOAD ? NULL : c;
 	return reg;
 }
@@ -127,7 +130,7 @@ static struct reg find_reg(struct pmu *p, uint32_t msr)
 /* SDM 21.2.4.3. */
 static uint64_t in_use(const struct pmu *p)
 {
-	uint64_t used = p->pebs_enable & p->model.pebs_counters ? SIM_BIT(63) : 0;
+	uint64_t used = bits_if(p->pebs_enable & p->model.pebs_counters, SIM_BIT(63));
 
 	for_each_bit(n, p->model.counters) {
 		const uint64_t select = p->counters[n].select;
@@ -140,6 +143,23 @@ static uint64_t in_use(const struct pmu *p)
 	return used;
 }
 
+static uint64_t read_reg(struct pmu *p, uint32_t msr, const struct reg *reg)
+{
+	switch (msr) {
+	case MSR_GLOBAL_STATUS_RESET:
+	case MSR_GLOBAL_STATUS_SET:
+		return 0;
+	case MSR_GLOBAL_INUSE:
+		return in_use(p);
+	case MSR_PERF_METRICS:
+		return metrics_read(p);
+	default:
+		if (has_erratum(p, ERRATUM_HIGH_SELECT_READS) && within(msr, MSR_PERFEVTSEL + 4, 4))
+			return p->counters[msr - MSR_PERFEVTSEL - 4].select;
+		return *reg->value;
+	}
+}
+
 enum x86_msr_result pmu_rdmsr(struct x86_cpu *cpu, uint32_t msr, uint64_t *value)
 {
 	struct pmu *p = cpu->pmu;
@@ -147,15 +167,31 @@ enum x86_msr_result pmu_rdmsr(struct x86_cpu *cpu, uint32_t msr, uint64_t *value
 
 	if (!reg.ours)
 		return lbr_access(p, msr, value, false);
+	*value = 0;
 	if (!reg.value)
-		return X86_MSR_FAULT;
-	pmu_catch_up(p);
-	if (msr == MSR_GLOBAL_STATUS_RESET || msr == MSR_GLOBAL_STATUS_SET)
-		*value = 0;
-	else
-		*value = msr == MSR_GLOBAL_INUSE ? in_use(p) : *reg.value;
-	*value = FAULTY_AT(p, AT_MSR_READ, msr, *value);
+		return FAULTY_AT(p, AT_MSR_ABSENT, msr, true) ? X86_MSR_FAULT : X86_MSR_OK;
+	pipeline_drain(&p->pipeline);
+	*value = FAULTY_AT(p, AT_MSR_READ, msr, read_reg(p, msr, &reg));
 	return X86_MSR_OK;
+}
+
+/* The value as the register takes it: some bits are extended, and some ignored. */
+static uint64_t as_taken(struct pmu *p, uint32_t msr, uint64_t value)
+{
+	if (within(msr, MSR_PMC, 10))
+		return FAULTY(p, AT_SIGN_EXTENDED, (uint64_t)(int32_t)value) & p->model.general_top;
+	if (msr == MSR_PEBS_ENABLE && pmu_has(p, TRAIT_IGNORES_RESERVED))
+		return value & p->model.pebs_enable_bits;
+	if (msr == MSR_GLOBAL_STATUS_SET && has_erratum(p, ERRATUM_SET_TAKES_BIT_63))
+		return value & ~STATUS_CHANGED;
+	if (msr == MSR_DEBUGCTL) {
+		const bool guest = p->cpu->id->guest;
+
+		return value &
+		       ~bits_if(p->model.lbr.architectural || (guest && !p->lbr.depth), DEBUG_LBR) &
+		       ~bits_if(guest, DEBUG_BTF);
+	}
+	return value;
 }
 
 static bool is_refused(struct pmu *p, uint32_t msr, const struct reg *reg, uint64_t value)
@@ -167,56 +203,44 @@ static bool is_refused(struct pmu *p, uint32_t msr, const struct reg *reg, uint6
 	case MSR_GLOBAL_STATUS:
 	case MSR_GLOBAL_INUSE:
 		return true;
+	case MSR_GLOBAL_STATUS_SET:
+		return (value & STATUS_TOPA) && has_erratum(p, ERRATUM_SET_TOPA_FAULTS);
 	case MSR_DS_AREA:
-		return value != pmu_canonical(p, value);
+		return value != x86_canonical(p->cpu, value);
 	case MSR_DEBUGCTL:
 		return (value & (DEBUG_LBR | DEBUG_TR | DEBUG_BTS)) &&
-		       (p->model.errata & ERRATUM_PT_EXCLUDES_LBR) && tracer_active(p->cpu);
+		       has_erratum(p, ERRATUM_PT_EXCLUDES_LBR) && tracer_active(p->cpu);
 	default:
 		return false;
 	}
 }
 
-/* An armed counter may still take the instruction that stops it (SDM 21.6.2.4.4). */
-static void write_late_record(struct pmu *p, uint64_t stopping)
+/* A counter that samples an imprecise event takes a record for a status bit that software sets. */
+static void set_status(struct pmu *p, uint64_t bits)
 {
-	uint64_t due = 0;
-
-	for_each_bit(n, stopping & p->sampling_set)
-		if (p->counters[n].armed && (p->counters[n].counts[0] & EV_INSTRUCTION))
-			due |= SIM_BIT(n);
-	if (due && (p->model.capabilities & CAP_TRAP))
-		pebs_assist(p, due, &p->cpu->step);
+	p->status |= bits;
+	for_each_bit(n, bits & p->sampling_set)
+		p->overflowed |= bits_if(p->counters[n].mechanism == IMPRECISE, SIM_BIT(n));
 }
 
-static void write_control(struct pmu *p, uint32_t msr, uint64_t *reg, uint64_t value)
+static void write_reg(struct pmu *p, uint32_t msr, const struct reg *reg, uint64_t value)
 {
-	switch (msr) {
-	case MSR_GLOBAL_STATUS_RESET:
+	if (reg->counter && (p->sampling_set >> reg->counter->number & 1))
+		reg->counter->upset = true;
+	if (msr == MSR_GLOBAL_CTRL)
+		errata_at_global_enable(p, value & ~p->global_ctrl);
+
+	if (reg->counter && reg->value == &reg->counter->value)
+		pmu_load_counter(p, reg->counter,
+				 FAULTY_AT(p, AT_COUNTER_WRITE, reg->counter->number, value));
+	else if (msr == MSR_GLOBAL_STATUS_RESET)
 		p->status &= ~value;
-		return;
-	case MSR_GLOBAL_STATUS_SET:
-		p->status |= value;
-		for_each_bit(n, value & p->sampling_set)
-			if (p->counters[n].mechanism == IMPRECISE)
-				pmu_overflow(p, &p->counters[n]);
-		return;
-	case MSR_GLOBAL_CTRL:
-		if (p->habits.late_record)
-			write_late_record(p, ~value);
-		break;
-	case MSR_PEBS_DATA_CFG:
-		if (!(p->cpu->misc_enable & MISC_PERFMON))
-			return;
-		break;
-	case MSR_DEBUGCTL:
-		if (p->model.lbr.architectural)
-			value &= ~DEBUG_LBR;
-		break;
-	default:
-		break;
-	}
-	*reg = value;
+	else if (msr == MSR_GLOBAL_STATUS_SET)
+		set_status(p, value);
+	else if (msr == MSR_PERF_METRICS)
+		metrics_write(p, value);
+	else if (msr != MSR_PEBS_DATA_CFG || (p->cpu->misc_enable & MISC_PERFMON))
+		*reg->value = value;
 }
 
 enum x86_msr_result pmu_wrmsr(struct x86_cpu *cpu, uint32_t msr, uint64_t value)
@@ -226,31 +250,46 @@ enum x86_msr_result pmu_wrmsr(struct x86_cpu *cpu, uint32_t msr, uint64_t value)
 
 	if (!reg.ours)
 		return lbr_access(p, msr, &value, true);
-	if (within(msr, MSR_PMC, 10))
-		value = (uint64_t)(int64_t)(int32_t)value & p->model.top;
-	if (!reg.value || FAULTY_AT(p, AT_MSR_REFUSED, msr, is_refused(p, msr, &reg, value)))
+	if (!reg.value)
+		return FAULTY_AT(p, AT_MSR_ABSENT, msr, true) ? X86_MSR_FAULT : X86_MSR_OK;
+	value = as_taken(p, msr, value);
+	if (FAULTY_AT(p, AT_MSR_REFUSED, msr, is_refused(p, msr, &reg, value)))
 		return X86_MSR_FAULT;
-	pmu_catch_up(p);
+	pmu_retire_write(p);
 	value = FAULTY_AT(p, AT_MSR_WRITE, msr, value);
-	if (reg.counter && (p->sampling_set >> reg.counter->number & 1))
-		reg.counter->upset = true;
-	if (reg.counter && reg.value == &reg.counter->value)
-		pmu_load_counter(p, reg.counter, value);
-	else
-		write_control(p, msr, reg.value, value);
+	if (FAULTY_AT(p, AT_MSR_TAKES_EFFECT, msr, true))
+		write_reg(p, msr, &reg, value);
 	pmu_configure(p);
+	if (p->overflowed)
+		pmu_handle_overflows(p);
+	p->write_retired = p->pipeline.watch & X86_WATCH_ALL;
 	return X86_MSR_OK;
 }
 
+static uint64_t read_metrics_counter(struct pmu *p)
+{
+	const uint64_t value = metrics_read(p);
+
+	if (FAULTY(p, AT_METRICS_CLEARED, p->fixed_ctrl & FIXED_METRICS_CLEAR))
+		metrics_clear(p);
+	return value;
+}
+
+/* SDM vol. 2B, RDPMC. */
 bool pmu_rdpmc(struct x86_cpu *cpu, uint32_t index, uint64_t *value)
 {
 	struct pmu *p = cpu->pmu;
-	const uint32_t type = index >> 16, number = index & 0xffff;
-	const uint32_t first = type == 0x4000 ? FIXED : 0;
+	const uint32_t type = index >> 16, within_type = index & 0xffff;
+	const uint32_t number = within_type + (type == RDPMC_FIXED ? FIXED : 0);
 
-	if ((type && !first) || number >= 16 || !(p->model.counters >> (first + number) & 1))
-		return false;
-	pmu_catch_up(p);
-	*value = p->counters[first + number].value;
+	pipeline_drain(&p->pipeline);
+	*value = 0;
+	if (type == RDPMC_METRICS && !within_type && (p->model.status_bits & STATUS_METRICS))
+		*value = read_metrics_counter(p);
+	else if ((type == RDPMC_GENERAL || type == RDPMC_FIXED) && within_type < 16 &&
+		 (p->model.counters >> number & 1))
+		*value = FAULTY_AT(p, AT_RDPMC, number, p->counters[number].value);
+	else
+		return !FAULTY(p, AT_RDPMC_REFUSED, true);
 	return true;
 }

@@ -4,6 +4,9 @@
 
 #include "host/sim/x86/pmu/unit.h"
 
+/* The hardware does not apply a guest's TSC offset to a record. */
+#define HOST_TSC_AHEAD UINT64_C(0x2f3a9c41e7)
+
 #define RECORD_MAX_LBRS 256
 #define RECORD_MAX_WORDS (3 * RECORD_MAX_LBRS + 256)
 
@@ -14,9 +17,9 @@ struct record {
 	uint64_t format;	     /* the copy of MSR_PEBS_DATA_CFG, or of CFG_C's group bits */
 	uint64_t ip, status, tsc, retire_latency;
 	uint64_t address, source, latency, tsx;
-	uint64_t snapshot_set;
+	uint64_t snapshot_set, metrics_base, metrics;
 	unsigned int lbr_count;
-	bool long_code;
+	bool long_code, xmm_written, has_metrics;
 	struct machine_state state;
 
 	/* The rest is left unset unless its group is there. */
@@ -36,6 +39,7 @@ enum block_type {
 
 struct layout {
 	size_t count;
+	size_t skip_at, skip_count; /* words that have their place, but are not written */
 	uint64_t words[RECORD_MAX_WORDS];
 };
 
@@ -51,6 +55,9 @@ bool pebs_would_land(struct pmu *p, const struct record *r);
 
 bool pebs_buffer_is_empty(struct pmu *p);
 uint64_t pebs_reset_value(struct pmu *p, const struct counter *c);
+
+/* errata.c: may change the record. Returns how many times to write it. */
+unsigned int errata_in_record(struct pmu *p, struct record *r, const struct x86_step *step);
 
 /* blind.c: may damage the record. Returns how many times to write it. */
 unsigned int pebs_blind(struct pmu *p, struct record *r);

@@ -7,19 +7,15 @@
 #define MSR_PMC 0xc1
 #define MSR_TSX_FORCE_ABORT 0x10f
 
+/* meter.h has the bits that choose what is counted. */
 #define MSR_PERFEVTSEL 0x186
-#define SELECT_USR SIM_BIT(16)
-#define SELECT_OS SIM_BIT(17)
-#define SELECT_EDGE SIM_BIT(18)
 #define SELECT_INT SIM_BIT(20)
 #define SELECT_ANY_THREAD SIM_BIT(21)
 #define SELECT_EN SIM_BIT(22)
-#define SELECT_INV SIM_BIT(23)
-#define SELECT_CMASK (SIM_MASK(8) << 24)
-#define SELECT_TSX (SIM_MASK(2) << 32)
+#define SELECT_IN_TX SIM_BIT(32)
+#define SELECT_IN_TXCP SIM_BIT(33)
 #define SELECT_ADAPTIVE SIM_BIT(34)
 #define SELECT_LBR_LOG SIM_BIT(35)
-#define SELECT_EQ SIM_BIT(36)
 #define SELECT_UMASK2 (SIM_MASK(8) << 40)
 
 #define MISC_PERFMON SIM_BIT(7)
@@ -27,7 +23,11 @@
 #define MISC_NO_PEBS SIM_BIT(12)
 
 #define MSR_OFFCORE_RSP 0x1a6
+
 #define MSR_LBR_SELECT 0x1c8
+#define LBR_SELECT_NOT_OS SIM_BIT(0)
+#define LBR_SELECT_NOT_USR SIM_BIT(1)
+#define LBR_SELECT_CALL_STACK SIM_BIT(9)
 #define MSR_LBR_TOS 0x1c9
 
 #define MSR_DEBUGCTL 0x1d9
@@ -44,6 +44,7 @@
 #define DEBUG_FREEZE_IN_SMM SIM_BIT(14)
 
 #define MSR_LER_FROM 0x1dd
+#define MSR_LER_TO 0x1de
 #define MSR_LER_INFO 0x1e0
 #define MSR_FIXED_CTR 0x309
 #define MSR_PERF_METRICS 0x329
@@ -57,6 +58,7 @@
 #define CAP_METRICS SIM_BIT(15)
 #define CAP_PT_OUTPUT SIM_BIT(16)
 #define CAP_RETIRE_LATENCY SIM_BIT(17)
+#define CAP_METRICS_CLEAR SIM_BIT(19)
 #define FORMAT_ARCHITECTURAL 15
 
 /* Four bits a counter, and its adaptive bit 32 places higher. */
@@ -66,6 +68,7 @@
 #define FIXED_ANY_THREAD SIM_BIT(2)
 #define FIXED_PMI SIM_BIT(3)
 #define FIXED_ADAPTIVE SIM_BIT(32)
+#define FIXED_METRICS_CLEAR SIM_BIT(14) /* of the whole register */
 
 #define MSR_GLOBAL_STATUS 0x38e
 #define STATUS_METRICS SIM_BIT(48)
@@ -97,6 +100,7 @@
 #define GROUP_COUNTERS SIM_BIT(4)
 #define GROUP_METRICS SIM_BIT(5)
 #define DATA_CFG_LBR_ENTRIES (SIM_MASK(8) << 24)
+#define DATA_CFG_SLOTS SIM_BIT(51)
 
 #define MSR_PEBS_BASE 0x3f4
 #define BASE_SIZE SIM_MASK(4)
@@ -127,12 +131,28 @@
 #define LBR_TYPES (SIM_MASK(7) << 16)
 #define MSR_LBR_DEPTH 0x14cf
 
+/* An LBR entry's third register. */
+#define INFO_CYCLES SIM_MASK(16)
+#define INFO_LOGGED_SHIFT 32
+#define INFO_LOGGED (SIM_MASK(8) << INFO_LOGGED_SHIFT)
+#define INFO_TYPE_SHIFT 56
+#define INFO_TYPE (SIM_MASK(4) << INFO_TYPE_SHIFT)
+#define INFO_CYCLES_VALID SIM_BIT(60)
+#define INFO_TSX (SIM_MASK(2) << 61)
+#define INFO_MISPREDICTED SIM_BIT(63)
+
+/* ECX of RDPMC: a type in the high half, and a counter in the low. */
+#define RDPMC_GENERAL 0
+#define RDPMC_METRICS 0x2000
+#define RDPMC_FIXED 0x4000
+
 /* Four registers a counter, in the order of the global control bits: CTR, CFG_A, CFG_B, CFG_C. */
 #define MSR_COUNTER_BANK 0x1900
 #define CFG_C_RELOAD SIM_MASK(32)
 #define CFG_C_IN_SNAPSHOTS SIM_BIT(35)
 #define CFG_C_SNAPSHOT_GENERAL SIM_BIT(36)
 #define CFG_C_SNAPSHOT_FIXED SIM_BIT(37)
+#define CFG_C_SNAPSHOT_METRICS SIM_BIT(38)
 #define CFG_C_LBR (SIM_MASK(2) << 40)
 #define CFG_C_XMM SIM_BIT(49)
 #define CFG_C_REGISTERS SIM_BIT(61)

@@ -3,6 +3,9 @@
 #include "host/sim/x86/pmu/record.h"
 
 #define CR4_OSFXSR SIM_BIT(9)
+#define CR4_OSXSAVE SIM_BIT(18)
+#define XCR0_SSE SIM_BIT(1)
+#define ASSIST_CYCLES 200
 
 const struct source_layout *pebs_source_layout(const struct pmu *p)
 {
@@ -26,7 +29,7 @@ static void gather_latency(struct pmu *p, struct record *r, const struct access 
 
 	if (code == 1 && layout->codes[LEVEL_FILL_BUFFER] != 2)
 		code += vary_below(p->core, 2);
-	if (pmu_has(p, TRAIT_AUX_EVENT) && a == &p->memory.load && !p->has_auxiliary)
+	if (pmu_has(p, TRAIT_AUX_EVENT) && a == &p->pipeline.memory.load && !p->has_auxiliary)
 		code = 0;
 	if (p->habits.forgets_accesses && vary_one_in(p->core, 64))
 		code = 0;
@@ -34,20 +37,12 @@ static void gather_latency(struct pmu *p, struct record *r, const struct access 
 	r->latency = a->latency | (p->model.split_latency ? (uint64_t)a->cache_latency << 32 : 0);
 }
 
-/* As one user of that microcode reported it. */
-static uint64_t wrong_address(const struct counter *c, uint64_t address)
-{
-	if (c->event->raised_by == EV_STORE)
-		return c->counts[0] ? 0x803b : address;
-	return c->event->raised_by & (EV_LOAD | EV_SLOW_LOAD) ? 0xfeb80000 | (address & 0xffff)
-							      : address;
-}
-
 /* A field that the event does not define holds anything. */
 static void gather_memory(struct pmu *p, struct record *r)
 {
 	const struct event_row *event = r->cause->event;
-	const struct access *a = event->raised_by & EV_STORES ? &p->memory.store : &p->memory.load;
+	const struct access *a =
+		event->raised_by & EV_STORES ? &p->pipeline.memory.store : &p->pipeline.memory.load;
 	const bool zeroed = p->model.format <= 3 && !x86_is_atom(p->cpu->id) && event->data;
 
 	r->address = event->data ? a->address : vary_bits(p->core);
@@ -62,8 +57,6 @@ static void gather_memory(struct pmu *p, struct record *r)
 		gather_latency(p, r, a);
 	if (p->habits.forgets_accesses && vary_one_in(p->core, 128))
 		r->address = 0;
-	if (p->model.errata & ERRATUM_WRONG_ADDRESS)
-		r->address = wrong_address(r->cause, r->address);
 }
 
 void pebs_read_state(struct pmu *p, struct machine_state *state, uint64_t rip)
@@ -77,7 +70,7 @@ static void gather_registers(struct pmu *p, struct record *r, const struct x86_s
 {
 	pebs_read_state(p, &r->state, step->after.cs_base + step->next);
 	/* A fault-like record may be partly updated (SDM 19.4.9). */
-	if ((p->watch & X86_WATCH_ISSUE) && p->at_issue.rip == r->ip) {
+	if ((p->pipeline.watch & X86_WATCH_ISSUE) && p->at_issue.rip == r->ip) {
 		const uint64_t new_flags = r->state.rflags;
 
 		r->state = p->at_issue;
@@ -97,6 +90,10 @@ static void gather_xmm(struct pmu *p, struct record *r)
 	const unsigned int count =
 		machine_x86_cr(p->cpu, 4) & CR4_OSFXSR ? (r->long_code ? 16 : 8) : 0;
 
+	/* An architectural record holds them as XSAVE state, which XCR0 may have to allow. */
+	r->xmm_written =
+		!p->model.arch_pebs || p->habits.xmm_ignores_xcr0 ||
+		((machine_x86_cr(p->cpu, 4) & CR4_OSXSAVE) && (x86_xcr0(p->cpu) & XCR0_SSE));
 	memset(r->xmm, 0, sizeof(r->xmm));
 	for (unsigned int i = 0; i < count; i++)
 		machine_x86_xmm(p->cpu, i, (uint8_t *)&r->xmm[2 * i]);
@@ -112,13 +109,15 @@ static void choose_architectural_groups(const struct pmu *p, struct record *r)
 		  (asked & CFG_C_SNAPSHOT_FIXED ? ~GENERAL_COUNTERS : 0);
 	for_each_bit(n, p->model.counters & classes)
 		r->snapshot_set |= p->counters[n].cfg_c & CFG_C_IN_SNAPSHOTS ? SIM_BIT(n) : 0;
+	r->has_metrics = asked & CFG_C_SNAPSHOT_METRICS;
 	lbrs = SIM_FIELD(asked, 41, 40);
 	r->lbr_count = (unsigned int)(lbrs == 3 ? p->lbr.depth : 8 * lbrs);
 	r->groups = (asked & CFG_C_MEMORY ? GROUP_MEMORY : 0) |
 		    (asked & CFG_C_REGISTERS ? GROUP_REGISTERS : 0) |
 		    (asked & CFG_C_XMM ? GROUP_XMM : 0) | (lbrs ? GROUP_LBR : 0) |
-		    (classes ? GROUP_COUNTERS : 0);
-	r->format = asked & (CFG_C_LBR | CFG_C_SNAPSHOT_GENERAL | CFG_C_SNAPSHOT_FIXED);
+		    (classes || r->has_metrics ? GROUP_COUNTERS : 0);
+	r->format = asked & (CFG_C_LBR | CFG_C_SNAPSHOT_GENERAL | CFG_C_SNAPSHOT_FIXED |
+			     CFG_C_SNAPSHOT_METRICS);
 }
 
 static void choose_adaptive_groups(struct pmu *p, struct record *r)
@@ -129,9 +128,11 @@ static void choose_adaptive_groups(struct pmu *p, struct record *r)
 		adaptive |= !!(p->counters[n].select & SELECT_ADAPTIVE);
 	r->format = FAULTY(p, AT_DATA_CFG, adaptive ? p->data_cfg : 0);
 	r->groups = r->format & SIM_MASK(5);
-	if (r->groups & GROUP_COUNTERS)
+	r->groups |= bits_if(r->format & GROUP_METRICS, GROUP_COUNTERS);
+	if (r->format & GROUP_COUNTERS)
 		r->snapshot_set = SIM_FIELD(r->format, 47, 32) | SIM_FIELD(r->format, 55, 48)
 									 << FIXED;
+	r->has_metrics = (r->format & GROUP_METRICS) && (r->format & DATA_CFG_SLOTS);
 	if (r->groups & GROUP_LBR)
 		r->lbr_count = (unsigned int)SIM_FIELD(r->format, 31, 24) + 1;
 	/* SDM 20.1.4.8. */
@@ -141,15 +142,16 @@ static void choose_adaptive_groups(struct pmu *p, struct record *r)
 	}
 }
 
-/* SDM 21.9.9. */
-static uint64_t retire_latency(struct pmu *p, const struct record *r)
+/* The cycles since the instruction before retired (SDM 21.9.9). A load waits for its data. */
+static uint64_t retire_latency(struct pmu *p, const struct record *r, const struct x86_step *step)
 {
+	const bool loads = step->access_count && (step->insn->flags & X86_LOADS);
+
 	if (r->counters >> FIXED & 1)
 		return vary_below(p->core, 0x10000);
 	if (vary_one_in(p->core, 64))
 		return 0xffff;
-	return (r->cause->event->raised_by & EV_SLOW_LOAD ? p->memory.load.latency : 1) +
-	       vary_below(p->core, 40);
+	return (loads ? p->pipeline.memory.load.latency : 1) + vary_below(p->core, 8);
 }
 
 static void gather(struct pmu *p, struct record *r, uint64_t counters, const struct x86_step *step)
@@ -160,12 +162,12 @@ static void gather(struct pmu *p, struct record *r, uint64_t counters, const str
 		if (!r->cause || p->counters[n].event->data > r->cause->event->data)
 			r->cause = &p->counters[n];
 	r->ip = step->before.cs_base + step->ip;
-	r->tsc = p->cpu->tsc;
+	r->tsc = p->cpu->tsc + bits_if(p->habits.host_tsc, HOST_TSC_AHEAD);
 	r->long_code = step->after.code_bits == 64;
 	r->status = p->model.format >= 3 ? counters : p->status;
-	if (vary_below(p->core, 4) < p->habits.zero_status)
-		r->status = 0;
-	r->retire_latency = retire_latency(p, r);
+	if (p->habits.lost_status && sim_random(p->core) % 64 < p->habits.lost_status)
+		r->status &= ~p->model.counters;
+	r->retire_latency = retire_latency(p, r, step);
 
 	if (p->model.arch_pebs)
 		choose_architectural_groups(p, r);
@@ -182,17 +184,12 @@ static void gather(struct pmu *p, struct record *r, uint64_t counters, const str
 		r->lbr[i] = *lbr_newest(p, i);
 	for_each_bit(n, r->snapshot_set)
 		r->snapshot[n] = p->counters[n].value;
-}
-
-/* Periods that the errata forbid give a second, spurious record. */
-static bool has_bad_period(const struct pmu *p, const struct counter *c)
-{
-	const unsigned int errata = p->model.errata;
-
-	if ((errata & ERRATUM_PERIOD_32) && c->period < 32)
-		return true;
-	return c->event->code == 0xc0 && (((errata & ERRATUM_PERIOD_100) && c->period <= 100) ||
-					  ((errata & ERRATUM_PERIOD_BY_64) && c->period % 64));
+	/* SDM 21.9.2.3.1. */
+	if (r->has_metrics) {
+		r->metrics_base = p->counters[FIXED_SLOTS].value;
+		r->metrics = metrics_read(p);
+		metrics_clear(p);
+	}
 }
 
 /* Before format 3, the assist answers every counter that has overflowed (SDM 21.3.1.1.1). */
@@ -211,15 +208,17 @@ void pebs_assist(struct pmu *p, uint64_t counters, const struct x86_step *step)
 	unsigned int copies;
 	struct record r;
 
-	if (p->model.errata & ERRATUM_PEBS_HANGS) {
+	if (has_erratum(p, ERRATUM_PEBS_HANGS)) {
 		x86_hang(p->cpu, "erratum: PEBS on Sandy Bridge needs newer microcode");
 		return;
 	}
+	if (FAULTY_AT(p, AT_ASSIST_DROPPED, counters, false))
+		return;
 	gather(p, &r, counters, step);
 	counters |= also_answered(p);
 	if (p->model.format >= 3)
 		r.status = counters;
-	copies = 1 + has_bad_period(p, r.cause);
+	copies = errata_in_record(p, &r, step);
 	if (p->core->defect)
 		copies *= pmu_defect_record(p, &r);
 	if (p->core->blind)
@@ -235,6 +234,9 @@ void pebs_assist(struct pmu *p, uint64_t counters, const struct x86_step *step)
 		c->last_ip = step->ip;
 		interrupts |= !!(c->select & SELECT_INT);
 	}
+	if (p->pipeline.watch & X86_WATCH_TIME)
+		x86_stall(p->cpu, ASSIST_CYCLES);
 	if (interrupts)
-		pmu_interrupt(p);
+		pmu_signal(p, PMI_PEBS);
+	pmu_auto_reload(p, counters);
 }

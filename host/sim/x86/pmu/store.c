@@ -5,6 +5,7 @@
 #include "host/sim/x86/pt/pt.h"
 
 #define PAGE_BYTES 4096
+#define BTS_PREDICTED SIM_BIT(4)
 
 enum {
 	MANAGEMENT_PAGE,
@@ -23,7 +24,8 @@ static bool ds_access(struct pmu *p, unsigned int slot, uint64_t linear, void *d
 		uint64_t physical;
 
 		part = MIN(size - done, PAGE_BYTES - (linear + done) % PAGE_BYTES);
-		if (!memory_ready(p, slot, linear + done, &physical)) {
+		if (!memory_ready(&p->pipeline.memory, slot,
+				  FAULTY(p, AT_STORE_ADDRESS, linear + done), &physical)) {
 			pmu_complain(
 				p, "a page of the debug store is not writable, accessed and dirty");
 			return false;
@@ -52,21 +54,41 @@ static bool has_room(const struct ds_buffer *b, uint64_t bytes)
 	return b->index <= b->maximum && b->maximum - b->index >= bytes;
 }
 
-void bts_store(struct pmu *p, uint64_t from, uint64_t to)
+/* Core 2 and Atom do not say whether a branch was predicted (SDM 19.4.9.1). */
+static uint64_t bts_flags(struct pmu *p, const struct branch *b)
 {
-	uint64_t record[] = { from, to, 0 };
+	if (pmu_has(p, TRAIT_ATOM) || pmu_has(p, TRAIT_FRONT_SIDE_BUS))
+		return 0;
+	if (has_erratum(p, ERRATUM_BTS_PREDICTED))
+		return bits_if(pmu_one_in(p, 2), BTS_PREDICTED);
+	return bits_if(!(b->kind & EV_MISPREDICT), BTS_PREDICTED);
+}
+
+/* SDM 19.4.9.3. The threshold interrupts whether or not the buffer is circular. */
+void bts_store(struct pmu *p, const struct branch *branch)
+{
+	uint64_t record[] = { branch->from_base + branch->from, branch->to_base + branch->to,
+			      bts_flags(p, branch) };
+	const bool wraps = FAULTY(p, AT_BTS_WRAPS, !(p->debugctl & DEBUG_BTINT));
+	const uint64_t room = FAULTY(p, AT_BTS_ROOM, sizeof(record));
 	struct ds_buffer b;
+	uint64_t end;
 
 	if (!read_buffer(p, DS_BTS, &b))
 		return;
-	if (!has_room(&b, sizeof(record)) && !(p->debugctl & DEBUG_BTINT))
+	if (wraps && !has_room(&b, room))
 		b.index = b.base;
-	if (!has_room(&b, sizeof(record)) ||
+	if (!has_room(&b, room) ||
 	    !ds_access(p, BUFFER_PAGE, b.index, record, sizeof(record), true))
 		return;
-	write_index(p, DS_BTS, b.index + sizeof(record));
-	if (b.index + sizeof(record) >= b.threshold)
-		pmu_interrupt(p);
+	end = b.index += sizeof(record);
+	if (wraps && p->habits.bts_wraps_early && !has_room(&b, room))
+		b.index = b.base;
+	write_index(p, DS_BTS, b.index);
+	if (end >= FAULTY(p, AT_BTS_THRESHOLD, b.threshold)) {
+		p->status |= bits_if(p->habits.bts_sets_status, STATUS_BUFFER);
+		pmu_signal(p, PMI_BTS);
+	}
 }
 
 uint64_t pebs_buffer_size(struct pmu *p)
@@ -85,21 +107,17 @@ bool pebs_buffer_is_empty(struct pmu *p)
 
 static void signal_threshold(struct pmu *p, uint64_t status_bit)
 {
-	const bool merom = p->model.errata & ERRATUM_MEROM;
-
 	if (p->habits.interrupts_once && (p->status & status_bit))
 		return;
-	if (!merom || (p->debugctl & DEBUG_FREEZE_PERFMON))
+	if (!has_erratum(p, ERRATUM_MEROM) || (p->debugctl & DEBUG_FREEZE_PERFMON))
 		p->status |= FAULTY(p, AT_THRESHOLD_STATUS, status_bit);
-	if (merom)
-		p->late_pmi = true;
-	else if (FAULTY(p, AT_THRESHOLD_PMI, true))
-		pmu_interrupt(p);
+	if (FAULTY(p, AT_THRESHOLD_PMI, true))
+		pmu_signal(p, PMI_PEBS);
 }
 
 static void note_record(struct pmu *p, const struct record *r, uint64_t size, bool first)
 {
-	if (p->model.format && !r->status)
+	if (p->model.format && !(r->status & r->counters))
 		SIM_MET(p->core, "pebs-zero-status");
 	if (!first && size != p->last_size)
 		SIM_MET(p->core, "pebs-mixed-sizes");
@@ -131,6 +149,9 @@ static bool write_to_debug_store(struct pmu *p, const struct record *r, struct l
 	}
 	if (!FAULTY_AT(p, AT_HAS_ROOM, b.maximum - b.index,
 		       has_room(&b, room_needed(p, r, size)))) {
+		if (has_erratum(p, ERRATUM_PMI_WHEN_FULL) && b.index >= b.threshold &&
+		    vary_one_in(p->core, 8))
+			pmu_signal(p, PMI_PEBS);
 		if (FAULTY(p, AT_WRAPS, false))
 			write_index(p, DS_PEBS, b.base);
 		return !p->habits.stalls_when_full;
@@ -156,14 +177,17 @@ static void write_to_physical_buffer(struct pmu *p, const struct record *r, stru
 	const uint64_t capacity = physical_capacity(p);
 	const uint64_t threshold = 16 * SIM_FIELD(p->pebs_index, 58, 36), size = 8 * out->count;
 	uint64_t offset = p->pebs_index & INDEX_OFFSET;
+	const uint64_t address = FAULTY(p, AT_STORE_ADDRESS, (p->pebs_base & ~BASE_SIZE) + offset);
 
 	if (!FAULTY_AT(p, AT_HAS_ROOM, capacity - offset,
 		       !(p->pebs_index & INDEX_FULL) && offset + size <= capacity)) {
 		p->pebs_index |= FAULTY(p, AT_FULL_FLAG, INDEX_FULL);
 		return;
 	}
-	machine_write((p->pebs_base & ~BASE_SIZE) + offset, out->words,
-		      FAULTY_AT(p, AT_BYTES_WRITTEN, capacity - offset, size));
+	if (out->skip_count)
+		machine_read(address + 8 * out->skip_at, out->words + out->skip_at,
+			     8 * out->skip_count);
+	machine_write(address, out->words, FAULTY_AT(p, AT_BYTES_WRITTEN, capacity - offset, size));
 	note_record(p, r, size, !offset);
 	offset += FAULTY(p, AT_INDEX_STEP, size);
 	p->pebs_index = (p->pebs_index & ~INDEX_OFFSET) | (offset & INDEX_OFFSET);
@@ -206,7 +230,7 @@ bool pebs_write(struct pmu *p, const struct record *r)
 			reloads = write_to_debug_store(p, r, &out);
 	}
 	if (output & PEBS_PMI_EACH_RECORD)
-		pmu_interrupt(p);
+		pmu_signal(p, PMI_PEBS);
 	return reloads;
 }
 

@@ -1,71 +1,68 @@
-/* The state of the performance-monitoring unit, and what its files offer each other. */
+/* The state of Intel's performance-monitoring unit, and what its files offer each other. */
 #ifndef SIM_X86_PMU_UNIT_H
 #define SIM_X86_PMU_UNIT_H
 
-#include "host/sim/x86/pmu/events.h"
-#include "host/sim/x86/pmu/memory.h"
+#include "host/sim/x86/pmu/errata.h"
+#include "host/sim/x86/pmu/meter.h"
 #include "host/sim/x86/pmu/pmu.h"
 #include "host/sim/x86/pmu/registers.h"
 
 /* Counters are numbered, and sets of them written, as in IA32_PERF_GLOBAL_CTRL. */
 #define FIXED 32
+#define FIXED_SLOTS (FIXED + 3)
 #define COUNTERS 48
 #define GENERAL_COUNTERS SIM_MASK(FIXED)
+#define HIGH_COUNTERS UINT64_C(0xf0) /* those that older cores have only without Hyper-Threading   \
+				      */
 #define LBR_DEPTH 32
+#define LBR_LOGGED_COUNTERS 4
 
 #define for_each_bit(n, set)                                                                       \
 	for (uint64_t rest_ = (set), n; rest_ && ((n) = (uint64_t)__builtin_ctzll(rest_), true);   \
 	     rest_ &= rest_ - 1)
 
-enum erratum {
-	ERRATUM_MEROM = 1 << 0,		   /* AJ67 to AJ69 */
-	ERRATUM_BIG_BUFFER = 1 << 1,	   /* a buffer over a page hangs */
-	ERRATUM_FIRST_COUNTS = 1 << 2,	   /* AAK100, AAP53, BD53 */
-	ERRATUM_PEBS_HANGS = 1 << 3,	   /* Sandy Bridge with early microcode */
-	ERRATUM_PDIR_ALONE = 1 << 4,	   /* SDM 21.3.4.4.4 */
-	ERRATUM_SIBLING_LEAK = 1 << 5,	   /* BJ122, BV98, HSD29 */
-	ERRATUM_PERIOD_32 = 1 << 6,	   /* any event needs a period of 32 */
-	ERRATUM_PERIOD_100 = 1 << 7,	   /* HSW11, BDM11 */
-	ERRATUM_PERIOD_BY_64 = 1 << 8,	   /* BDM55 */
-	ERRATUM_WRONG_ADDRESS = 1 << 9,	   /* one Broadwell server microcode */
-	ERRATUM_OVERCOUNT = 1 << 10,	   /* HSD140, SKL044 and their kin */
-	ERRATUM_PT_EXCLUDES_LBR = 1 << 11, /* BDM104 */
-};
-
 /* What this processor has. */
 struct pmu_model {
-	unsigned int version, format, errata;
-	uint64_t capabilities;
+	unsigned int version, format, width;
+	enum x86_event_list event_list;
+	uint64_t errata, capabilities, architectural_events;
 	uint64_t counters;
-	uint64_t legacy_counters; /* those that also have their old addresses */
+	uint64_t legacy_counters;	    /* those that also have their old addresses */
+	uint64_t reloadable, reload_causes; /* auto counter reload */
 	uint64_t pebs_counters;
 	uint64_t pdir, reduced_skid, pdist;
-	uint64_t top; /* the highest count */
+	uint64_t general_top, fixed_top; /* the highest count */
 	bool debug_store, banked, adaptive, arch_pebs, snapshots, pt_output;
 	bool any_event; /* imprecise events can be sampled too */
 	bool split_latency;
+	bool retire_latency; /* records hold it, whatever a hypervisor tells its guest */
 
 	/* Writable bits; none means that the register is absent. */
 	uint64_t select_bits, fixed_ctrl_bits, status_bits, debugctl_bits;
 	uint64_t pebs_enable_bits, data_cfg_bits, cfg_c_bits;
 
 	struct {
-		bool architectural;
+		bool architectural, linear;
 		unsigned int format, depth;
 		uint32_t from, to, info; /* the first MSR of each; info may be 0 */
-		uint64_t depths, control_bits;
+		uint64_t depths, control_bits, info_bits, logged_counters;
 	} lbr;
 };
 
 /* How this part uses the freedom that the architecture leaves. All zero is the tidy part. */
 struct pmu_habits {
+	unsigned int pmi_skid; /* an overflow's interrupt comes up to this many instructions late */
+	bool repeats_pmi, needs_clearing, reload_loses, rounds_metrics_down;
+
 	unsigned int arming;	  /* plain PEBS takes up to this many instructions to arm */
 	unsigned int tag_shift;	  /* load latency tags fewer loads */
-	unsigned int zero_status; /* of every four records */
+	unsigned int lost_status; /* of every 64 records */
 	bool locks_on, fuses, early_pdir, late_pdist, drifts, sweeps;
 	bool spares_last_slot, stalls_when_full, interrupts_once, late_record;
-	bool splits_records, shuffles_blocks;
-	bool noisy_cache, prefetches, forgets_accesses;
+	bool splits_records, shuffles_blocks, forgets_accesses, host_tsc, xmm_ignores_xcr0;
+
+	bool entangled_filters, keeps_popped, coarse_cycles, lbr_follows_tr;
+	bool bts_wraps_early, bts_sets_status, bts_skips_empty_calls;
 };
 
 enum mechanism {
@@ -78,23 +75,35 @@ enum mechanism {
 };
 
 struct counter {
-	uint64_t value;
-	uint32_t counts[2]; /* enum pmu_event bits, at CPL 0 and above; 0 while stopped */
-	bool by_cycle;	    /* counts cycles, or filters its event cycle by cycle */
-	bool armed;
-	bool upset; /* was reprogrammed while it sampled */
-	bool level; /* for edge detection */
+	uint64_t value, top;
+	struct meter meter;
+	uint64_t errata; /* those that can change what it counts now */
 	unsigned int number;
-	enum mechanism mechanism;
 	const struct event_row *event;
 	uint64_t select; /* for a fixed counter, what its control bits amount to */
-	uint64_t cfg_c, reload;
+	uint64_t cfg_b, cfg_c, reload;
+	uint64_t boot_value; /* if boot firmware left it running */
+	bool cleared;	     /* has run the workaround for AAJ91 */
+
+	enum mechanism mechanism;
 	uint64_t period; /* from its last load to the overflow */
+	bool armed;
+	bool upset; /* was reprogrammed while it sampled */
 
 	/* While armed, the record waits for this instruction and then this many events. */
 	uint64_t ready_at;
 	unsigned int events_to_go;
 	uint64_t last_ip; /* of its last record */
+};
+
+/* A taken branch, or an event that transfers control. Addresses are offsets from the bases. */
+struct branch {
+	uint32_t kind; /* one branch bit of enum pmu_event, perhaps with EV_MISPREDICT */
+	uint64_t from, to;
+	uint64_t from_base, to_base;
+	bool from_user, to_user;
+	bool empty_call;	       /* a direct call of the next instruction */
+	const struct x86_event *event; /* null for an instruction */
 };
 
 struct lbr_entry {
@@ -103,9 +112,13 @@ struct lbr_entry {
 
 struct lbr {
 	uint64_t control, select, depth, top;
-	uint64_t cycles; /* at the last entry */
-	struct lbr_entry entries[LBR_DEPTH], exception;
+	struct lbr_entry entries[LBR_DEPTH];
+	struct lbr_entry last;	    /* what the next exception will leave in `exception` */
+	struct lbr_entry exception; /* the last-exception record */
+	uint64_t cycles;	    /* at the last entry; 0 if the timer has not run since */
+	uint64_t logged[LBR_LOGGED_COUNTERS];
 	bool on;
+	bool after_clock_stop;
 };
 
 struct machine_state {
@@ -115,30 +128,44 @@ struct machine_state {
 struct pmu {
 	struct x86_cpu *cpu;
 	struct sim_core *core;
-	uint64_t retired, cycles;
-	uint64_t running_set, sampling_set;
-	uint64_t held; /* counters whose record waits for the second half of a fused pair */
-	unsigned int watch;
-	bool by_cycle, storing_branches, late_pmi, complained;
-	bool tags_loads, has_auxiliary;
+	struct pmu_defect_state *defect;
+
+	/* Sets of counters. */
+	uint64_t running_set, sampling_set, timed_set, logging_set;
+	uint64_t overflowed; /* since pmu_handle_overflows() */
+	uint64_t held;	     /* their record waits for the next instruction */
+
+	uint64_t retired, previous_ip;
+	uint64_t ring_changed_at; /* in retired instructions */
+	bool write_retired;	  /* the WRMSR in hand has been counted */
+	bool storing_branches, measuring_metrics, tags_loads, has_auxiliary, complained;
+	uint64_t loads_left_to_tag, clearing_events_seen;
+	uint64_t sibling_cycles; /* as this thread last halted */
 
 	uint64_t global_ctrl, status, fixed_ctrl, debugctl, ds_area;
 	uint64_t pebs_enable, data_cfg, latency_threshold, pebs_base, pebs_index;
-	uint64_t offcore[2], frontend, force_abort, metrics;
+	uint64_t offcore[2], frontend, force_abort;
+	uint64_t metrics, metric_slots[SLOT_USES];
 
 	struct pmu_model model;
 	struct pmu_habits habits;
 	struct counter counters[COUNTERS];
 	struct lbr lbr;
 	struct machine_state at_issue;
-	uint64_t targets[256]; /* the branch predictor: where each branch went last */
 	uint64_t records, last_size;
-	struct pmu_defect_state *defect;
-	struct pmu_memory memory;
+	struct pipeline pipeline;
+};
+
+enum pmi_source {
+	PMI_OVERFLOW,
+	PMI_PEBS,
+	PMI_BTS,
+	PMI_TOPA
 };
 
 /* model.c */
 void pmu_find_model(struct pmu_model *model, const struct x86_identity *id);
+void pmu_describe_architectural_lbr(struct pmu_model *m, struct x86_cpuid leaf);
 
 /* msr.c */
 enum x86_msr_result pmu_rdmsr(struct x86_cpu *cpu, uint32_t msr, uint64_t *value);
@@ -148,27 +175,60 @@ bool pmu_rdpmc(struct x86_cpu *cpu, uint32_t index, uint64_t *value);
 /* configure.c: works out what the registers now ask for. */
 void pmu_configure(struct pmu *p);
 
+/* guest.c: of the enabled counters, those that the hypervisor does not run. */
+uint64_t guest_misplaced(const struct pmu *p, uint64_t enabled);
+
 /* count.c */
 void pmu_retire(struct x86_cpu *cpu, const struct x86_step *step);
+void pmu_retire_write(struct pmu *p); /* counts the WRMSR in hand before it takes effect */
 void pmu_transfer(struct x86_cpu *cpu, const struct x86_event *event);
-void pmu_catch_up(struct pmu *p); /* counts the cycles since the last instruction seen */
-void pmu_load_counter(struct pmu *p, struct counter *c, uint64_t value);
-void pmu_overflow(struct pmu *p, struct counter *c);
-void pmu_interrupt(struct pmu *p);
+void pmu_pass_time(struct x86_cpu *cpu, const struct span *span);
+void pmu_add(struct pmu *p, struct counter *c, uint64_t amount);
 
-/* lbr.c. `kind` is one branch bit of enum pmu_event, perhaps with EV_MISPREDICT. */
-void pmu_branch(struct pmu *p, uint32_t kind, uint64_t from, uint64_t to, unsigned int from_cpl,
-		unsigned int to_cpl);
+/* overflow.c */
+void pmu_load_counter(struct pmu *p, struct counter *c, uint64_t value);
+void pmu_handle_overflows(struct pmu *p);
+void pmu_auto_reload(struct pmu *p, uint64_t causes);
+void pmu_freeze(struct pmu *p, enum pmi_source source);
+void pmu_signal(struct pmu *p, enum pmi_source source);
+
+/* metrics.c: IA32_PERF_METRICS. */
+void metrics_add(struct pmu *p, const struct span *span);
+void metrics_write(struct pmu *p, uint64_t value);
+void metrics_clear(struct pmu *p); /* and fixed counter 3 */
+uint64_t metrics_read(struct pmu *p);
+
+/* lbr.c: the first two return EV_LBR_INSERT if the stack changed. */
+uint32_t pmu_branch(struct pmu *p, const struct x86_step *step, uint32_t raised);
+uint32_t pmu_branch_at_event(struct pmu *p, const struct x86_event *event);
 struct lbr_entry *lbr_newest(struct pmu *p, uint64_t age);
+void lbr_freeze(struct pmu *p);
+void lbr_empty(struct pmu *p);
+
+/* lbr_msr.c */
 enum x86_msr_result lbr_access(struct pmu *p, uint32_t msr, uint64_t *value, bool write);
+bool lbr_xsaves(struct x86_cpu *cpu, uint8_t *area);
+bool lbr_xrstors(struct x86_cpu *cpu, const uint8_t *area);
 
 /* sample.c: takes one record for these counters, as `step` retires. */
 void pebs_assist(struct pmu *p, uint64_t counters, const struct x86_step *step);
 void pebs_read_state(struct pmu *p, struct machine_state *state, uint64_t rip);
 
 /* store.c */
-void bts_store(struct pmu *p, uint64_t from, uint64_t to);
+void bts_store(struct pmu *p, const struct branch *b);
 uint64_t pebs_buffer_size(struct pmu *p);
+
+/* errata.c */
+uint64_t pmu_errata(const struct x86_identity *id);
+uint64_t errata_of_counter(const struct pmu *p, const struct counter *c);
+uint64_t errata_in_select(const struct pmu *p, const struct counter *c, uint64_t select);
+uint64_t errata_in_count(struct pmu *p, const struct counter *c, const struct x86_step *step,
+			 uint64_t amount);
+uint64_t errata_in_span(const struct pmu *p, const struct counter *c, const struct span *span,
+			uint64_t amount);
+void errata_at_start(struct pmu *p, struct counter *c);
+void errata_at_global_enable(struct pmu *p, uint64_t enabled);
+bool errata_delay_record(struct pmu *p, uint64_t counters);
 
 /* vary.c */
 void pmu_choose_habits(struct pmu *p);
@@ -183,11 +243,20 @@ static inline bool pmu_has(const struct pmu *p, enum x86_trait trait)
 	return x86_has(p->cpu->id, trait);
 }
 
-static inline uint64_t pmu_canonical(const struct pmu *p, uint64_t address)
+static inline bool has_erratum(const struct pmu *p, uint64_t erratum)
 {
-	const unsigned int spare = 64 - p->cpu->linear_bits;
+	return p->model.errata & erratum;
+}
 
-	return (uint64_t)((int64_t)(address << spare) >> spare);
+/* For what happens by chance even without --vary. */
+static inline bool pmu_one_in(struct pmu *p, uint64_t n)
+{
+	return sim_random(p->core) % n == 0;
+}
+
+static inline uint64_t bits_if(bool condition, uint64_t bits)
+{
+	return condition ? bits : 0;
 }
 
 #endif

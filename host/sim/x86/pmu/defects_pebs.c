@@ -1,11 +1,5 @@
-/* Defects in the registers, in when records are taken, and in where they go. */
+/* Defects of PEBS in its registers, in when records are taken, and in where they go. */
 #include "host/sim/x86/pmu/defects.h"
-
-void pmu_defect_reset(struct pmu *p)
-{
-	if (p->core->defect)
-		p->defect = g_new0(struct pmu_defect_state, 1);
-}
 
 static bool is_cfg_c(uint64_t msr)
 {
@@ -17,18 +11,10 @@ static uint64_t in_registers(struct pmu *p, enum pmu_site site, uint64_t msr, ui
 	const bool refusal = site == AT_MSR_REFUSED, read = site == AT_MSR_READ;
 
 	switch (p->core->defect) {
-	case DEFECT_PEBS_ENABLE_LAX:
-		return refusal && msr == MSR_PEBS_ENABLE ? false : value;
-	case DEFECT_PEBS_ENABLE_DROPS_BIT:
-		return read && msr == MSR_PEBS_ENABLE ? value & ~SIM_BIT(1) : value;
 	case DEFECT_PEBS_DATA_CFG_LAX:
 		if (site == AT_MSR_WRITE && msr == MSR_PEBS_DATA_CFG)
 			return value & p->model.data_cfg_bits;
 		return refusal && msr == MSR_PEBS_DATA_CFG ? false : value;
-	case DEFECT_PEBS_DS_AREA_LAX:
-		return refusal && msr == MSR_DS_AREA ? false : value;
-	case DEFECT_PEBS_DS_AREA_32_BITS:
-		return site == AT_MSR_WRITE && msr == MSR_DS_AREA ? value & UINT32_MAX : value;
 	case DEFECT_PEBS_CAPABILITIES_WRITABLE:
 		if (msr != MSR_PERF_CAPABILITIES)
 			return value;
@@ -38,10 +24,6 @@ static uint64_t in_registers(struct pmu *p, enum pmu_site site, uint64_t msr, ui
 									       : value;
 	case DEFECT_PEBS_CFG_C_DROPS_BIT:
 		return read && is_cfg_c(msr) ? value & ~CFG_C_XMM : value;
-	case DEFECT_PEBS_STATUS_STUCK:
-		return site == AT_MSR_WRITE && msr == MSR_GLOBAL_STATUS_RESET
-			       ? value & ~(STATUS_BUFFER | STATUS_ARCH_PEBS)
-			       : value;
 	default:
 		return value;
 	}
@@ -50,10 +32,20 @@ static uint64_t in_registers(struct pmu *p, enum pmu_site site, uint64_t msr, ui
 static uint64_t in_sampling(struct pmu *p, enum pmu_site site, uint64_t number, uint64_t value)
 {
 	switch (p->core->defect) {
-	case DEFECT_PEBS_DEAD_COUNTER:
-		return site == AT_PEBS_ENABLED && number == 2 ? false : value;
 	case DEFECT_PEBS_DEAD_FIXED:
 		return site == AT_PEBS_ENABLED && number >= FIXED ? false : value;
+	case DEFECT_PEBS_FIXED_STOPPED:
+		return site == AT_AMOUNT && number > FIXED && (p->sampling_set >> number & 1)
+			       ? 0
+			       : value;
+	case DEFECT_PEBS_FIXED_WRONG_SLOT:
+		return site == AT_RESET_SLOT ? MIN(value, FIXED) : value;
+	case DEFECT_PEBS_EMULATED_LOST:
+		if (site != AT_ASSIST_DROPPED || !is_emulated(p->cpu->step.insn))
+			return value;
+		for_each_bit(n, number)
+			p->counters[n].armed = false;
+		return true;
 	case DEFECT_PEBS_ONE_AT_A_TIME:
 		return site == AT_PEBS_ENABLED && (p->sampling_set & SIM_MASK(number)) ? false
 										       : value;
@@ -62,27 +54,15 @@ static uint64_t in_sampling(struct pmu *p, enum pmu_site site, uint64_t number, 
 	case DEFECT_PEBS_IGNORES_GLOBAL:
 		return site == AT_GLOBAL_ENABLE ? value | (p->pebs_enable & p->model.pebs_counters)
 						: value;
-	case DEFECT_PEBS_USER_LEAK:
-		return site == AT_SELECT ? value | SELECT_USR : value;
-	case DEFECT_PEBS_KERNEL_LEAK:
-		return site == AT_SELECT ? value | SELECT_OS : value;
 	case DEFECT_PEBS_LOW_SKID_SKIDS:
 		return site == AT_SKID && p->counters[number].mechanism >= PDIR ? value + 40
 										: value;
-	case DEFECT_PEBS_FAULT_LIKE:
-		return site == AT_FAULT_LIKE ? true : value;
-	case DEFECT_PEBS_LOAD_NO_THRESHOLD:
-		return site == AT_LATENCY_THRESHOLD ? 0 : value;
 	case DEFECT_PEBS_NO_RELOAD:
 		return site == AT_RELOAD ? p->counters[number].value : value;
 	case DEFECT_PEBS_RELOAD_SHORT:
 		return site == AT_RELOAD && value ? (value | 7) + 9 : value;
 	case DEFECT_PEBS_RELOAD_STALE:
 		return site == AT_RELOAD ? -p->counters[number].period : value;
-	case DEFECT_PEBS_RELOAD_WRONG_SLOT:
-		return site == AT_RESET_SLOT ? 0 : value;
-	case DEFECT_PEBS_OVERFLOW_STAYS:
-		return site == AT_OVERFLOWS_CLEARED ? 0 : value;
 	default:
 		return value;
 	}
@@ -103,8 +83,6 @@ static uint64_t in_buffer(struct pmu *p, enum pmu_site site, uint64_t detail, ui
 		return site == AT_BYTES_WRITTEN && detail <= value + 1 ? value + 1 : value;
 	case DEFECT_PEBS_RECORD_PAST_END:
 		return site == AT_HAS_ROOM ? (int64_t)detail >= 0 : value;
-	case DEFECT_PEBS_WRAPS:
-		return site == AT_WRAPS ? true : value;
 	case DEFECT_PEBS_SHORT_WRITE:
 		return site == AT_BYTES_WRITTEN ? value - 8 : value;
 	case DEFECT_PEBS_INDEX_PADDED:
@@ -113,22 +91,8 @@ static uint64_t in_buffer(struct pmu *p, enum pmu_site site, uint64_t detail, ui
 		return site == AT_THRESHOLD ? value - detail : value;
 	case DEFECT_PEBS_THRESHOLD_LATE:
 		return site == AT_THRESHOLD ? value + 1 : value;
-	case DEFECT_PEBS_NO_STATUS:
-		return site == AT_THRESHOLD_STATUS ? 0 : value;
-	case DEFECT_PEBS_NO_PMI:
-		return site == AT_THRESHOLD_PMI ? false : value;
 	case DEFECT_PEBS_LOST_PMI:
 		return lose_third_crossing(p, site, value);
-	case DEFECT_PEBS_NO_BOUNDS_STATUS:
-		return site == AT_BOUNDS_STATUS ? 0 : value;
-	case DEFECT_PEBS_NO_FULL_FLAG:
-		return site == AT_FULL_FLAG ? 0 : value;
-	case DEFECT_PEBS_PT_TO_MEMORY:
-		return site == AT_OUTPUT ? value & ~PEBS_TO_PT : value;
-	case DEFECT_PEBS_PT_NO_PMI:
-		return site == AT_OUTPUT ? value & ~PEBS_PMI_EACH_RECORD : value;
-	case DEFECT_PEBS_PT_RELOAD_FROM_DS:
-		return site == AT_RELOAD_FROM_MSR ? false : value;
 	default:
 		return value;
 	}
@@ -154,7 +118,7 @@ static uint64_t in_groups(struct pmu *p, uint64_t data_cfg)
 	}
 }
 
-uint64_t pmu_defect_at(struct pmu *p, enum pmu_site site, uint64_t detail, uint64_t value)
+uint64_t pebs_defect_at(struct pmu *p, enum pmu_site site, uint64_t detail, uint64_t value)
 {
 	if (site <= AT_MSR_REFUSED)
 		return in_registers(p, site, detail, value);
