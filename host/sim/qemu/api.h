@@ -44,7 +44,6 @@ typedef void qemu_callback(unsigned int index, void *data);
 	F(ANY, unlock, "qemu_mutex_unlock_iothread|bql_unlock", void, (void))                      \
 	F(ANY, physical_rw, "cpu_physical_memory_rw", void, (uint64_t, void *, uint64_t, bool))    \
 	F(ANY, physical_is_io, "cpu_physical_memory_is_io", bool, (uint64_t))                      \
-	F(ANY, linear_rw, "cpu_memory_rw_debug", int, (void *, uint64_t, void *, size_t, bool))    \
 	F(ANY, physical_page, "cpu_get_phys_page_debug", uint64_t, (void *, uint64_t))             \
 	F(ANY, icount_ns, "icount_get", int64_t, (void))                                           \
 	F(ANY, icount_raw, "icount_get_raw", int64_t, (void))                                      \
@@ -64,6 +63,8 @@ typedef void qemu_callback(unsigned int index, void *data);
 	F(X86, child, "object_resolve_path_component", void *, (void *, const char *))             \
 	F(X86, arithmetic_flags, "cpu_cc_compute_all", uint32_t, (void *, int))                    \
 	F(X86, raise, "raise_exception_err", void, (void *, int, int))                             \
+	F(X86, intercept, "cpu_svm_check_intercept_param", void, \
+	  (void *, uint32_t, uint64_t, uintptr_t)) \
 	F(X86, pending_interrupt, "x86_cpu_pending_interrupt", int, (void *, int))                 \
 	F(X86, load8, "cpu_ldub_data_ra", uint32_t, (void *, uint64_t, uintptr_t))                 \
 	F(X86, load64, "cpu_ldq_le_data_ra", uint64_t, (void *, uint64_t, uintptr_t))              \

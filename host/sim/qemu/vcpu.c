@@ -180,9 +180,9 @@ const uint8_t *vcpu_code(struct machine_cpu *m, void *insn, uint8_t *buffer, siz
 
 	if (bytes && *size <= in_page)
 		return bytes;
-	if (qemu.linear_rw(m->state, address, buffer, *size, false)) {
+	if (!vcpu_peek(m, address, buffer, *size)) {
 		*size = MIN(*size, in_page);
-		if (qemu.linear_rw(m->state, address, buffer, *size, false))
+		if (!vcpu_peek(m, address, buffer, *size))
 			*size = 0;
 	}
 	return buffer;

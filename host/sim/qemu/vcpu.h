@@ -36,6 +36,9 @@ struct machine_cpu {
 	uint16_t *countdown;
 	int64_t *budget, *reserve;
 
+	/* Null, or sets *physical where the emulator cannot translate: to all ones if unmapped. */
+	bool (*translate)(struct machine_cpu *m, uint64_t linear, uint64_t *physical);
+
 	uint32_t dormant_flags;
 	int64_t withheld, entered_at;
 	uint64_t entered_ns;
@@ -110,6 +113,9 @@ void vcpu_unwind(struct machine_cpu *m, void *return_address);
 
 /* Puts the simulated APIC between the guest and QEMU's. */
 void vcpu_wrap_apic(void);
+
+/* As machine_peek(), even before the simulator starts. */
+bool vcpu_peek(struct machine_cpu *m, uint64_t linear, void *data, size_t size);
 
 /* The code at an instruction under translation, in `buffer` if need be. Updates *size. */
 const uint8_t *vcpu_code(struct machine_cpu *m, void *insn, uint8_t *buffer, size_t *size);

@@ -18,6 +18,10 @@
 #define HIDDEN_LMA (1U << 14)
 #define HIDDEN_CS64 (1U << 15)
 #define HIDDEN_SMM (1U << 19)
+#define HIDDEN_SVME (1U << 20)
+#define HIDDEN_GUEST (1U << 21)
+
+#define EXCEPTION_VM_EXIT 0x100
 
 #define REQUEST_INTERRUPT 0x2
 #define REQUEST_POLL 0x10
@@ -70,6 +74,7 @@ void machine_x86_context(struct x86_cpu *cpu, struct x86_context *context)
 		.cpl = env->hidden & HIDDEN_CPL,
 		.code_bits = code_bits(env),
 		.interrupts = env->flags & FLAG_IF,
+		.guest = env->hidden & HIDDEN_GUEST,
 		.long_mode = env->hidden & HIDDEN_LMA,
 	};
 }
@@ -77,6 +82,16 @@ void machine_x86_context(struct x86_cpu *cpu, struct x86_context *context)
 bool machine_x86_in_smm(struct x86_cpu *cpu)
 {
 	return env_of(cpu)->hidden & HIDDEN_SMM;
+}
+
+bool machine_x86_svm_enabled(struct x86_cpu *cpu)
+{
+	return env_of(cpu)->hidden & HIDDEN_SVME;
+}
+
+void machine_x86_intercept(struct x86_cpu *cpu, uint32_t code, bool writes)
+{
+	qemu.intercept(env_of(cpu), code, writes, 0);
 }
 
 uint64_t machine_x86_rflags(struct x86_cpu *cpu)
@@ -326,7 +341,7 @@ static bool is_step_held_back(struct x86_cpu *cpu, const struct x86_event *event
 static void exception(struct machine_cpu *m)
 {
 	const struct env *env = m->env;
-	struct x86_event event = { .kind = X86_EVENT_EXCEPTION, .vector = (uint8_t)*m->exception };
+	struct x86_event event = { .kind = *m->exception == EXCEPTION_VM_EXIT ? X86_EVENT_VM_EXIT : X86_EVENT_EXCEPTION, .vector = (uint8_t)*m->exception };
 	bool report = m->mode == VCPU_OBSERVED && x86_event_begins(cpu_of(m), &event, env->ip);
 
 	if (report && is_step_held_back(cpu_of(m), &event))
@@ -377,12 +392,22 @@ static void attach(struct machine_cpu *m)
 		vcpu_wrap_apic();
 }
 
+static bool translate_nested(struct machine_cpu *m, uint64_t linear, uint64_t *physical)
+{
+	if (!x86_has_nested_paging(cpu_of(m)))
+		return false;
+	if (!x86_translate_nested(cpu_of(m), linear, physical))
+		*physical = UINT64_MAX;
+	return true;
+}
+
 static void start(void)
 {
 	for (unsigned int i = 0; i < vcpu_count; i++) {
 		struct x86_cpu *cpu = x86_cpu_at(i);
 
 		vcpus[i].core = &cpu->core;
+		vcpus[i].translate = translate_nested;
 		cpu->core.host = &vcpus[i];
 		cpu->regs = env_of(cpu)->regs;
 	}

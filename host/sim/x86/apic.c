@@ -18,24 +18,47 @@
 #define WRITABLE UINT64_C(0xc1fd010000008900)
 
 #define VECTOR_AND_MODE 0x7ffU
+#define VERSION_EXTENDED (1U << 31)
 #define MODE_NMI 0x400U
 #define ICR_LOGICAL (1U << 11)
 #define ICR_SHORTHAND (3U << 18)
 #define ICR_SELF (1U << 18)
 #define ICR_RESERVED 0xfff32000U
 
+void x86_reset_extended_lvt(struct x86_thread *t)
+{
+	for (unsigned int i = 0; i < X86_EXTENDED_LVTS; i++)
+		t->extended_lvt[i] = LVT_MASKED;
+}
+
+static bool is_extended_lvt(const struct x86_thread *t, unsigned int reg)
+{
+	return t->has.extended_apic && reg - APIC_EXTENDED_LVT < X86_EXTENDED_LVTS;
+}
+
+static bool is_extended(const struct x86_thread *t, unsigned int reg)
+{
+	return is_extended_lvt(t, reg) || (t->has.extended_apic && (reg == APIC_EXTENDED_FEATURES || reg == APIC_EXTENDED_CONTROL));
+}
+
 static uint32_t get(struct x86_thread *t, unsigned int reg)
 {
 	if (reg == APIC_INITIAL_COUNT || reg == APIC_CURRENT_COUNT)
 		return x86_timer_read(t, reg);
-	return machine_x86_apic_read(reg);
+	if (is_extended_lvt(t, reg))
+		return t->extended_lvt[reg - APIC_EXTENDED_LVT];
+	if (is_extended(t, reg))
+		return reg == APIC_EXTENDED_FEATURES ? X86_EXTENDED_LVTS << 16 : 0;
+	return machine_x86_apic_read(reg) | (reg == APIC_VERSION && t->has.extended_apic ? VERSION_EXTENDED : 0);
 }
 
 static void put(struct x86_thread *t, unsigned int reg, uint32_t value)
 {
 	if (reg == APIC_INITIAL_COUNT || reg == APIC_DIVIDE || reg == APIC_LVT_TIMER)
 		x86_timer_write(t, reg, value);
-	else
+	else if (is_extended_lvt(t, reg))
+		t->extended_lvt[reg - APIC_EXTENDED_LVT] = value & (LVT_MASKED | VECTOR_AND_MODE);
+	else if (!is_extended(t, reg))
 		machine_x86_apic_write(reg, value);
 }
 
@@ -58,16 +81,27 @@ void x86_apic_signal(struct x86_thread *t, uint32_t vector_and_mode)
 	machine_x86_interrupt_soon(&t->cpu);
 }
 
+static void deliver(struct x86_thread *t, unsigned int reg, unsigned int flags)
+{
+	uint32_t entry = get(t, reg);
+
+	if (((entry & LVT_MASKED) && !(flags & X86_PMI_IGNORES_MASK)) ||
+	    ((entry & MODE_NMI) && (flags & X86_PMI_LOST_AS_NMI)))
+		return;
+	if (!(flags & X86_PMI_STAYS_UNMASKED))
+		put(t, reg, entry | LVT_MASKED);
+	x86_apic_signal(t, entry & VECTOR_AND_MODE);
+}
+
 void x86_deliver_pmi(struct x86_thread *t)
 {
-	uint32_t entry = get(t, APIC_LVT_PERFORMANCE);
+	deliver(t, APIC_LVT_PERFORMANCE, t->pmi_flags);
+}
 
-	if (((entry & LVT_MASKED) && !(t->pmi_flags & X86_PMI_IGNORES_MASK)) ||
-	    ((entry & MODE_NMI) && (t->pmi_flags & X86_PMI_LOST_AS_NMI)))
-		return;
-	if (!(t->pmi_flags & X86_PMI_STAYS_UNMASKED))
-		put(t, APIC_LVT_PERFORMANCE, entry | LVT_MASKED);
-	x86_apic_signal(t, entry & VECTOR_AND_MODE);
+void x86_raise_extended(struct x86_cpu *cpu, unsigned int entry, unsigned int flags)
+{
+	if (is_extended_lvt(x86_thread(cpu), APIC_EXTENDED_LVT + entry))
+		deliver(x86_thread(cpu), APIC_EXTENDED_LVT + entry, flags);
 }
 
 void x86_deliver_nmi(struct x86_thread *t)
@@ -136,7 +170,7 @@ enum x86_msr_result x86_apic_rdmsr(struct x86_thread *t, uint32_t msr, uint64_t 
 	}
 	if (reg >= X2APIC_MSRS)
 		return X86_MSR_NOT_MINE;
-	if (!t->x2apic || reg >= 64 || !(READABLE >> reg & 1))
+	if (!t->x2apic || !(reg < 64 ? READABLE >> reg & 1 : is_extended(t, reg)))
 		return X86_MSR_FAULT;
 	*value = reg == APIC_ID    ? t->apic_id
 		 : reg == APIC_LDR ? logical_id(t->apic_id)
@@ -167,7 +201,7 @@ enum x86_msr_result x86_apic_wrmsr(struct x86_thread *t, uint32_t msr, uint64_t 
 		return set_mode(t, value) ? X86_MSR_OK : X86_MSR_FAULT;
 	if (reg >= X2APIC_MSRS)
 		return X86_MSR_NOT_MINE;
-	if (!t->x2apic || reg >= 64 || !(WRITABLE >> reg & 1) ||
+	if (!t->x2apic || !(reg < 64 ? WRITABLE >> reg & 1 : is_extended_lvt(t, reg)) ||
 	    (reg == APIC_ICR ? value & ICR_RESERVED : value >> 32) ||
 	    ((reg == APIC_EOI || reg == APIC_ESR) && value) || (reg == APIC_SELF_IPI && value >> 8))
 		return X86_MSR_FAULT;

@@ -21,6 +21,9 @@ enum apic_register {
 	APIC_CURRENT_COUNT = 0x39,
 	APIC_DIVIDE = 0x3e,
 	APIC_SELF_IPI = 0x3f,
+	APIC_EXTENDED_FEATURES = 0x40, /* these are AMD's (APM 16.3.4, 16.4.5) */
+	APIC_EXTENDED_CONTROL = 0x41,
+	APIC_EXTENDED_LVT = 0x50,
 };
 
 #define LVT_VECTOR 0xffU

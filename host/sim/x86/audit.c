@@ -1,7 +1,7 @@
 /* audit=on: did the guest leave the trace and monitoring controls as it found them? */
 #include <inttypes.h>
 
-#include "host/sim/x86/thread.h"
+#include "host/sim/x86/apic.h"
 
 #define MSR_RTIT_CTL 0x570
 #define MSR_RTIT_STATUS 0x571
@@ -32,6 +32,16 @@ static const struct {
 	{ 0x1901, 32, 4, false }, /* PMC_GPn_CFG_A */
 	{ 0x1902, 16, 4, false }, /* PMC_GPn_CFG_B */
 	{ 0x1903, 48, 4, false }, /* PMC_GPn_CFG_C, PMC_FXn_CFG_C */
+
+	/* AMD's. */
+	{ 0xc000010e, 2, 1, false }, /* LastBranchStackSelect, DebugExtnCtl */
+	{ 0xc0000301, 1, 1, false }, /* PerfCntGlobalCtl */
+	{ 0xc0010000, 4, 1, false }, /* PerfEvtSeln */
+	{ 0xc0010208, 2, 2, false },
+	{ 0xc0010015, 1, 1, false }, /* HWCR */
+	{ 0xc0010045, 1, 1, false }, /* MC1_CTL_MASK */
+	{ 0xc0011020, 1, 1, false }, /* LS_CFG */
+	{ 0xc0011030, 2, 3, false }, /* IbsFetchCtl, IbsOpCtl */
 };
 
 void x86_audit_start(struct x86_thread *t)
@@ -69,6 +79,12 @@ void x86_audit_finish(struct x86_thread *t)
 			continue;
 		sim_say(NULL, "audit: cpu %u: MSR %#x was %#" PRIx64 ", is %#" PRIx64,
 			t->cpu.core.index, was->index, was->value, value);
+		changed++;
+	}
+	for (unsigned int i = 0; i < X86_EXTENDED_LVTS; i++) {
+		if (t->extended_lvt[i] == LVT_MASKED)
+			continue;
+		sim_say(NULL, "audit: cpu %u: extended LVT entry %u was masked, is %#x", t->cpu.core.index, i, t->extended_lvt[i]);
 		changed++;
 	}
 	if (t->cpu.core.index == x86_package.count - 1)

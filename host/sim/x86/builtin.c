@@ -119,6 +119,20 @@ static void set_monitoring(struct x86_identity *id, const struct x86_core *core,
 	}
 }
 
+static void set_amd_leaves(struct x86_identity *id, const struct x86_builtin *part)
+{
+	const struct x86_cpuid vendor = x86_leaf(id, 0, 0);
+
+	set(id, 5, 0, 64, 64, 3, 0x11);
+	set(id, 0x80000000, 0, 0x80000022, vendor.ebx, vendor.ecx, vendor.edx);
+	set(id, 0x80000001, 0, 0, 0, part->amd.features, 0);
+	set(id, 0x80000008, 0, 48 << 8 | 40, part->amd.more, 0, 0);
+	set(id, 0x8000001b, 0, part->amd.ibs, 0, 0, 0);
+	set(id, 0x80000021, 0, part->amd.newer, 0, 0, 0);
+	/* Sixteen branch records, and six counters. */
+	set(id, 0x80000022, 0, part->amd.monitoring, part->amd.monitoring ? 16 << 4 | 6 : 0, 0, 0);
+}
+
 bool x86_builtin(const char *name, struct x86_identity *id)
 {
 	const struct x86_builtin *part;
@@ -133,7 +147,10 @@ bool x86_builtin(const char *name, struct x86_identity *id)
 		set_monitoring(id, core, part);
 		x86_set_msr(id, 0x8b,
 			    (uint64_t)part->is.microcode << (core->vendor == X86_INTEL ? 32 : 0));
-		x86_set_msr(id, 0xce, part->clock.mhz / 100 << 8);
+		if (core->vendor == X86_INTEL)
+			x86_set_msr(id, 0xce, part->clock.mhz / 100 << 8);
+		else
+			set_amd_leaves(id, part);
 		if (part->perf_capabilities)
 			x86_set_msr(id, 0x345, part->perf_capabilities);
 		x86_identity_finish(id);

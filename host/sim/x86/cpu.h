@@ -29,6 +29,7 @@ struct x86_context {
 	uint8_t cpl;
 	uint8_t code_bits; /* 16, 32 or 64 */
 	bool interrupts;   /* RFLAGS.IF */
+	bool guest; /* of a hypervisor that runs on this CPU */
 	bool long_mode;	   /* EFER.LMA */
 };
 
@@ -59,6 +60,7 @@ enum x86_event_kind {
 	X86_EVENT_RSM,	    /* `from` and `before` mean nothing */
 	X86_EVENT_INIT,	    /* `to` and `after` mean nothing */
 	X86_EVENT_SIPI,	    /* `from` and `before` mean nothing */
+	X86_EVENT_VM_EXIT,
 };
 
 /* A transfer of control that is not a branch, reported once it has happened. */
@@ -180,10 +182,11 @@ struct x86_unit {
 	void (*clocks_stopped)(struct x86_cpu *cpu, uint64_t since, uint64_t ip);
 };
 
-extern const struct x86_unit pt_unit, pmu_unit;
+extern const struct x86_unit pt_unit, pmu_unit, amd_unit;
 
 struct pt;
 struct pmu;
+struct amd;
 
 struct x86_cpu {
 	struct sim_core core;
@@ -191,6 +194,7 @@ struct x86_cpu {
 	const struct x86_unit *units[X86_UNITS];
 	struct pt *pt;
 	struct pmu *pmu;
+	struct amd *amd;
 	struct x86_cpu *sibling; /* the other thread of this core, or null */
 
 	/* Units read these and never write them. */
@@ -252,11 +256,15 @@ enum x86_pmi_flag {
 /* The same, `skid` instructions from now or when the CPU is no longer observed. */
 void x86_raise_pmi_with(struct x86_cpu *cpu, unsigned int flags, uint64_t skid);
 
+/* The same at once, through one of the extended LVT entries of AMD's APIC. */
+void x86_raise_extended(struct x86_cpu *cpu, unsigned int entry, unsigned int flags);
+
 /* The CPU stops dead after this instruction, until INIT. Says why on stderr, and returns. */
 void x86_hang(struct x86_cpu *cpu, const char *why);
 
 /* State that is not worth copying at every step. */
 uint64_t x86_xcr0(const struct x86_cpu *cpu);
+bool machine_x86_svm_enabled(struct x86_cpu *cpu);
 uint64_t machine_x86_rflags(struct x86_cpu *cpu);
 uint64_t machine_x86_cr(struct x86_cpu *cpu, unsigned int n);
 void machine_x86_xmm(struct x86_cpu *cpu, unsigned int n, uint8_t value[16]);

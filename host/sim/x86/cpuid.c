@@ -35,7 +35,7 @@ static uint32_t allowed(const struct x86_identity *id, uint32_t recorded)
 	return x86_leaf(id, 1, 0).edx & B(0) ? recorded : UINT32_MAX;
 }
 
-static unsigned int package_shift(void)
+unsigned int x86_package_shift(void)
 {
 	return x86_package.count > 1 ? g_bit_storage(x86_package.count - 1) : 0;
 }
@@ -46,7 +46,7 @@ static struct x86_cpuid features(struct x86_thread *t)
 	struct x86_cpuid r = machine_x86_cpuid(&t->cpu, 1, 0), own = x86_leaf(id, 1, 0);
 
 	r.eax = own.eax;
-	r.ebx = (r.ebx & 0xff00ffff) | MIN(1U << package_shift(), 255) << 16;
+	r.ebx = (r.ebx & 0xff00ffff) | MIN(1U << x86_package_shift(), 255) << 16;
 	r.ecx &= ~(OUR_1_ECX | HIDDEN_1_ECX) & (allowed(id, own.ecx) | OSXSAVE);
 	r.ecx |= own.ecx & OUR_1_ECX;
 	r.edx = (r.edx & ~OUR_1_EDX) | (own.edx & OUR_1_EDX) | HTT;
@@ -70,12 +70,12 @@ static struct x86_cpuid more_features(struct x86_thread *t, uint32_t subleaf)
 	};
 }
 
-static struct x86_cpuid cache(uint32_t subleaf)
+struct x86_cpuid x86_cache_leaf(uint32_t subleaf)
 {
 	static const struct {
 		uint32_t type, level, ways, sets;
 	} caches[] = { { 1, 1, 8, 64 }, { 2, 1, 8, 64 }, { 3, 2, 8, 1024 }, { 3, 3, 16, 8192 } };
-	uint32_t ids = 1U << package_shift(), threads = x86_package.threads_per_core;
+	uint32_t ids = 1U << x86_package_shift(), threads = x86_package.threads_per_core;
 
 	if (subleaf >= SIM_COUNT(caches))
 		return (struct x86_cpuid){ 0 };
@@ -95,7 +95,7 @@ static struct x86_cpuid topology(const struct x86_thread *t, uint32_t level)
 	if (level == 0)
 		return (struct x86_cpuid){ threads - 1, threads, 0x100, t->apic_id };
 	if (level == 1)
-		return (struct x86_cpuid){ package_shift(), x86_package.count, 0x201, t->apic_id };
+		return (struct x86_cpuid){ x86_package_shift(), x86_package.count, 0x201, t->apic_id };
 	return (struct x86_cpuid){ 0, 0, level & 0xff, t->apic_id };
 }
 
@@ -129,7 +129,7 @@ static struct x86_cpuid basic(struct x86_thread *t, uint32_t leaf, uint32_t subl
 	case 0x2: /* "see leaf 4" */
 		return (struct x86_cpuid){ .eax = id->intel ? 0xff01 : 0 };
 	case 0x4:
-		return cache(id->intel ? subleaf : UINT32_MAX);
+		return x86_cache_leaf(id->intel ? subleaf : UINT32_MAX);
 	case 0x6: /* an APIC timer that always runs; APERF and MPERF */
 		return (struct x86_cpuid){ .eax = B(2), .ecx = t->has.aperf };
 	case 0x7:
@@ -182,6 +182,8 @@ struct x86_cpuid x86_cpuid(struct x86_thread *t, uint32_t leaf, uint32_t subleaf
 
 	if (leaf <= highest)
 		return basic(t, leaf, subleaf);
+	if (leaf >= EXTENDED && x86_is_amd(id))
+		return amd_extended_cpuid(t, leaf, subleaf);
 	if (leaf - EXTENDED <= 8)
 		return extended(t, leaf);
 	if (id->guest && leaf == HYPERVISOR)
@@ -205,6 +207,7 @@ void x86_find_features(struct x86_thread *t)
 	t->cpu.physical_bits = physical >= 36 && physical <= 52 ? physical : 36;
 	t->cpu.linear_bits = 48;
 	has->x2apic = shown.ecx & B(21);
+	has->extended_apic = x86_is_amd(id) && x86_leaf(id, EXTENDED + 1, 0).ecx & B(3);
 	has->waitpkg = x86_leaf(id, 7, 0).ecx & OUR_7_ECX;
 	has->ptwrite = pt && x86_leaf(id, 0x14, 0).ebx & B(4);
 	has->aperf = x86_leaf(id, 6, 0).ecx & B(0);

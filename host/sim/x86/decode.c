@@ -74,6 +74,8 @@ static unsigned int flags_by_name(ZydisMnemonic mnemonic)
 	case M(XRSTORS):
 	case M(XRSTORS64):
 		return X86_CORE_EXECUTES;
+	case M(VMRUN):
+		return X86_CORE_EXECUTES | X86_CHANGES_CONTEXT | X86_WRITES_CR3;
 	case M(CLI):
 	case M(STI):
 	case M(POPF):

@@ -53,6 +53,10 @@ void x86_timer_rings(struct x86_cpu *cpu);
 uint32_t x86_apic_load(struct x86_cpu *cpu, unsigned int reg);
 void x86_apic_store(struct x86_cpu *cpu, unsigned int reg, uint32_t value);
 
+/* Where the CPU now runs a guest with nested paging, the emulator cannot translate for us. */
+bool x86_has_nested_paging(struct x86_cpu *cpu);
+bool x86_translate_nested(struct x86_cpu *cpu, uint64_t linear, uint64_t *physical);
+
 /* The emulator. */
 
 enum x86_vector {
@@ -89,6 +93,9 @@ uint8_t machine_x86_load8(struct x86_cpu *cpu, uint64_t linear);
 uint64_t machine_x86_load64(struct x86_cpu *cpu, uint64_t linear);
 void machine_x86_store64(struct x86_cpu *cpu, uint64_t linear, uint64_t value);
 G_GNUC_NORETURN void machine_x86_fault(struct x86_cpu *cpu, enum x86_vector vector);
+
+/* Leaves the guest, and does not return, if its hypervisor intercepts this exit code. */
+void machine_x86_intercept(struct x86_cpu *cpu, uint32_t code, bool writes);
 
 /* The emulator's APIC of the running CPU. Its timer ticks once a nanosecond. */
 uint32_t machine_x86_apic_read(unsigned int reg);

@@ -4,15 +4,15 @@
 #define M(name) ZYDIS_MNEMONIC_##name
 
 #define CR4_TSD SIM_BIT(2)
-#define CR4_PCE SIM_BIT(8)
 #define MSR_TSC_AUX 0xc0000103
 
+/* A guest's writes are left to its hypervisor. */
 static bool privileged(struct x86_cpu *cpu)
 {
 	struct x86_context context;
 
 	machine_x86_context(cpu, &context);
-	return !context.cpl;
+	return !context.cpl && !context.guest;
 }
 
 /* The emulator keeps XCR0 and IA32_TSC_AUX; the core only notes what is written to them. */
@@ -26,14 +26,17 @@ bool x86_claims(struct x86_cpu *cpu, const struct x86_insn *insn)
 	case M(WRMSR):
 		if (index == MSR_TSC_AUX && privileged(cpu))
 			t->tsc_aux = (uint32_t)value;
-		return !x86_emulator_has_msr(index);
+		return !x86_emulator_has_msr(cpu->id, index);
 	case M(RDMSR):
-		return !x86_emulator_has_msr(index);
+		return !x86_emulator_has_msr(cpu->id, index);
 	case M(XSETBV):
 		if (value & ~t->has.user_states || (value & XSTATE_AVX && !(value & XSTATE_SSE)))
 			return true;
 		if (!index && value & XSTATE_X87 && privileged(cpu))
 			t->xcr0 = value;
+		return false;
+	case M(VMRUN):
+		x86_note_vmrun(t);
 		return false;
 	default:
 		return true;
@@ -103,6 +106,7 @@ static void access_register(struct x86_thread *t, ZydisMnemonic mnemonic)
 		break;
 	default:
 		require(cpu, kernel || !(cr4 & CR4_TSD), X86_GP);
+		value += cpu->step.before.guest ? t->guest_tsc_offset : 0;
 		if (mnemonic == M(RDTSCP))
 			cpu->regs[X86_RCX] = t->tsc_aux;
 	}
@@ -170,8 +174,11 @@ static enum x86_outcome execute(struct x86_thread *t, const struct x86_insn *ins
 enum x86_outcome x86_execute(struct x86_cpu *cpu)
 {
 	struct x86_thread *t = x86_thread(cpu);
-	enum x86_outcome outcome = execute(t, cpu->step.insn);
+	enum x86_outcome outcome;
 
+	if (cpu->step.before.guest)
+		x86_exit_if_intercepted(cpu);
+	outcome = execute(t, cpu->step.insn);
 	t->issued = t->context_known = cpu->watch_any;
 	return outcome;
 }

@@ -50,6 +50,11 @@ static inline bool x86_has(const struct x86_identity *id, enum x86_trait trait)
 	return id->core->traits & trait;
 }
 
+static inline bool x86_is_amd(const struct x86_identity *id)
+{
+	return id->vendor == X86_AMD || id->vendor == X86_HYGON;
+}
+
 static inline bool x86_is_atom(const struct x86_identity *id)
 {
 	return x86_has(id, TRAIT_ATOM);

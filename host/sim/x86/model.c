@@ -1,4 +1,5 @@
 /* Finds a processor in the table. */
+#include "host/sim/x86/amd/traits.h"
 #include "host/sim/x86/identity.h"
 #include "host/sim/x86/pmu/errata.h"
 #include "host/sim/x86/pt/errata.h"
@@ -10,6 +11,8 @@
 
 #define AS_SKYLAKE (SHOWS_X2APIC | SHOWS_XSAVES)
 #define AS_ALDER_LAKE (AS_SKYLAKE | SHOWS_WAITPKG | SHOWS_ARCH_LBR)
+#define AS_ZEN (AMD_ZEN | AMD_FUSES_COMPARES)
+#define AS_ZEN_3 (AS_ZEN | AMD_FUSES_ARITHMETIC)
 #define AS_HYBRID (AS_ALDER_LAKE | SHOWS_HYBRID)
 
 /* clang-format off */
@@ -80,12 +83,23 @@ static const struct x86_core *nearest_core(const struct x86_identity *id, uint32
 	return nearest;
 }
 
+/* For an AMD model that is not listed: the newest core of its family or an earlier one. */
+static const struct x86_core *nearest_amd_core(const struct x86_identity *id)
+{
+	const struct x86_core *nearest = &unlisted_core;
+
+	for_each_core(core)
+		if (x86_is_amd(id) && core->vendor == X86_AMD && core->family <= id->family)
+			nearest = core;
+	return nearest;
+}
+
 void x86_find_model(struct x86_identity *id)
 {
 	const uint32_t core_type = x86_leaf(id, 0x1a, 0).eax;
 	unsigned int best = 0;
 
-	id->core = id->intel ? nearest_core(id, core_type) : &unlisted_core;
+	id->core = id->intel ? nearest_core(id, core_type) : nearest_amd_core(id);
 	id->part = &unlisted_part;
 	for_each_core(core) {
 		if (core->vendor != id->vendor || core->family != id->family)

@@ -14,6 +14,7 @@
 #define MSR_PERF_STATUS 0x198
 #define MSR_MISC_ENABLE 0x1a0
 #define MSR_XSS 0xda0
+#define MSR_HOST_SAVE_AREA 0xc0010117
 
 #define MISC_READ_ONLY (SIM_BIT(7) | SIM_BIT(11) | SIM_BIT(12))
 #define PLATFORM_CPUID_FAULTING SIM_BIT(31)
@@ -22,7 +23,7 @@
 /* They keep what is written and do nothing: C-state and P-state controls, and feature switches. */
 static const uint32_t inert[] = { 0xe2, 0x140, 0x199, 0x1a4, 0x1aa, 0x1ad, 0x1fc };
 
-bool x86_emulator_has_msr(uint32_t msr)
+bool x86_emulator_has_msr(const struct x86_identity *id, uint32_t msr)
 {
 	static const struct {
 		uint32_t first, last;
@@ -41,7 +42,7 @@ bool x86_emulator_has_msr(uint32_t msr)
 	for (size_t i = 0; i < SIM_COUNT(ranges); i++)
 		if (msr >= ranges[i].first && msr <= ranges[i].last)
 			return true;
-	return false;
+	return msr == MSR_HOST_SAVE_AREA && x86_is_amd(id);
 }
 
 static bool since_nehalem(const struct x86_identity *id)

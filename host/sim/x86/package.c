@@ -126,9 +126,10 @@ void x86_power_on(struct x86_cpu *cpu, bool halted)
 		.cpu = {
 			.core.host = cpu->core.host,
 			.id = id,
-			.units = { &pt_unit, &pmu_unit },
+			.units = { &pt_unit, x86_is_amd(id) ? &amd_unit : &pmu_unit },
 			.pt = cpu->pt,
 			.pmu = cpu->pmu,
+			.amd = cpu->amd,
 			.sibling = x86_package.threads_per_core > 1 ? x86_cpu_at(index ^ 1) : NULL,
 			.regs = cpu->regs,
 			.step_ns = (X86_NS_PER_SECOND + id->tsc_hz - 1) / id->tsc_hz,
@@ -150,6 +151,7 @@ void x86_power_on(struct x86_cpu *cpu, bool halted)
 		x86_package.attended = 0;
 		x86_package.platform_nmi = x86_nmi_handler(t);
 	}
+	x86_reset_extended_lvt(t);
 	t->x2apic = starts_in_x2apic_mode(t);
 	/* Firmware may map its page tables write-through and uncached. */
 	if (x86_package.platform_nmi && !index && !vary_habit(&cpu->core, "plain CR3", 3) &&

@@ -172,6 +172,8 @@ bool x86_event_begins(struct x86_cpu *cpu, struct x86_event *event, uint64_t ip)
 	const struct x86_insn *insn = cpu->step.insn;
 
 	/* An exception at the instruction's own address is its fault, or its purpose. */
+	if (t->issued && ip == cpu->step.ip && event->kind == X86_EVENT_VM_EXIT)
+		t->issued = false;
 	if (t->issued && event->kind == X86_EVENT_EXCEPTION && ip == cpu->step.ip) {
 		if (insn->branch == X86_INT && insn->displacement == event->vector)
 			event->kind = X86_EVENT_SOFTWARE;

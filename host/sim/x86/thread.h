@@ -5,6 +5,8 @@
 #include "host/sim/x86/emulator.h"
 
 #define X86_LINE 64
+#define X86_EXTENDED_LVTS 4
+#define CR4_PCE SIM_BIT(8)
 #define X86_NS_PER_SECOND 1000000000
 
 #define XSTATE_X87 SIM_BIT(0)
@@ -15,7 +17,7 @@
 
 /* Features that the core supplies itself. */
 struct x86_features {
-	bool waitpkg, xsaves, x2apic, ptwrite, aperf;
+	bool waitpkg, xsaves, x2apic, extended_apic, ptwrite, aperf;
 	uint64_t user_states, supervisor_states;
 };
 
@@ -49,10 +51,13 @@ struct x86_thread {
 	uint32_t apic_id;
 	bool x2apic, apic_disabled;
 	struct x86_timer timer;
+	uint32_t extended_lvt[X86_EXTENDED_LVTS];
 	uint64_t command; /* the x2APIC's ICR */
 	uint64_t xcr0, xss, tsc_aux, umwait_control, smi_count;
 	uint64_t frequency_base[2]; /* of MPERF and APERF */
 	uint64_t scratch[8];
+
+	uint64_t guest_tsc_offset, nested_cr3; /* as of the last VMRUN */
 
 	struct x86_monitor monitor;
 	struct x86_sleep sleep;
@@ -116,16 +121,26 @@ uint64_t x86_address(struct x86_cpu *cpu, const struct x86_operand *operand);
 /* cpuid.c */
 void x86_find_features(struct x86_thread *t);
 struct x86_cpuid x86_cpuid(struct x86_thread *t, uint32_t leaf, uint32_t subleaf);
+unsigned int x86_package_shift(void); /* the bits of an APIC identifier */
+struct x86_cpuid x86_cache_leaf(uint32_t subleaf);
+
+/* amd/cpuid.c */
+struct x86_cpuid amd_extended_cpuid(struct x86_thread *t, uint32_t leaf, uint32_t subleaf);
+
+/* nested.c */
+void x86_note_vmrun(struct x86_thread *t);
+void x86_exit_if_intercepted(struct x86_cpu *cpu);
 
 /* msr.c. False is #GP. */
 bool x86_counts_smis(const struct x86_identity *id);
-bool x86_emulator_has_msr(uint32_t msr);
+bool x86_emulator_has_msr(const struct x86_identity *id, uint32_t msr);
 bool x86_rdmsr(struct x86_thread *t, uint32_t msr, uint64_t *value);
 bool x86_wrmsr(struct x86_thread *t, uint32_t msr, uint64_t value);
 
 /* apic.c */
 enum x86_msr_result x86_apic_rdmsr(struct x86_thread *t, uint32_t msr, uint64_t *value);
 enum x86_msr_result x86_apic_wrmsr(struct x86_thread *t, uint32_t msr, uint64_t value);
+void x86_reset_extended_lvt(struct x86_thread *t);
 uint8_t x86_apic_in_service(void);
 bool x86_apic_timer_pending(void);
 void x86_deliver_pmi(struct x86_thread *t);

@@ -96,7 +96,7 @@ void memory_free(struct memory *m)
 	g_free(m->tlb.sets);
 }
 
-/* Outside long mode the flags are not looked at. */
+/* Outside long mode, and in a nested guest, the flags are not looked at. */
 static struct mapping walk(struct memory *m, uint64_t linear)
 {
 	const uint64_t needed = ENTRY_PRESENT | ENTRY_WRITABLE | ENTRY_ACCESSED;
@@ -104,7 +104,7 @@ static struct mapping walk(struct memory *m, uint64_t linear)
 	unsigned int bits = machine_x86_cr(m->cpu, 4) & CR4_LA57 ? 48 : 39;
 	uint64_t entry = m->cpu->step.before.cr3;
 
-	if (!m->cpu->step.before.long_mode) {
+	if (!m->cpu->step.before.long_mode || m->cpu->step.before.guest) {
 		found.ready = machine_translate(&m->cpu->core, linear, &found.physical);
 		return found;
 	}

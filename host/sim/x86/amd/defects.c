@@ -1,0 +1,188 @@
+/* The named defects of AMD's unit, and the blind one. */
+#include "host/sim/x86/amd/unit.h"
+
+/* What happens to the value at a site. */
+struct rule {
+	unsigned int site;
+	uint64_t only_with; /* one of these bits has to be set, if any are given */
+	unsigned int every; /* only each nth time */
+	uint64_t clear, set, flip, add;
+	unsigned int halvings;
+};
+
+#define RULE(id, ...) [DEFECT_##id] = { .site = __VA_ARGS__ }
+#define NEVER .clear = UINT64_MAX
+
+static const struct rule rules[DEFECT_COUNT] = {
+	RULE(COUNT_IGNORES_ENABLE, SITE_SELECT, .set = AMD_SELECT_EN),
+	RULE(COUNT_IGNORES_GLOBAL, SITE_GLOBAL_CONTROL, .set = UINT64_MAX),
+	RULE(COUNT_NARROW, SITE_COUNT_WRITTEN, .clear = ~SIM_MASK(COUNT_BITS - 4)),
+	RULE(COUNT_FULL_WIDTH_TRUNCATED, SITE_COUNT_WRITTEN, .clear = ~SIM_MASK(32)),
+	RULE(RDPMC_32_BITS, SITE_RDPMC, .clear = ~SIM_MASK(32)),
+	RULE(RDPMC_STALE, SITE_RDPMC, .every = 100, .add = UINT64_MAX - 63),
+	RULE(STATUS_NOT_SET, SITE_OVERFLOW_STATUS, NEVER),
+	RULE(STATUS_RESET_ALL, SITE_STATUS_CLEAR, .only_with = UINT64_MAX, .set = UINT64_MAX),
+	RULE(STATUS_SET_IGNORED, SITE_STATUS_SET, NEVER),
+	RULE(PMI_OVERFLOW_LOST, SITE_SELECT, .clear = AMD_SELECT_INT),
+	RULE(PMI_WITHOUT_INT, SITE_SELECT, .set = AMD_SELECT_INT),
+	RULE(PMI_IGNORES_MASK, SITE_PMI_FLAGS, .set = X86_PMI_IGNORES_MASK),
+	RULE(PMI_NMI_LOST, SITE_PMI_FLAGS, .set = X86_PMI_LOST_AS_NMI),
+	RULE(COUNT_GLOBAL_ANY_BIT, SITE_GLOBAL_CONTROL, .only_with = UINT64_MAX, .set = UINT64_MAX),
+	RULE(STATUS_WRONG_BIT, SITE_OVERFLOW_STATUS, .halvings = 1),
+	RULE(STATUS_STUCK, SITE_STATUS_CLEAR, .clear = SIM_BIT(1)),
+	RULE(PMI_OVERFLOW_RARELY_LOST, SITE_PMI_RAISED, .every = 50, NEVER),
+	RULE(LBR_DEAD, SITE_STACK_RECORDS, NEVER),
+	RULE(LBR_LOST_ENTRY, SITE_STACK_RECORDS, .every = 23, NEVER),
+	RULE(LBR_DOUBLE_ENTRY, SITE_STACK_RECORDS, .every = 23, .add = 1),
+	RULE(LBR_TO_TRUNCATED, SITE_STACK_TO, .clear = STACK_ADDRESS & ~SIM_MASK(32)),
+	RULE(LBR_FAR_MISSED, SITE_STACK_SELECT, .set = SIM_BIT(8)),
+	RULE(LBR_MISPREDICT_NEVER, SITE_STACK_FROM, .clear = FROM_MISPREDICTED),
+	RULE(LBR_MISPREDICT_ALWAYS, SITE_STACK_FROM, .set = FROM_MISPREDICTED),
+	RULE(LBR_IGNORES_ENABLE, SITE_EXTENSION, .set = EXTENSION_STACK),
+	RULE(LBR_RING_LEAK, SITE_STACK_SELECT, .clear = SIM_BIT(0)),
+	RULE(LBR_USER_LEAK, SITE_STACK_SELECT, .clear = SIM_BIT(1)),
+	RULE(LBR_NO_FREEZE, SITE_DEBUG_CTL, .clear = DEBUG_CTL_FREEZE_LBR),
+	RULE(LBR_FREEZE_ALWAYS, SITE_DEBUG_CTL, .set = DEBUG_CTL_FREEZE_LBR),
+	RULE(BTF_EVERY_INSTRUCTION, SITE_DEBUG_CTL, .clear = DEBUG_CTL_BTF),
+	RULE(BTF_STAYS_SET, SITE_CLEARED_BY_DEBUG, .clear = DEBUG_CTL_BTF),
+	RULE(FREEZE_IGNORED, SITE_DEBUG_CTL, .clear = DEBUG_CTL_FREEZE_COUNTERS),
+
+	RULE(AMD_LVT_MASKS, SITE_PMI_FLAGS, .clear = X86_PMI_STAYS_UNMASKED),
+	RULE(AMD_MERGE_IGNORED, SITE_MERGED, NEVER),
+	RULE(AMD_GUEST_BIT_IGNORED, SITE_SELECT, .clear = AMD_SELECT_GUEST),
+	RULE(AMD_HOST_BIT_IGNORED, SITE_SELECT, .clear = AMD_SELECT_HOST),
+	RULE(AMD_IRPERF_DEAD, SITE_INSTRUCTIONS, NEVER),
+
+	RULE(IBS_NO_INTERRUPT, SITE_IBS_INTERRUPTS, NEVER),
+	RULE(IBS_WRONG_LVT, SITE_IBS_ENTRY, .flip = 1),
+	RULE(IBS_IGNORES_MASK, SITE_IBS_PMI_FLAGS, .set = X86_PMI_IGNORES_MASK),
+	RULE(IBS_NMI_LOST, SITE_IBS_PMI_FLAGS, .set = X86_PMI_LOST_AS_NMI),
+	RULE(IBS_LVT_INVALID, IBS_CONTROL, NEVER),
+	RULE(IBS_L3_FILTER_IGNORED, SITE_OP_CTL, .clear = OP_L3_ONLY),
+	RULE(IBS_LATENCY_FILTER_IGNORED, SITE_OP_CTL, .clear = OP_SLOW_ONLY),
+
+	RULE(IBS_OP_DEAD, SITE_OP_CTL, .clear = OP_EN),
+	RULE(IBS_OP_IGNORES_ENABLE, SITE_OP_CTL, .only_with = UINT16_MAX, .set = OP_EN),
+	RULE(IBS_OP_OVERWRITES, SITE_OP_CTL, .clear = OP_VALID),
+	RULE(IBS_OP_ALWAYS_CYCLES, SITE_OP_CTL, .clear = OP_BY_OPS),
+	RULE(IBS_OP_PERIOD_SHORT, SITE_OP_PERIOD, .halvings = 2),
+	RULE(IBS_OP_PERIOD_HIGH_IGNORED, SITE_OP_PERIOD, .clear = OP_PERIOD_HIGH),
+	RULE(IBS_OP_COUNT_IGNORED, SITE_OP_CTL_WRITTEN, .clear = SIM_MASK(27) << 32),
+	RULE(IBS_OP_WRONG_PATH, SITE_WRONG_PATH_SAMPLED, .set = 1),
+	RULE(IBS_OP_RIP_RARE, IBS_OP_RIP, .flip = SIM_BIT(12), .every = 50),
+	RULE(IBS_OP_BRANCH_MISSING, IBS_OP_DATA, .clear = DATA_BRANCH),
+	RULE(IBS_OP_TAKEN_INVERTED, IBS_OP_DATA, .only_with = DATA_BRANCH, .flip = DATA_TAKEN),
+	RULE(IBS_OP_RETURN_MISSING, IBS_OP_DATA, .clear = DATA_RETURN),
+	RULE(IBS_OP_MISPREDICT_NEVER, IBS_OP_DATA, .clear = DATA_MISPREDICTED),
+	RULE(IBS_OP_MISPREDICT_ALWAYS, IBS_OP_DATA, .only_with = DATA_BRANCH, .set = DATA_MISPREDICTED),
+	RULE(IBS_OP_TARGET_WRONG, IBS_BRANCH_TARGET, .add = 1),
+	RULE(IBS_OP_NO_ADDRESS, IBS_OP_DATA3, .clear = DATA3_LINEAR_VALID | DATA3_PHYSICAL_VALID),
+	RULE(IBS_OP_LINEAR_OFF_BY_8, IBS_DATA_LINEAR, .add = 8),
+	RULE(IBS_OP_WIDTH_WRONG, IBS_OP_DATA3, .only_with = SIM_MASK(4) << DATA3_WIDTH_SHIFT, .add = SIM_BIT(DATA3_WIDTH_SHIFT)),
+	RULE(IBS_OP_PAGE_SIZE_WRONG, IBS_OP_DATA3, .only_with = DATA3_PHYSICAL_VALID, .clear = SIM_BIT(5), .set = SIM_BIT(4)),
+	RULE(IBS_OP_LOCKED_NEVER, IBS_OP_DATA3, .clear = DATA3_LOCKED),
+	RULE(IBS_OP_MISS_NEVER, IBS_OP_DATA3, .clear = DATA3_MISS),
+	RULE(IBS_OP_MISS_ALWAYS, IBS_OP_DATA3, .only_with = DATA3_LINEAR_VALID, .set = DATA3_MISS),
+	RULE(IBS_OP_TLB_NEVER, IBS_OP_DATA3, .clear = DATA3_TLB_MISSES),
+	RULE(IBS_OP_TLB_ALWAYS, IBS_OP_DATA3, .only_with = DATA3_LINEAR_VALID, .set = DATA3_TLB_MISSES),
+	RULE(IBS_OP_LATENCY_STUCK, IBS_OP_DATA3, .only_with = DATA3_LOAD, .clear = DATA3_LATENCY, .set = SIM_BIT(35)),
+	RULE(IBS_OP_SOURCE_WRONG, IBS_OP_DATA2, .clear = 1),
+
+	RULE(IBS_FETCH_DEAD, SITE_FETCH_CTL, .clear = FETCH_EN),
+	RULE(IBS_FETCH_IGNORES_ENABLE, SITE_FETCH_CTL, .only_with = UINT16_MAX, .set = FETCH_EN),
+	RULE(IBS_FETCH_OVERWRITES, SITE_FETCH_CTL, .clear = FETCH_VALID),
+	RULE(IBS_FETCH_L3_FILTER_IGNORED, SITE_FETCH_CTL, .clear = FETCH_L3_ONLY),
+	RULE(IBS_FETCH_PERIOD_SHORT, SITE_FETCH_PERIOD, .halvings = 2),
+	RULE(IBS_FETCH_LINEAR_TRUNCATED, IBS_FETCH_LINEAR, .clear = ~SIM_MASK(32)),
+	RULE(IBS_FETCH_PHYSICAL_WRONG, IBS_FETCH_PHYSICAL, .add = 4096),
+	RULE(IBS_FETCH_PAGE_SIZE_WRONG, IBS_FETCH_CTL, .clear = SIM_BIT(53), .set = SIM_BIT(54)),
+	RULE(IBS_FETCH_MISS_NEVER, IBS_FETCH_CTL, .clear = FETCH_CACHE_MISS),
+	RULE(IBS_FETCH_TLB_NEVER, IBS_FETCH_CTL, .clear = FETCH_TLB_MISSES),
+	RULE(IBS_FETCH_LATENCY_STUCK, IBS_FETCH_CTL, .clear = FETCH_LATENCY, .set = SIM_BIT(35)),
+
+	RULE(AMD_LAST_BRANCH_STALE, SITE_LAST_KIND, .clear = EV_RETURN),
+	RULE(AMD_LAST_INT_STALE, SITE_LAST_SAVED, NEVER),
+	RULE(LBR_DB_KEEPS_ENABLE, SITE_CLEARED_BY_DEBUG, .clear = DEBUG_CTL_LBR | EXTENSION_STACK),
+	RULE(BRS_DEAD, SITE_BRS_VALID, NEVER),
+	RULE(BRS_EARLY, SITE_BRS_WAITS, NEVER),
+	RULE(BRS_WRONG_TARGET, SITE_BRS_TO, .add = 1),
+	RULE(BRS_INTERRUPT_EARLY, SITE_BRS_HOLDS, NEVER),
+};
+
+static uint64_t apply(struct amd *a, const struct rule *rule, uint64_t value)
+{
+	if ((rule->only_with && !(value & rule->only_with)) || (rule->every && !defect_every(a->core, rule->every)))
+		return value;
+	return ((((value & ~rule->clear) | rule->set) ^ rule->flip) + rule->add) >> rule->halvings;
+}
+
+static uint64_t exchange(uint64_t *kept, uint64_t value)
+{
+	const uint64_t old = *kept;
+
+	*kept = value;
+	return old;
+}
+
+uint64_t amd_defect_at(struct amd *a, unsigned int site, uint64_t value)
+{
+	const struct rule *rule = &rules[a->core->defect];
+
+	switch (a->core->defect) {
+	case DEFECT_IBS_CTL_DROPS_BIT:
+		return site == SITE_OP_CTL_WRITTEN || site == SITE_FETCH_CTL_WRITTEN ? value & ~SIM_BIT(14) : value;
+	case DEFECT_IBS_OP_RIP_NEXT:
+		return site == IBS_OP_RIP ? a->cpu->step.next : value;
+	case DEFECT_IBS_OP_LOAD_STORE_SWAPPED:
+		return site == IBS_OP_DATA3 && (value ^ value >> 1) & 1 ? value ^ (DATA3_LOAD | DATA3_STORE) : value;
+	case DEFECT_IBS_OP_LINEAR_STALE:
+		return site == IBS_DATA_LINEAR ? exchange(&a->stale_address, value) : value;
+	case DEFECT_IBS_OP_PHYSICAL_LINEAR:
+		return site == IBS_DATA_PHYSICAL ? a->ibs.reg[IBS_DATA_LINEAR] & SIM_MASK(52) : value;
+	case DEFECT_LBR_FROM_NEXT:
+		return site == SITE_STACK_FROM ? value + a->cpu->step.insn->length : value;
+	case DEFECT_LBR_FILTER_SWAPPED: /* those of relative and indirect calls */
+		return site == SITE_STACK_SELECT && (value >> 3 ^ value >> 4) & 1 ? value ^ 0x18 : value;
+	default:
+		return rule->site == site ? apply(a, rule, value) : value;
+	}
+}
+
+/* The bits of a new sample whose right value software can know. */
+static uint64_t knowable_bits(const struct amd *a, enum ibs_register n)
+{
+	const uint64_t *reg = a->ibs.reg;
+	const bool branch = reg[IBS_OP_DATA] & DATA_BRANCH, access = reg[IBS_OP_DATA3] & DATA3_LINEAR_VALID;
+
+	switch (n) {
+	case IBS_FETCH_LINEAR:
+	case IBS_FETCH_PHYSICAL:
+		return amd_bits_if(reg[IBS_FETCH_CTL] & FETCH_PHYSICAL_VALID, SIM_MASK(52));
+	case IBS_OP_RIP: /* nearby, it may be another instruction that ran */
+		return amd_bits_if(!(reg[IBS_OP_DATA] & DATA_RIP_INVALID), ~SIM_MASK(12));
+	case IBS_OP_DATA:
+		return DATA_BRANCH | amd_bits_if(branch, DATA_TAKEN | DATA_RETURN);
+	case IBS_OP_DATA3:
+		return DATA3_LOAD | DATA3_STORE;
+	case IBS_DATA_LINEAR:
+		return amd_bits_if(access, UINT64_MAX);
+	case IBS_DATA_PHYSICAL:
+		return amd_bits_if(access, SIM_MASK(52));
+	default:
+		return 0;
+	}
+}
+
+void amd_blind_sample(struct amd *a, enum ibs_register first, enum ibs_register last)
+{
+	enum ibs_register n;
+	unsigned int bit;
+
+	if (!blind_strikes(a->core))
+		return;
+	/* The first is the control register, most of which is not the sample's. */
+	n = first + 1 + (unsigned int)blind_below(last - first);
+	bit = (unsigned int)blind_below(64);
+	blind_report_damage(a->core, knowable_bits(a, n) >> bit & 1, "flipped bit %u of MSR %#x in an IBS sample", bit, MSR_IBS + n);
+	a->ibs.reg[n] ^= SIM_BIT(bit);
+}
