@@ -2,6 +2,7 @@
 #include "host/sim/x86/thread.h"
 
 #define STEPS_BEFORE_FAULT 12
+#define STEPS_BETWEEN_SMIS 200000
 
 /* Each strikes once in the life of the emulator, so that the next boot finds a sound machine. */
 void x86_defect_at_span(struct x86_thread *t)
@@ -34,4 +35,9 @@ struct x86_cpuid x86_defect_in_leaf_23(const struct x86_thread *t, uint32_t subl
 	if (subleaf == 1 && t->cpu.core.defect == DEFECT_COUNT_LEAF23_SHORT)
 		leaf.eax &= ~(1U << 5);
 	return leaf;
+}
+
+uint64_t x86_defect_smi_period(const struct x86_thread *t)
+{
+	return t->cpu.core.defect == DEFECT_COUNT_SMM_FREEZE_IGNORED ? STEPS_BETWEEN_SMIS : 0;
 }

@@ -124,8 +124,12 @@ void x86_alarm(struct x86_thread *t, uint64_t ip)
 
 	if (pmi)
 		x86_end_skid(t);
-	if (disturbance)
+	if (disturbance && x86_defect_smi_period(t)) {
+		x86_plan(t, &t->disturbance_in, x86_defect_smi_period(t));
+		take_smi(t, ip);
+	} else if (disturbance) {
 		disturb(t, ip);
+	}
 	if (fault) {
 		x86_plan(t, &t->fault_in, 0);
 		t->must_fault = true;
@@ -136,7 +140,9 @@ void x86_span_begins(struct x86_thread *t)
 {
 	struct sim_core *core = &t->cpu.core;
 
-	if (t->quiet_spans)
+	if (x86_defect_smi_period(t) && !t->disturbance_in)
+		x86_plan(t, &t->disturbance_in, x86_defect_smi_period(t));
+	else if (t->quiet_spans)
 		t->quiet_spans--;
 	else if (vary_one_in(core, core->harsh ? DISTURBED_SPANS / HARSHNESS : DISTURBED_SPANS))
 		x86_plan(t, &t->disturbance_in,
