@@ -44,7 +44,9 @@ static void to_base64(const u8 *data, size_t size, char *out)
 {
 	static const char digits[] =
 		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
-	enum { PADDING = 64 };
+	enum {
+		PADDING = 64
+	};
 
 	for (size_t at = 0; at < size; at += 3) {
 		u32 group = 0;

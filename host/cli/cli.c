@@ -1,6 +1,7 @@
 /* Messages and option parsing for every command. */
 #include "host/cli/cli.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,17 +47,39 @@ void cli_die(enum exit_status status, const char *format, ...)
 	exit((int)status);
 }
 
+void cli_exit(int status)
+{
+	if (fflush(stdout) || ferror(stdout))
+		cli_die(status == STATUS_FAIL ? STATUS_FAIL : STATUS_INCOMPLETE,
+			"cannot write the output: %s", g_strerror(errno));
+	exit(status);
+}
+
 void cli_options(int *argc, char ***argv, const GOptionEntry *entries, const char *operands,
 		 const char *summary)
 {
 	g_autoptr(GOptionContext) context = g_option_context_new(operands);
 	g_autoptr(GError) error = NULL;
+	gboolean help = FALSE;
+	const GOptionEntry help_entry[] = {
+		{ "help", 'h', 0, G_OPTION_ARG_NONE, &help, "Show this", NULL },
+		{ 0 },
+	};
 
 	g_option_context_set_summary(context, summary);
 	if (entries)
 		g_option_context_add_main_entries(context, entries, NULL);
+	/* GLib's own --help would exit with 0 even if it could not be written. */
+	g_option_context_set_help_enabled(context, FALSE);
+	g_option_context_add_main_entries(context, help_entry, NULL);
 	if (!g_option_context_parse(context, argc, argv, &error))
 		cli_die(STATUS_USAGE, "%s (see --help)", error->message);
+	if (help) {
+		g_autofree char *text = g_option_context_get_help(context, TRUE, NULL);
+
+		fputs(text, stdout);
+		cli_exit(STATUS_PASS);
+	}
 
 	/* GLib leaves the "--" in place when an operand starts with a dash. */
 	for (int i = 1; i < *argc; i++) {

@@ -15,7 +15,7 @@ enum exit_status {
 
 /*
  * Each command takes the arguments from its last word on (argv[0] is "pt" for `decode pt`) and
- * returns an exit status. main() flushes standard output and reports a failure to write it.
+ * returns an exit status.
  */
 int run_main(int argc, char **argv);
 int list_main(int argc, char **argv);
@@ -33,6 +33,9 @@ void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* The same, then exits with `status`. */
 _Noreturn void cli_die(enum exit_status status, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Flushes standard output and exits. A failure to write it gives STATUS_INCOMPLETE, unless a check failed. */
+_Noreturn void cli_exit(int status);
 
 /*
  * Removes the options in `entries` from the arguments, and leaves argv[0] and the operands.

@@ -1,5 +1,4 @@
 /* The host tool's entry: finds the command. */
-#include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,11 +11,12 @@ static const struct command {
 	int (*main)(int argc, char **argv);
 	const char *operands, *summary;
 } commands[] = {
-	{ "run", NULL, run_main, "[KEY=VALUE...]", "Boot the firmware in QEMU, on the simulator" },
+	{ "run", NULL, run_main, "[KEY=VALUE...]", "Boot the firmware in QEMU, simulated or under KVM" },
 	{ "image", NULL, image_main, "-o FILE [KEY=VALUE...]", "Write an image for a USB stick" },
 	{ "report", NULL, report_main, "LOG|FOLDER...", "Give the verdict of captured logs" },
 	{ "watch", NULL, watch_main, "DEVICE", "The same, live from a serial port" },
-	{ "diff", NULL, diff_main, "BEFORE AFTER", "Show what regressed between two logs or folders" },
+	{ "diff", NULL, diff_main, "BEFORE AFTER",
+	  "Show what regressed between two logs or folders" },
 	{ "explain", NULL, explain_main, "LOG", "Follow each failure to its instruction" },
 	{ "bundle", NULL, bundle_main, "LOG -o FILE", "Pack a failure into one archive to send" },
 	{ "list", NULL, list_main, "checks|cpus|defects", "List them, one a line" },
@@ -77,18 +77,12 @@ static int dispatch(int argc, char **argv)
 	if (is_help(argv[1]) || is_help(argv[2]))
 		return print_help(stdout);
 	if (!strcmp(argv[1], "decode"))
-		cli_die(STATUS_USAGE, "decode takes pt or pebs, then a file");
+		cli_die(STATUS_USAGE, "decode takes the kind of buffer, then a file (see --help)");
 	cli_die(STATUS_USAGE, "unknown command '%s' (see --help)", argv[1]);
 }
 
 int main(int argc, char **argv)
 {
-	int status;
-
 	setlocale(LC_CTYPE, "");
-	status = dispatch(argc, argv);
-	if (fflush(stdout) || ferror(stdout))
-		cli_die(status == STATUS_FAIL ? STATUS_FAIL : STATUS_INCOMPLETE,
-			"cannot write the output: %s", g_strerror(errno));
-	return status;
+	cli_exit(dispatch(argc, argv));
 }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The host tool: simulated runs beside a boot that runs nothing, and `report` beside grep.
+# The host tool: simulated runs beside a boot that runs nothing, and its readers beside Unix tools.
 # Whole processes, by the wall clock; each figure is the best of several runs.
 set -euo pipefail
 export LC_ALL=C
@@ -73,3 +73,31 @@ done
 ours=$(best 5 0 "$pmucheck" image -o "$tmp/stick.img")
 peer=$(best 5 0 dd if="$tmp/stick.img" of="$tmp/copy.img" bs=1M)
 row "image / dd of its result" "$ours" "$peer"
+
+for machines in 30 3000; do
+	python3 tests/support/fleet.py "$tmp/pass.tap" $machines "$tmp/fleet$machines"
+	ours=$(best 3 1 "$pmucheck" diff "$tmp/fleet$machines"/{before,after})
+	peer=$(best 3 1 diff -r "$tmp/fleet$machines"/{before,after})
+	row "diff, $machines machines / diff -r" "$ours" "$peer"
+done
+
+# explain beside the way to do it by hand: disassemble the firmware, and list the buffers.
+by_hand() {
+	objdump -d build/pmucheck-x86.sym
+	for trace in "$1"/run0001/*.pt; do "$pmucheck" decode pt "$trace" || true; done
+}
+
+against_objdump() {
+	local folder=$tmp/failed$1 ours peer
+	"$pmucheck" run --out "$folder" --defect "${@:2}" dump=serial >"$folder.log" 2>/dev/null || true
+	ours=$(best 5 1 "$pmucheck" explain "$folder.log")
+	peer=$(best 3 0 by_hand "$folder")
+	row "explain, $(grep -c '^not ok' "$folder.log") failed, $(($(wc -c <"$folder.log") / 1000)) kB / objdump and decode" "$ours" "$peer"
+}
+
+against_objdump 1 pt-ptw-high-half-lost
+against_objdump 2 pt-tnt-reversed run=
+{ chatter 1000000 && cat "$tmp/failed2.log"; } | fold -w 80 >"$tmp/capture"
+ours=$(best 3 1 "$pmucheck" explain "$tmp/capture")
+peer=$(best 3 0 grep -ac ok "$tmp/capture")
+row "explain, the same wrapped in $(($(wc -c <"$tmp/capture") / 1000000)) MB / grep -c ok" "$ours" "$peer"

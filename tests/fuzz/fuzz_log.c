@@ -1,6 +1,10 @@
-/* Any capture is read and written in every format, and only an intact report passes. */
+/* Any capture is read, compared, explained and written in every format, and only an intact report
+ * passes. */
 #include <stdlib.h>
 
+#include "host/cli/bundle/bundle.h"
+#include "host/cli/diff/diff.h"
+#include "host/cli/explain/explain.h"
 #include "host/cli/report/capture.h"
 #include "host/cli/report/format.h"
 #include "lib/report.h"
@@ -35,6 +39,28 @@ static void check(const struct log *log)
 	g_assert(strtoul(log->text + covered, NULL, 16) == report_crc(0, log->text, covered));
 }
 
+static void compare(FILE *sink, enum format format, struct log *before, struct log *after)
+{
+	struct diff diff = { .before = { "a", g_ptr_array_new() },
+			     .after = { "b", g_ptr_array_new() } };
+
+	g_ptr_array_add(diff.before.logs, before);
+	g_ptr_array_add(diff.after.logs, after);
+	diff_run(&diff);
+	g_assert(before != after || !diff.machines[FINDING_REGRESSION]);
+	diff_write(sink, format, &diff);
+	diff_clear(&diff);
+}
+
+static void explain(FILE *sink, const struct log *log)
+{
+	g_autoptr(GString) anonymous = anonymous_report(log), cpu = cpu_file(log);
+
+	g_assert(!strstr(anonymous->str, "\n# serial:"));
+	g_assert(!cpu || strstr(cpu->str, "\nCPU "));
+	explain_log(sink, log, NULL, NULL);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static format_fn *const formats[] = { format_text, format_tap, format_junit, format_json,
@@ -46,6 +72,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!sink)
 		sink = fopen("/dev/null", "w");
 	formats[size % COUNT(formats)](sink, logs, 1 + size % 2);
+	compare(sink, size % FORMAT_COUNT, logs[size / 2 % 2], logs[0]);
+	explain(sink, logs[0]);
 	for (size_t i = 0; i < COUNT(logs); i++) {
 		check(logs[i]);
 		log_free(logs[i]);

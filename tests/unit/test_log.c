@@ -20,7 +20,7 @@ static const char passing[] =
 	       "# pmucheck: PASS pass=1 fail=0 skip=1 inconclusive=0 known=1 exercised=1 crc32=";
 static const char failing[] =
 	HEADER "# start pt.flow.maze\nnot ok 1 pt.flow.maze\n#   expected: 1\n#   observed: 0\n"
-"#   context:   000025 tip 0x6a9a640, \"quoted\" <&> \\EFI\\root, ok 2 or not ok 3\n"
+	       "#   context:   000025 tip 0x6a9a640, \"quoted\" <&> \\EFI\\root, ok 2 or not ok 3\n"
 	       "# start pt.msr.ctl\nok 2 pt.msr.ctl\n" SKIPPED
 	       "# pmucheck: FAIL pass=1 fail=1 skip=1 inconclusive=0 known=0 exercised=1 crc32=";
 
@@ -125,7 +125,8 @@ static void assert_reads_as(const char *capture, const char *report, guint64 boo
 	struct log *log = read_bytes(capture, strlen(capture));
 
 	if (!log->intact || log->boots != boots)
-		fail_msg("%u boots, %s, in:\n%s", (unsigned)log->boots, log->problem, g_strescape(capture, NULL));
+		fail_msg("%u boots, %s, in:\n%s", (unsigned)log->boots, log->problem,
+			 g_strescape(capture, NULL));
 	assert_string_equal(log->text, report);
 	log_free(log);
 }
@@ -183,14 +184,16 @@ static void any_width_is_read(void **state)
 	(void)state;
 	for (size_t width = 1; width <= 110; width++) {
 		g_autofree char *report = with_plain_label(width % 2 ? failing : passing);
-		g_autofree char *twice = g_strconcat("Booting\n", report, "Booting\n", report, NULL);
+		g_autofree char *twice =
+			g_strconcat("Booting\n", report, "Booting\n", report, NULL);
 		char *captures[] = {
 			wrapped(g_strdup(twice), width, false, ""),
 			wrapped(g_strdup(twice), width, width > 4, ""),
 			wrapped(g_strdup(twice), MAX(width, 20), false, "\\"),
 			wrapped(with_margins(g_strdup(twice), stamp, ""), width, false, ""),
 			with_margins(wrapped(g_strdup(twice), width, false, ""), stamp, "\r"),
-			with_margins(wrapped(g_strdup(twice), MAX(width, 20), false, ""), "bmc # ", "#015"),
+			with_margins(wrapped(g_strdup(twice), MAX(width, 20), false, ""), "bmc # ",
+				     "#015"),
 			wrapped(with_margins(g_strdup(twice), "", "^M"), width, false, ""),
 		};
 
@@ -220,8 +223,9 @@ static void margins_are_removed(void **state)
 	(void)state;
 	for (size_t i = 0; i < 2 * COUNT(margins); i++) {
 		g_autofree char *report = sealed(i % 2 ? failing : passing);
-		g_autofree char *capture = with_margins(g_strconcat("Booting\n", report, report, NULL),
-							margins[i / 2][0], margins[i / 2][1]);
+		g_autofree char *capture =
+			with_margins(g_strconcat("Booting\n", report, report, NULL),
+				     margins[i / 2][0], margins[i / 2][1]);
 
 		assert_reads_as(capture, report, 2);
 	}
@@ -232,7 +236,8 @@ static void quoted_strings_are_read(void **state)
 	g_autofree char *report = sealed(failing);
 	g_autofree char *json = with_margins(g_strescape(report, "\n"), "{\"log\":\"",
 					     "\\r\\n\",\"stream\":\"stdout\"}");
-	g_autofree char *yaml = with_margins(g_strescape(report, "\n"), "- {\"dt\": %d, \"msg\": \"", "\"}");
+	g_autofree char *yaml =
+		with_margins(g_strescape(report, "\n"), "- {\"dt\": %d, \"msg\": \"", "\"}");
 	g_autofree char *page = g_markup_escape_text(report, -1);
 	g_autoptr(GString) screen = g_string_new(report);
 
@@ -259,7 +264,8 @@ static void no_loss_passes_when_wrapped(void **state)
 static void a_repeated_tail_is_no_boot(void **state)
 {
 	g_autofree char *good = sealed(passing), *bad = sealed(failing);
-	g_autofree char *again = g_strconcat(good, "$ tail\n", strstr(good, "# start pt.msr"), NULL);
+	g_autofree char *again =
+		g_strconcat(good, "$ tail\n", strstr(good, "# start pt.msr"), NULL);
 	g_autofree char *narrow = wrapped(g_strdup(again), 40, false, "");
 	g_autofree char *other = g_strconcat(good, strstr(bad, "# start pt.msr"), NULL);
 

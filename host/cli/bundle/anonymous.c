@@ -20,7 +20,8 @@ static bool names_identity(const char *line)
 	return false;
 }
 
-/* In a damaged log, a line of unknown form, or two that ran together, may be one of the identity. */
+/* In a damaged log, a line of unknown form, or two that ran together, may be one of the identity.
+ */
 static bool is_doubtful(const char *text)
 {
 	struct tap_line line = tap_line_find(text, strlen(text));
@@ -51,7 +52,8 @@ GString *anonymous_report(const struct log *log)
 		g_autoptr(GString) line = g_string_new_len(next, (gssize)size);
 		bool is_label = g_str_has_prefix(line->str, TAP_LABEL);
 
-		if (line->str[0] == '#' && (names_identity(line->str) || (!log->intact && is_doubtful(line->str)))) {
+		if (line->str[0] == '#' &&
+		    (names_identity(line->str) || (!log->intact && is_doubtful(line->str)))) {
 			g_string_append(out, note);
 			note = "";
 			continue;

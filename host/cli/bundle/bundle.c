@@ -52,15 +52,18 @@ static void open_bundle(struct bundle *b, bool force)
 {
 	struct stat info;
 
-	if (!force && !stat(b->path, &info) && S_ISREG(info.st_mode) && info.st_size && !is_bundle(b->path))
+	if (!force && !stat(b->path, &info) && S_ISREG(info.st_mode) && info.st_size &&
+	    !is_bundle(b->path))
 		cli_die(STATUS_USAGE, "%s exists and is no bundle; --force replaces it", b->path);
 	if (!stat(b->path, &info) && S_ISBLK(info.st_mode))
 		cli_die(STATUS_USAGE, "%s is a disk, not a file", b->path);
-	b->fd = strcmp(b->path, "-") ? open(b->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : STDOUT_FILENO;
+	b->fd = strcmp(b->path, "-") ? open(b->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)
+				     : STDOUT_FILENO;
 	if (b->fd < 0)
 		cli_die(STATUS_USAGE, "cannot write %s: %s", b->path, g_strerror(errno));
 	b->archive = archive_write_new();
-	if (archive_write_set_format_filter_by_ext_def(b->archive, b->path, ".tar.gz") != ARCHIVE_OK ||
+	if (archive_write_set_format_filter_by_ext_def(b->archive, b->path, ".tar.gz") !=
+		    ARCHIVE_OK ||
 	    archive_write_set_bytes_in_last_block(b->archive, 1) != ARCHIVE_OK ||
 	    archive_write_open_fd(b->archive, b->fd) != ARCHIVE_OK)
 		give_up(b);
@@ -90,23 +93,29 @@ static void close_bundle(struct bundle *b)
 	archive_write_free(b->archive);
 }
 
-static void add_readme(struct bundle *b, const struct log *log, bool has_cpu, const char *no_symbols)
+static void add_readme(struct bundle *b, const struct log *log, bool has_cpu,
+		       const char *no_symbols)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_autofree char *counts = log_describe_counts(log), *processor = machine_processor(log);
 
-	g_string_printf(text,
-			"A run of pmucheck on %s\n%s: %s\n\n"
-			REPORT_FILE "       The report. `pmucheck report " REPORT_FILE "` verifies it.\n"
-			"explanation.txt  Each failure, with its instructions and its buffer.\n"
-			BUNDLE_BUFFERS "/         What the hardware wrote, if it was kept, for `pmucheck decode`.\n",
-			processor, outcome_name(log->outcome), counts);
+	g_string_printf(
+		text,
+		"A run of pmucheck on %s\n%s: %s\n\n" REPORT_FILE
+		"       The report. `pmucheck report " REPORT_FILE "` verifies it.\n"
+		"explanation.txt  Each failure, with its instructions and its buffer.\n" BUNDLE_BUFFERS
+		"/         What the hardware wrote, if it was kept, for `pmucheck decode`.\n",
+		processor, outcome_name(log->outcome), counts);
 	if (has_cpu)
-		g_string_append(text, CPU_FILE "          CPUID and MSRs. `pmucheck run --cpu " CPU_FILE "` simulates that processor.\n");
+		g_string_append(text,
+				CPU_FILE "          CPUID and MSRs. `pmucheck run --cpu " CPU_FILE
+					 "` simulates that processor.\n");
 	if (no_symbols)
 		g_string_append_printf(text, "\nAddresses are left as numbers: %s.\n", no_symbols);
 	else
-		g_string_append(text, SYMBOLS_FILE "     For `pmucheck explain --symbols " SYMBOLS_FILE " " REPORT_FILE "`.\n");
+		g_string_append(text,
+				SYMBOLS_FILE "     For `pmucheck explain --symbols " SYMBOLS_FILE
+					     " " REPORT_FILE "`.\n");
 	add_file(b, FIRST_FILE, text->str, text->len);
 }
 
@@ -128,11 +137,14 @@ static void add_buffers(struct bundle *b, const struct log *log)
 	g_autoptr(GArray) failures = log_failures(log);
 
 	for (guint i = 0; i < failures->len; i++) {
-		struct buffer *buffer = failure_buffer(log, &g_array_index(failures, struct failure, i));
-		g_autofree char *name = buffer ? g_build_filename(BUNDLE_BUFFERS, buffer->name, NULL) : NULL;
+		struct buffer *buffer =
+			failure_buffer(log, &g_array_index(failures, struct failure, i));
+		g_autofree char *name =
+			buffer ? g_build_filename(BUNDLE_BUFFERS, buffer->name, NULL) : NULL;
 
 		if (buffer && buffer->bytes)
-			add_file(b, name, g_bytes_get_data(buffer->bytes, NULL), g_bytes_get_size(buffer->bytes));
+			add_file(b, name, g_bytes_get_data(buffer->bytes, NULL),
+				 g_bytes_get_size(buffer->bytes));
 		else if (buffer)
 			cli_say("%s is left out: %s", buffer->name, buffer->absent);
 		g_clear_pointer(&buffer, buffer_free);
@@ -155,7 +167,8 @@ static struct log *without_identity(struct log *log)
 	return anonymous;
 }
 
-static void write_bundle(struct bundle *b, const struct log *log, const struct symbols *symbols, const char *no_symbols)
+static void write_bundle(struct bundle *b, const struct log *log, const struct symbols *symbols,
+			 const char *no_symbols)
 {
 	g_autoptr(GString) cpu = cpu_file(log);
 
@@ -168,7 +181,8 @@ static void write_bundle(struct bundle *b, const struct log *log, const struct s
 	else if (!symbols || !symbols->is_power)
 		cli_say("there is no " CPU_FILE ": the log has no CPUID leaves");
 	if (symbols)
-		add_file(b, SYMBOLS_FILE, g_bytes_get_data(symbols->file, NULL), g_bytes_get_size(symbols->file));
+		add_file(b, SYMBOLS_FILE, g_bytes_get_data(symbols->file, NULL),
+			 g_bytes_get_size(symbols->file));
 	else
 		cli_say("addresses are left as numbers: %s", no_symbols);
 	close_bundle(b);
@@ -179,9 +193,12 @@ int bundle_main(int argc, char **argv)
 	g_autofree char *output = NULL, *boot = NULL, *symbols_path = NULL, *why = NULL;
 	gboolean identity = FALSE, force = FALSE;
 	const GOptionEntry options[] = {
-		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The archive: .tar.gz, .tar.xz or .zip", "FILE" },
-		{ "identity", 0, 0, G_OPTION_ARG_NONE, &identity, "Keep the serial number, UUID and asset tag", NULL },
-		{ "force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace a file that is no bundle", NULL },
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+		  "The archive: .tar.gz, .tar.xz or .zip", "FILE" },
+		{ "identity", 0, 0, G_OPTION_ARG_NONE, &identity,
+		  "Keep the serial number, UUID and asset tag", NULL },
+		{ "force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace a file that is no bundle",
+		  NULL },
 		LOG_BOOT_OPTION(&boot),
 		SYMBOLS_OPTION(&symbols_path),
 		{ 0 },
@@ -190,9 +207,10 @@ int bundle_main(int argc, char **argv)
 	struct symbols *symbols;
 	struct log *log;
 
-	cli_options(&argc, &argv, options, "LOG -o FILE",
-		    "Writes one archive to send with a report of a failure: the log, its buffers, the\n"
-		    "explanation, and the machine's CPUID and MSRs as a file for `run --cpu`.");
+	cli_options(
+		&argc, &argv, options, "LOG -o FILE",
+		"Writes one archive to send with a report of a failure: the log, its buffers, the\n"
+		"explanation, and the machine's CPUID and MSRs as a file for `run --cpu`.");
 	if (argc != 2 || !output)
 		cli_die(STATUS_USAGE, "bundle takes one log, and -o FILE");
 	log = log_read(argv[1], log_parse_boot(boot));

@@ -18,8 +18,10 @@ static void add_word(GString *out, struct span word)
 	if (count && is_msr)
 		g_string_append_printf(out, "msr 0x%08llx 0x%016llx\n", second, values[0]);
 	else if (count)
-		g_string_append_printf(out, "   0x%08llx 0x%02llx: eax=0x%08llx ebx=0x%08llx ecx=0x%08llx edx=0x%08llx\n",
-				       leaf, second, values[0], values[1], values[2], values[3]);
+		g_string_append_printf(
+			out,
+			"   0x%08llx 0x%02llx: eax=0x%08llx ebx=0x%08llx ecx=0x%08llx edx=0x%08llx\n",
+			leaf, second, values[0], values[1], values[2], values[3]);
 }
 
 GString *cpu_file(const struct log *log)
@@ -30,7 +32,9 @@ GString *cpu_file(const struct log *log)
 	for (const struct remark *fact = log->facts; fact < log->facts + log->fact_count; fact++) {
 		if (!g_str_has_prefix(fact->key, "cpuid "))
 			continue;
-		out = out ? out : g_string_new("# One CPU of each core type, for `pmucheck run --cpu`.\n");
+		out = out ? out
+			  : g_string_new(
+				    "# One CPU of each core type, for `pmucheck run --cpu`.\n");
 		if (strcmp(heading, fact->key) != 0)
 			g_string_append_printf(out, "CPU %s:\n", fact->key + strlen("cpuid "));
 		heading = fact->key;

@@ -22,14 +22,17 @@ struct states {
 
 static GArray *line_up(const struct log *before, const struct log *after)
 {
-	GArray *checks = g_array_sized_new(FALSE, FALSE, sizeof(struct check_pair), (guint)after->point_count);
+	GArray *checks = g_array_sized_new(FALSE, FALSE, sizeof(struct check_pair),
+					   (guint)after->point_count);
 	g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
 
 	for (size_t i = 0; i < before->point_count; i++)
 		g_hash_table_insert(earlier, (void *)before->points[i].id, &before->points[i]);
 	for (size_t i = 0; i < after->point_count; i++) {
 		const struct point *point = &after->points[i];
-		struct check_pair check = { point->id, g_hash_table_lookup(earlier, point->id), point, check_family(point->id), check_exercises(point->id) };
+		struct check_pair check = { point->id, g_hash_table_lookup(earlier, point->id),
+					    point, check_family(point->id),
+					    check_exercises(point->id) };
 
 		/* The first release's point "cpus" became this one. */
 		if (!check.before && !strcmp(point->id, "machine.cpus"))
@@ -40,7 +43,8 @@ static GArray *line_up(const struct log *before, const struct log *after)
 	}
 	for (size_t i = 0; i < before->point_count; i++) {
 		const struct point *point = &before->points[i];
-		struct check_pair check = { point->id, point, NULL, check_family(point->id), check_exercises(point->id) };
+		struct check_pair check = { point->id, point, NULL, check_family(point->id),
+					    check_exercises(point->id) };
 
 		if (g_hash_table_remove(earlier, point->id))
 			g_array_append_val(checks, check);
@@ -62,7 +66,8 @@ static struct states states_of(const struct check_pair *check, const struct core
 
 static void add_failure(struct pair *pair, const struct point *point)
 {
-	pair_add(pair, FINDING_REGRESSION, point->id, pair->before ? "now fails" : "fails")->point = point;
+	pair_add(pair, FINDING_REGRESSION, point->id, pair->before ? "now fails" : "fails")->point =
+		point;
 }
 
 static void compare_failures(struct pair *pair, const struct check_pair *check, struct states s)
@@ -76,9 +81,11 @@ static void compare_failures(struct pair *pair, const struct check_pair *check, 
 			add_failure(pair, check->after);
 	} else if (HAS(s.after, POINT_KNOWN)) {
 		if (failed)
-			pair_add(pair, FINDING_CHANGE, check->id, "its failure is now known: %s", s.reason);
+			pair_add(pair, FINDING_CHANGE, check->id, "its failure is now known: %s",
+				 s.reason);
 		else if (HAS(s.before, POINT_PASS) && !was_known)
-			pair_add(pair, FINDING_REGRESSION, check->id, "passed, and is now a known failure: %s", s.reason);
+			pair_add(pair, FINDING_REGRESSION, check->id,
+				 "passed, and is now a known failure: %s", s.reason);
 	} else if (HAS(s.after, POINT_PASS) && (failed || was_known)) {
 		pair_add(pair, FINDING_FIX, check->id, "now passes");
 	}
@@ -110,7 +117,8 @@ static bool counts_for(const struct check_pair *check, unsigned int family)
 }
 
 /* A unit that was lost or gained whole is one finding. Otherwise each check has its own. */
-static void compare_coverage(struct pair *pair, const GArray *list, const struct states *states, unsigned int family)
+static void compare_coverage(struct pair *pair, const GArray *list, const struct states *states,
+			     unsigned int family)
 {
 	const struct check_pair *checks = (const struct check_pair *)list->data;
 	size_t before = 0, after = 0;
@@ -126,9 +134,11 @@ static void compare_coverage(struct pair *pair, const GArray *list, const struct
 			if (counts_for(&checks[i], family) && states[i].before & EXERCISED)
 				grouping_add(reasons, g_strdup(states[i].reason), states[i].reason);
 		}
-		pair_add(pair, FINDING_REGRESSION, check_family_name(family), "is no longer exercised (%zu checks): %s", before, commonest(reasons));
+		pair_add(pair, FINDING_REGRESSION, check_family_name(family),
+			 "is no longer exercised (%zu checks): %s", before, commonest(reasons));
 	} else if (!before && after > 1) {
-		pair_add(pair, FINDING_FIX, check_family_name(family), "is now exercised (%zu checks)", after);
+		pair_add(pair, FINDING_FIX, check_family_name(family),
+			 "is now exercised (%zu checks)", after);
 	} else {
 		for (guint i = 0; before + after && i < list->len; i++) {
 			if (counts_for(&checks[i], family))
@@ -143,13 +153,16 @@ static bool fails_elsewhere(const struct point *point, const GArray *groups)
 	const char *unused;
 
 	for (guint i = 0; point && point->verdict == POINT_FAIL && i < groups->len; i++) {
-		if (HAS(point_verdicts_on(point, &g_array_index(groups, struct cpu_group, i), &unused), POINT_FAIL))
+		if (HAS(point_verdicts_on(point, &g_array_index(groups, struct cpu_group, i),
+					  &unused),
+			POINT_FAIL))
 			return false;
 	}
 	return point && point->verdict == POINT_FAIL;
 }
 
-static void compare_core_type(struct pair *pair, const GArray *checks, const struct core_types *types, const struct core_match *cores)
+static void compare_core_type(struct pair *pair, const GArray *checks,
+			      const struct core_types *types, const struct core_match *cores)
 {
 	g_autofree struct states *states = g_new(struct states, checks->len);
 
@@ -165,7 +178,8 @@ static void compare_core_type(struct pair *pair, const GArray *checks, const str
 		compare_failures(pair, check, states[i]);
 	}
 	/* Only two whole logs can show that something was not exercised. */
-	for (unsigned int family = 0; pair->before->intact && pair->after->intact && family < CHECK_FAMILIES; family++)
+	for (unsigned int family = 0;
+	     pair->before->intact && pair->after->intact && family < CHECK_FAMILIES; family++)
 		compare_coverage(pair, checks, states, family);
 	pair->where = NULL;
 }
@@ -176,7 +190,8 @@ static void compare_results(struct pair *pair)
 	struct core_types types = core_types_match(pair->before, pair->after);
 
 	for (guint i = 0; i < types.matches->len; i++)
-		compare_core_type(pair, checks, &types, &g_array_index(types.matches, struct core_match, i));
+		compare_core_type(pair, checks, &types,
+				  &g_array_index(types.matches, struct core_match, i));
 	pair_merge_core_types(pair, types.matches->len);
 	core_types_clear(&types);
 }
@@ -194,10 +209,12 @@ void diff_compare(struct pair *pair)
 	note_damage(pair, before, "the log before");
 	note_damage(pair, after, "the log after");
 	if (!after) {
-		pair_add(pair, FINDING_REGRESSION, "machine", "is missing: it has a log before and none after");
+		pair_add(pair, FINDING_REGRESSION, "machine",
+			 "is missing: it has a log before and none after");
 		return;
 	}
-	if (after->intact && after->outcome == OUTCOME_ERROR && (!before || before->outcome != OUTCOME_ERROR))
+	if (after->intact && after->outcome == OUTCOME_ERROR &&
+	    (!before || before->outcome != OUTCOME_ERROR))
 		pair_add(pair, FINDING_REGRESSION, "machine", "ran no check: %s", after->problem);
 	if (!before) {
 		pair_add(pair, FINDING_CHANGE, "machine", "is new: it has no log before");

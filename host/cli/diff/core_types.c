@@ -8,10 +8,12 @@ static bool same_word(const struct cpu_group *a, const struct cpu_group *b, cons
 }
 
 /* CPUs are renumbered when some are switched off, so their numbers only break a tie. */
-static int likeness(const GArray *groups, const struct cpu_group *before, const struct cpu_group *after)
+static int likeness(const GArray *groups, const struct cpu_group *before,
+		    const struct cpu_group *after)
 {
 	return 8 * same_word(before, after, "core") + 4 * same_word(before, after, "model") +
-	       2 * (machine_group_of(groups, after->first) == before) + !strcmp(before->caps, after->caps);
+	       2 * (machine_group_of(groups, after->first) == before) +
+	       !strcmp(before->caps, after->caps);
 }
 
 static char *place_of(const GArray *groups, const struct cpu_group *group)
@@ -23,7 +25,8 @@ static char *place_of(const GArray *groups, const struct cpu_group *group)
 		return g_strdup("");
 	core = span_cut(&core, '.');
 	for (guint i = 0; i < groups->len; i++) {
-		struct span other = word_value(g_array_index(groups, struct cpu_group, i).name, "core");
+		struct span other =
+			word_value(g_array_index(groups, struct cpu_group, i).name, "core");
 
 		alike += core.length && *other.at == *core.at;
 	}
@@ -50,11 +53,13 @@ struct core_types core_types_match(const struct log *before, const struct log *a
 				    g_array_new(FALSE, FALSE, sizeof(struct core_match)) };
 
 	for (guint a = 0; a < types.after->len; a++) {
-		struct core_match match = { .after = &g_array_index(types.after, struct cpu_group, a) };
+		struct core_match match = { .after = &g_array_index(types.after, struct cpu_group,
+								    a) };
 		int best = -1;
 
 		for (guint b = 0; b < types.before->len; b++) {
-			const struct cpu_group *group = &g_array_index(types.before, struct cpu_group, b);
+			const struct cpu_group *group =
+				&g_array_index(types.before, struct cpu_group, b);
 			int score = likeness(types.before, group, match.after);
 
 			match.before = score > best ? group : match.before;

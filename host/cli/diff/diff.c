@@ -22,13 +22,19 @@ static void pair_free(void *data)
 	g_free(pair);
 }
 
-struct finding *pair_add(struct pair *pair, enum finding_kind kind, const char *subject, const char *format, ...)
+struct finding *pair_add(struct pair *pair, enum finding_kind kind, const char *subject,
+			 const char *format, ...)
 {
 	struct finding *finding = g_new(struct finding, 1);
 	va_list args;
 
 	va_start(args, format);
-	*finding = (struct finding){ kind, g_strdup(subject), g_strdup(pair->where ? pair->where : ""), g_strdup_vprintf(format, args), NULL, pair };
+	*finding = (struct finding){ kind,
+				     g_strdup(subject),
+				     g_strdup(pair->where ? pair->where : ""),
+				     g_strdup_vprintf(format, args),
+				     NULL,
+				     pair };
 	va_end(args);
 	g_ptr_array_add(pair->findings, finding);
 	pair->counts[kind]++;
@@ -43,7 +49,8 @@ void pair_merge_core_types(struct pair *pair, size_t types)
 		struct finding *f = pair->findings->pdata[i];
 
 		if (*f->where)
-			grouping_add(alike, g_strdup_printf("%d %s %s", f->kind, f->subject, f->text), f);
+			grouping_add(alike,
+				     g_strdup_printf("%d %s %s", f->kind, f->subject, f->text), f);
 	}
 	for (guint i = 0; i < alike->groups->len; i++) {
 		const GPtrArray *group = alike->groups->pdata[i];
@@ -73,7 +80,7 @@ static struct side read_side(const char *path, guint64 boot)
 	return side;
 }
 
-static void compare_all(struct diff *diff)
+void diff_run(struct diff *diff)
 {
 	diff->pairs = g_ptr_array_new_with_free_func(pair_free);
 	diff_pair_machines(diff);
@@ -86,8 +93,16 @@ static void compare_all(struct diff *diff)
 	diff_find_unreached(diff);
 	for (guint i = 0; i < diff->pairs->len; i++) {
 		for (int kind = 0; kind < FINDING_KINDS; kind++)
-			diff->machines[kind] += ((struct pair *)diff->pairs->pdata[i])->counts[kind] > 0;
+			diff->machines[kind] +=
+				((struct pair *)diff->pairs->pdata[i])->counts[kind] > 0;
 	}
+}
+
+void diff_clear(struct diff *diff)
+{
+	g_ptr_array_unref(diff->pairs);
+	g_ptr_array_unref(diff->before.logs);
+	g_ptr_array_unref(diff->after.logs);
 }
 
 int diff_main(int argc, char **argv)
@@ -101,10 +116,11 @@ int diff_main(int argc, char **argv)
 	struct diff diff = { 0 };
 	enum format format;
 
-	cli_options(&argc, &argv, options, "BEFORE AFTER",
-		    "Pairs the machines of two logs or two folders, and shows changes of BIOS, microcode\n"
-		    "and capabilities, then regressions, then fixes. Exits 1 for a regression, else 3 if\n"
-		    "a log is damaged, else 0.");
+	cli_options(
+		&argc, &argv, options, "BEFORE AFTER",
+		"Pairs the machines of two logs or two folders, and shows changes of BIOS, microcode\n"
+		"and capabilities, then regressions, then fixes. Exits 1 for a regression, else 3 if\n"
+		"a log is damaged, else 0.");
 	format = format_find(format_name);
 	if (argc != 3)
 		cli_die(STATUS_USAGE, "diff takes two logs or two folders: BEFORE and AFTER");
@@ -112,10 +128,8 @@ int diff_main(int argc, char **argv)
 		cli_die(STATUS_USAGE, "only one of the two logs can be standard input");
 	diff.before = read_side(argv[1], log_parse_boot(boot));
 	diff.after = read_side(argv[2], log_parse_boot(boot));
-	compare_all(&diff);
+	diff_run(&diff);
 	diff_write(stdout, format, &diff);
-	g_ptr_array_unref(diff.pairs);
-	g_ptr_array_unref(diff.before.logs);
-	g_ptr_array_unref(diff.after.logs);
+	diff_clear(&diff);
 	return (int)outcome_status(diff_outcome(&diff));
 }

@@ -46,14 +46,19 @@ struct diff {
 	size_t machines[FINDING_KINDS]; /* with a finding of that kind */
 };
 
-/* Each adds to diff->pairs or to their findings. */
+/* Fills in the rest from the two sides. */
+void diff_run(struct diff *diff);
+void diff_clear(struct diff *diff);
+
+/* Its steps. Each adds to diff->pairs or to their findings. */
 void diff_pair_machines(struct diff *diff);
 void diff_compare(struct pair *pair);
 void diff_compare_facts(struct pair *pair);
 void diff_find_unreached(struct diff *diff);
 
 /* The finding concerns the core type that pair->where names. */
-struct finding *pair_add(struct pair *pair, enum finding_kind kind, const char *subject, const char *format, ...) G_GNUC_PRINTF(4, 5);
+struct finding *pair_add(struct pair *pair, enum finding_kind kind, const char *subject,
+			 const char *format, ...) G_GNUC_PRINTF(4, 5);
 
 /* Makes one finding of those that are alike on all of a machine's core types. */
 void pair_merge_core_types(struct pair *pair, size_t types);

@@ -2,11 +2,12 @@
 #include "host/cli/diff/core_types.h"
 #include "host/cli/diff/diff.h"
 
-static void compare_text(struct pair *pair, const char *subject, const char *before, const char *after)
+static void compare_text(struct pair *pair, const char *subject, const char *before,
+			 const char *after)
 {
 	if (g_strcmp0(before, after))
-		pair_add(pair, FINDING_CHANGE, subject, "%s -> %s", before && *before ? before : "none",
-			 after && *after ? after : "none");
+		pair_add(pair, FINDING_CHANGE, subject, "%s -> %s",
+			 before && *before ? before : "none", after && *after ? after : "none");
 }
 
 static bool has_word(const char *words, const char *word, bool key_only)
@@ -38,13 +39,15 @@ static char *own_words(const char *words, const char *others, bool shared_keys)
 	return g_string_free(out, FALSE);
 }
 
-static void compare_words(struct pair *pair, const char *subject, const char *before, const char *after,
-			  bool shared_keys)
+static void compare_words(struct pair *pair, const char *subject, const char *before,
+			  const char *after, bool shared_keys)
 {
-	g_autofree char *lost = own_words(before, after, shared_keys), *gained = own_words(after, before, shared_keys);
+	g_autofree char *lost = own_words(before, after, shared_keys),
+			*gained = own_words(after, before, shared_keys);
 
 	if (*lost || *gained)
-		pair_add(pair, FINDING_CHANGE, subject, "%s -> %s", *lost ? lost : "none", *gained ? gained : "none");
+		pair_add(pair, FINDING_CHANGE, subject, "%s -> %s", *lost ? lost : "none",
+			 *gained ? gained : "none");
 }
 
 static char *settings_of(const struct log *log)
@@ -81,7 +84,8 @@ static void compare_cpus(struct pair *pair, bool same_build)
 		const struct cpu_group *group = &g_array_index(types.before, struct cpu_group, i);
 
 		if (core_type_is_gone(&types, group))
-			pair_add(pair, FINDING_REGRESSION, "cpus", "no CPU of type core=%.*s is checked any more",
+			pair_add(pair, FINDING_REGRESSION, "cpus",
+				 "no CPU of type core=%.*s is checked any more",
 				 SPAN_ARGS(word_value(group->name, "core")));
 	}
 	core_types_clear(&types);
@@ -91,8 +95,10 @@ void diff_compare_facts(struct pair *pair)
 {
 	static const char *const keys[] = { "board", "hypervisor", "build" };
 	const struct log *before = pair->before, *after = pair->after;
-	g_autofree char *old_microcode = machine_microcode(before), *new_microcode = machine_microcode(after);
-	g_autofree char *old_processor = machine_processor(before), *new_processor = machine_processor(after);
+	g_autofree char *old_microcode = machine_microcode(before),
+			*new_microcode = machine_microcode(after);
+	g_autofree char *old_processor = machine_processor(before),
+			*new_processor = machine_processor(after);
 	g_autofree char *old_settings = settings_of(before), *new_settings = settings_of(after);
 
 	compare_text(pair, "bios", log_fact(before, "bios"), log_fact(after, "bios"));
@@ -106,7 +112,11 @@ void diff_compare_facts(struct pair *pair)
 		compare_text(pair, "serial", log_fact(before, "serial"), log_fact(after, "serial"));
 }
 
-enum { PART_BIOS, PART_MICROCODE, PARTS };
+enum {
+	PART_BIOS,
+	PART_MICROCODE,
+	PARTS
+};
 
 /* A version means something only for one board, or one processor: "SCOPE\nVERSION". */
 static char *version_of(const struct log *log, int part)
@@ -132,9 +142,11 @@ static void judge_reach(struct pair *pair, const struct updates *updates)
 	bool current = false;
 
 	for (int part = 0; part < PARTS; part++) {
-		g_autofree char *before = version_of(pair->before, part), *after = version_of(pair->after, part);
+		g_autofree char *before = version_of(pair->before, part),
+				*after = version_of(pair->after, part);
 		const char *words = strchr(after, '\n') + 1;
-		bool has_new = strcmp(before, after) != 0 || g_hash_table_contains(updates->got, after);
+		bool has_new =
+			strcmp(before, after) != 0 || g_hash_table_contains(updates->got, after);
 
 		current |= has_new;
 		if (!has_new && g_hash_table_contains(updates->left, after))
@@ -143,7 +155,8 @@ static void judge_reach(struct pair *pair, const struct updates *updates)
 			g_string_append_printf(kept, "%s%s", kept->len ? " and " : "", words);
 	}
 	if (stale->len)
-		pair_add(pair, FINDING_UNREACHED, "update", "still has %s, which others have left behind", stale->str);
+		pair_add(pair, FINDING_UNREACHED, "update",
+			 "still has %s, which others have left behind", stale->str);
 	else if (!current && kept->len)
 		pair_add(pair, FINDING_UNREACHED, "update", "still has %s", kept->str);
 }
@@ -156,8 +169,11 @@ void diff_find_unreached(struct diff *diff)
 	for (guint i = 0; i < diff->pairs->len; i++) {
 		const struct pair *pair = diff->pairs->pdata[i];
 
-		for (int part = 0; part < PARTS && log_is_whole(pair->before) && log_is_whole(pair->after); part++) {
-			g_autofree char *before = version_of(pair->before, part), *after = version_of(pair->after, part);
+		for (int part = 0;
+		     part < PARTS && log_is_whole(pair->before) && log_is_whole(pair->after);
+		     part++) {
+			g_autofree char *before = version_of(pair->before, part),
+					*after = version_of(pair->after, part);
 
 			if (strcmp(before, after) != 0) {
 				g_hash_table_add(left, g_steal_pointer(&before));

@@ -58,7 +58,8 @@ static char *clue_of(const struct side *side, const struct log *log, enum clue c
 	if (clue != CLUE_HARDWARE)
 		return g_strdup(log_fact(log, keys[__builtin_ctz(clue)]));
 	processor = machine_processor(log);
-	return log_fact(log, "board") ? g_strconcat(log_fact(log, "board"), "\n", processor, NULL) : NULL;
+	return log_fact(log, "board") ? g_strconcat(log_fact(log, "board"), "\n", processor, NULL)
+				      : NULL;
 }
 
 /* NULL if the log lacks one of the clues. */
@@ -94,10 +95,12 @@ static bool are_different_machines(const struct log *a, const struct log *b)
 {
 	const char *key = log_fact(a, "serial") && log_fact(b, "serial") ? "serial" : "uuid";
 
-	return log_fact(a, key) && log_fact(b, key) && strcmp(log_fact(a, key), log_fact(b, key)) != 0;
+	return log_fact(a, key) && log_fact(b, key) &&
+	       strcmp(log_fact(a, key), log_fact(b, key)) != 0;
 }
 
-static void add_pair(struct pairing *p, const struct log *before, const struct log *after, const char *matched_by)
+static void add_pair(struct pairing *p, const struct log *before, const struct log *after,
+		     const char *matched_by)
 {
 	struct pair *pair = g_new0(struct pair, 1);
 	const struct log *named = after ? after : before;
@@ -119,7 +122,8 @@ static bool is_paired(const struct pairing *p, const struct log *log)
 
 static void apply_rule(struct pairing *p, unsigned int clues, const char *words)
 {
-	g_autoptr(grouping) before = group_by(&p->diff->before, clues), after = group_by(&p->diff->after, clues);
+	g_autoptr(grouping) before = group_by(&p->diff->before, clues),
+			    after = group_by(&p->diff->after, clues);
 
 	for (guint i = 0; i < after->groups->len; i++) {
 		const GPtrArray *new = after->groups->pdata[i];
@@ -127,7 +131,8 @@ static void apply_rule(struct pairing *p, unsigned int clues, const char *words)
 		const GPtrArray *old = grouping_find(before, key);
 
 		if (old && old->len == 1 && new->len == 1 && !is_paired(p, old->pdata[0]) &&
-		    !is_paired(p, new->pdata[0]) && !are_different_machines(old->pdata[0], new->pdata[0]))
+		    !is_paired(p, new->pdata[0]) &&
+		    !are_different_machines(old->pdata[0], new->pdata[0]))
 			add_pair(p, old->pdata[0], new->pdata[0], words);
 	}
 }
@@ -135,7 +140,8 @@ static void apply_rule(struct pairing *p, unsigned int clues, const char *words)
 /* A machine may have run more than once. Each later run is held against its last earlier one. */
 static void pair_further_runs(struct pairing *p, unsigned int clues)
 {
-	g_autoptr(grouping) before = group_by(&p->diff->before, clues), after = group_by(&p->diff->after, clues);
+	g_autoptr(grouping) before = group_by(&p->diff->before, clues),
+			    after = group_by(&p->diff->after, clues);
 
 	for (guint i = 0; i < after->groups->len; i++) {
 		const GPtrArray *new = after->groups->pdata[i];
@@ -164,7 +170,8 @@ void diff_pair_machines(struct diff *diff)
 	const GPtrArray *before = diff->before.logs, *after = diff->after.logs;
 	struct pairing p = { diff, pair_of };
 
-	if (!g_file_test(diff->before.path, G_FILE_TEST_IS_DIR) && !g_file_test(diff->after.path, G_FILE_TEST_IS_DIR))
+	if (!g_file_test(diff->before.path, G_FILE_TEST_IS_DIR) &&
+	    !g_file_test(diff->after.path, G_FILE_TEST_IS_DIR))
 		add_pair(&p, before->pdata[0], after->pdata[0], "the command line");
 	for (size_t i = 0; i < COUNT(rules) && diff->pairs->len < MIN(before->len, after->len); i++)
 		apply_rule(&p, rules[i].clues, rules[i].words);

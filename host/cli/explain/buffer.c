@@ -87,13 +87,15 @@ static void list_records(const struct listing *l, unsigned int format)
 		struct record_line line = { l, offset, l->focus - offset < size };
 
 		if (offset + (RECORDS_AROUND + 1) * size > l->focus)
-			pebs_format(&reader.record, format, &pebs_layouts[0], print_first_line, &line);
+			pebs_format(&reader.record, format, &pebs_layouts[0], print_first_line,
+				    &line);
 		after += offset > l->focus;
 		offset += size;
 	}
 	if (result != PEBS_OK)
 		print_line(l, offset, l->focus >= offset,
-			   result == PEBS_END ? "(the end of the buffer)" : pebs_result_text(result));
+			   result == PEBS_END ? "(the end of the buffer)"
+					      : pebs_result_text(result));
 }
 
 static void list_words(const struct listing *l, const char *const *names, size_t words)
@@ -105,8 +107,8 @@ static void list_words(const struct listing *l, const char *const *names, size_t
 		g_autoptr(GString) text = g_string_new(NULL);
 
 		for (size_t i = 0; i < words && at + 8 * i + 8 <= l->size; i++)
-			g_string_append_printf(text, "%s%s0x%llx", i ? " " : "", names ? names[i] : "",
-					       le64(l->bytes + at + 8 * i));
+			g_string_append_printf(text, "%s%s0x%llx", i ? " " : "",
+					       names ? names[i] : "", le64(l->bytes + at + 8 * i));
 		print_line(l, at, at == row * row_size, text->str);
 	}
 }
@@ -123,7 +125,8 @@ void explain_buffer(FILE *out, const struct buffer *buffer, const struct symbols
 	if (!strcmp(buffer->suffix, "pt"))
 		list_packets(&l);
 	else if (g_str_has_prefix(buffer->suffix, "pebs") &&
-		 g_ascii_string_to_unsigned(buffer->suffix + strlen("pebs"), 10, 0, PEBS_FORMAT_ARCH, &format, NULL) &&
+		 g_ascii_string_to_unsigned(buffer->suffix + strlen("pebs"), 10, 0,
+					    PEBS_FORMAT_ARCH, &format, NULL) &&
 		 pebs_format_known((unsigned int)format))
 		list_records(&l, (unsigned int)format);
 	else if (!strcmp(buffer->suffix, "bts") || !strcmp(buffer->suffix, "lbr"))

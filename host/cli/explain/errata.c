@@ -34,7 +34,8 @@ static void print_other_parts(FILE *out, enum erratum_name name)
 
 	for (const struct erratum *row = erratum_rows(name); row->id; row++) {
 		if (count++ < PARTS_NAMED)
-			fprintf(out, "%s%s (%s)", count > 1 ? ", " : "    Of other parts: ", row->id,
+			fprintf(out, "%s%s (%s)",
+				count > 1 ? ", " : "    Of other parts: ", row->id,
 				model_row_name(row->model, row->core));
 	}
 	if (count > PARTS_NAMED)
@@ -55,7 +56,8 @@ void explain_errata(FILE *out, const struct log *log, const char *id, const stru
 			struct symptom symptom = erratum_symptom(name);
 			const struct erratum *row = erratum_of(&caps, name);
 
-			if (!symptom.checks || !globs_match(symptom.checks, id) || !!row != of_this_part)
+			if (!symptom.checks || !globs_match(symptom.checks, id) ||
+			    !!row != of_this_part)
 				continue;
 			fputs(heading, out);
 			heading = "";

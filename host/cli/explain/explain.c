@@ -16,7 +16,8 @@ static bool is(const struct remark *detail, const char *key)
 	return !strcmp(detail->key, key);
 }
 
-static void add_addresses(struct addresses *found, const struct symbols *symbols, const char *text, size_t most)
+static void add_addresses(struct addresses *found, const struct symbols *symbols, const char *text,
+			  size_t most)
 {
 	u64 address;
 
@@ -92,8 +93,10 @@ static void print_message(FILE *out, const struct point *point, const struct sym
 {
 	bool whole = buffer && buffer->bytes, is_trace = whole && !strcmp(buffer->suffix, "pt");
 
-	for (const struct remark *d = point->details; d < point->details + point->detail_count; d++) {
-		if (remark_is_raw(d) || is(d, "buffer") || (whole && is(d, "hex")) || (is_trace && is_packet(d)))
+	for (const struct remark *d = point->details; d < point->details + point->detail_count;
+	     d++) {
+		if (remark_is_raw(d) || is(d, "buffer") || (whole && is(d, "hex")) ||
+		    (is_trace && is_packet(d)))
 			continue;
 		fprintf(out, "  %s%s", d->key, *d->key ? ": " : "");
 		symbols_print(out, symbols, d->value);
@@ -110,7 +113,8 @@ static void explain_failure(FILE *out, const struct log *log, const struct failu
 	struct buffer *buffer = failure_buffer(log, failure);
 	const char *summary = check_summary(point->id);
 
-	fprintf(out, "\n%s %s%s%s\n", point->verdict == POINT_FAIL ? "FAIL" : point_verdict_name(point->verdict),
+	fprintf(out, "\n%s %s%s%s\n",
+		point->verdict == POINT_FAIL ? "FAIL" : point_verdict_name(point->verdict),
 		point->id, *point->reason ? ": " : "", point->reason);
 	if (summary)
 		fprintf(out, "  checks: %s\n", summary);
@@ -158,7 +162,8 @@ int explain_main(int argc, char **argv)
 {
 	g_autofree char *boot = NULL, *symbols_path = NULL, *globs = NULL, *why = NULL;
 	const GOptionEntry options[] = {
-		{ "check", 0, 0, G_OPTION_ARG_STRING, &globs, "Only the checks that match", "GLOBS" },
+		{ "check", 0, 0, G_OPTION_ARG_STRING, &globs, "Only the checks that match",
+		  "GLOBS" },
 		LOG_BOOT_OPTION(&boot),
 		SYMBOLS_OPTION(&symbols_path),
 		{ 0 },
@@ -167,9 +172,10 @@ int explain_main(int argc, char **argv)
 	enum exit_status status;
 	struct log *log;
 
-	cli_options(&argc, &argv, options, "LOG",
-		    "Gives each failure in a log with its addresses as symbols, the instructions there,\n"
-		    "the buffer around the fault, and the errata that resemble it. - is stdin.");
+	cli_options(
+		&argc, &argv, options, "LOG",
+		"Gives each failure in a log with its addresses as symbols, the instructions there,\n"
+		"the buffer around the fault, and the errata that resemble it. - is stdin.");
 	if (argc != 2)
 		cli_die(STATUS_USAGE, "explain takes one log, or - for standard input");
 	log = log_read(argv[1], log_parse_boot(boot));

@@ -7,7 +7,8 @@
 #include "host/cli/report/machine.h"
 
 /* Explains the failures of checks that match `globs`, or all for NULL. `symbols` may be NULL. */
-void explain_log(FILE *out, const struct log *log, const struct symbols *symbols, const char *globs);
+void explain_log(FILE *out, const struct log *log, const struct symbols *symbols,
+		 const char *globs);
 
 /* Its parts. The buffer must be whole. */
 void explain_buffer(FILE *out, const struct buffer *buffer, const struct symbols *symbols);

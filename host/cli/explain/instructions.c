@@ -19,17 +19,21 @@ static size_t decode_x86(const u8 *bytes, size_t size, u64 address, char *text)
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	if (!text)
-		return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &instruction))
-			       ? instruction.length : 1;
+		return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size,
+								  &instruction))
+			       ? instruction.length
+			       : 1;
 	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &instruction, operands))) {
 		g_snprintf(text, TEXT_SIZE, "db 0x%02x", *bytes);
 		return 1;
 	}
 	ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, (ZyanUPointer)ZYDIS_PADDING_DISABLED);
-	ZydisFormatterFormatInstruction(&formatter, &instruction, operands, instruction.operand_count_visible,
-					text, TEXT_SIZE, address, NULL);
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+				  (ZyanUPointer)ZYDIS_PADDING_DISABLED);
+	ZydisFormatterFormatInstruction(&formatter, &instruction, operands,
+					instruction.operand_count_visible, text, TEXT_SIZE, address,
+					NULL);
 	return instruction.length;
 }
 
@@ -42,7 +46,8 @@ static size_t decode_power(const u8 *bytes, size_t size, u64 address, char *text
 		g_strlcpy(text, "(not decoded)", TEXT_SIZE);
 	if (text && cs_open(CS_ARCH_PPC, CS_MODE_64 | CS_MODE_BIG_ENDIAN, &handle) == CS_ERR_OK) {
 		if (cs_disasm(handle, bytes, size, address, 1, &instruction)) {
-			g_snprintf(text, TEXT_SIZE, "%s %s", instruction->mnemonic, instruction->op_str);
+			g_snprintf(text, TEXT_SIZE, "%s %s", instruction->mnemonic,
+				   instruction->op_str);
 			g_strchomp(text);
 			cs_free(instruction, 1);
 		}
@@ -55,10 +60,12 @@ static size_t decode(const struct symbols *s, u64 address, char *text)
 {
 	size_t offset = address - s->code_start;
 
-	return (s->is_power ? decode_power : decode_x86)(s->code + offset, s->code_size - offset, address, text);
+	return (s->is_power ? decode_power : decode_x86)(s->code + offset, s->code_size - offset,
+							 address, text);
 }
 
-/* Where to start so that a few instructions precede the address. Only a label is sure to start one. */
+/* Where to start so that a few instructions precede the address. Only a label is sure to start one.
+ */
 static u64 window_start(const struct symbols *s, u64 address)
 {
 	const struct symbol *label = symbols_find(s, address);
@@ -70,7 +77,8 @@ static u64 window_start(const struct symbols *s, u64 address)
 	if (earlier && strchr(label->name, '.'))
 		at = earlier->address;
 	for (at = MAX(at, s->code_start); at <= address; at += decode(s, at, NULL)) {
-		if (label && at > label->address && starts[(count - 1) % COUNT(starts)] < label->address)
+		if (label && at > label->address &&
+		    starts[(count - 1) % COUNT(starts)] < label->address)
 			break;
 		starts[count++ % COUNT(starts)] = at;
 	}
@@ -80,7 +88,8 @@ static u64 window_start(const struct symbols *s, u64 address)
 }
 
 /* Returns the instruction's size. */
-static size_t print_instruction(FILE *out, const struct symbols *s, u64 at, const u64 *addresses, size_t count)
+static size_t print_instruction(FILE *out, const struct symbols *s, u64 at, const u64 *addresses,
+				size_t count)
 {
 	const struct symbol *label = symbols_find(s, at);
 	char text[TEXT_SIZE];

@@ -25,7 +25,8 @@ static const u8 *section_bytes(const struct symbols *s, const GElf_Shdr *header)
 	gsize size;
 	const u8 *file = g_bytes_get_data(s->file, &size);
 
-	if (header->sh_type == SHT_NOBITS || header->sh_offset > size || header->sh_size > size - header->sh_offset)
+	if (header->sh_type == SHT_NOBITS || header->sh_offset > size ||
+	    header->sh_size > size - header->sh_offset)
 		return NULL;
 	return file + header->sh_offset;
 }
@@ -58,7 +59,8 @@ static bool read_elf(struct symbols *s, Elf *elf)
 	if (!elf || !gelf_getehdr(elf, &file))
 		return false;
 	s->is_power = file.e_machine == EM_PPC64;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+	for (Elf_Scn *section = NULL;
+	     (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
 		if (header.sh_type == SHT_SYMTAB)
 			read_symbol_table(s, elf, section, header.sh_link);
 		if (header.sh_flags & SHF_EXECINSTR && !s->code && section_bytes(s, &header)) {
@@ -79,7 +81,8 @@ static char *read_build_id(const struct symbols *s, Elf *elf)
 	GString *id = g_string_new(NULL);
 	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+	for (Elf_Scn *section = NULL;
+	     (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
 		const u8 *bytes = section_bytes(s, &header);
 		u64 offset = address - header.sh_addr;
 
@@ -103,7 +106,8 @@ static bool is_same_build(const struct symbols *s, Elf *elf, const struct log *l
 	if (wanted.length || *id)
 		return span_is(wanted, id);
 	return s->is_power == !!strstr(build, "arch ppc") &&
-	       memmem(g_bytes_get_data(s->file, NULL), g_bytes_get_size(s->file), version, strlen(version) + 1);
+	       memmem(g_bytes_get_data(s->file, NULL), g_bytes_get_size(s->file), version,
+		      strlen(version) + 1);
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -138,7 +142,8 @@ struct symbols *symbols_load(const struct log *log, const char *path, char **why
 		return NULL;
 	}
 	if (!path)
-		path = installed = files_companion(strstr(build, "arch ppc") ? "pmucheck-ppc.sym" : "pmucheck-x86.sym");
+		path = installed = files_companion(strstr(build, "arch ppc") ? "pmucheck-ppc.sym"
+									     : "pmucheck-x86.sym");
 	s = g_new0(struct symbols, 1);
 	s->file = files_read(path, SYMBOLS_SIZE_MAX);
 	s->list = g_array_new(FALSE, FALSE, sizeof(struct symbol));
@@ -146,10 +151,12 @@ struct symbols *symbols_load(const struct log *log, const char *path, char **why
 	elf_version(EV_CURRENT);
 	elf = elf_memory((char *)g_bytes_get_data(s->file, NULL), g_bytes_get_size(s->file));
 	if (!read_elf(s, elf))
-		*why = g_strdup_printf("%s does not hold the symbols of a pmucheck firmware", installed ? "the installation" : path);
+		*why = g_strdup_printf("%s does not hold the symbols of a pmucheck firmware",
+				       installed ? "the installation" : path);
 	else if (!is_same_build(s, elf, log))
-		*why = g_strdup_printf("%s are of another build than the log's (%s); give that build's with --symbols",
-				       installed ? "the installed symbols" : "those symbols", build);
+		*why = g_strdup_printf(
+			"%s are of another build than the log's (%s); give that build's with --symbols",
+			installed ? "the installed symbols" : "those symbols", build);
 	elf_end(elf);
 	if (*why)
 		g_clear_pointer(&s, symbols_free);

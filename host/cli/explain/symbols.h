@@ -15,7 +15,7 @@ struct symbol {
 struct symbols {
 	GBytes *file;
 	bool is_power;
-	GArray *list;	/* struct symbol, by address */
+	GArray *list; /* struct symbol, by address */
 	GStringChunk *names;
 	u64 start, end; /* of the image */
 	u64 code_start;
@@ -31,7 +31,10 @@ struct symbols *symbols_load(const struct log *log, const char *path, char **why
 void symbols_free(struct symbols *s);
 
 #define SYMBOLS_OPTION(text)                                                                       \
-	{ "symbols", 0, 0, G_OPTION_ARG_FILENAME, text, "The symbols of the build that wrote the log, if that is another", "FILE" }
+	{                                                                                          \
+		"symbols", 0, 0, G_OPTION_ARG_FILENAME, text,                                      \
+			"The symbols of the build that wrote the log, if that is another", "FILE"  \
+	}
 
 /* The last symbol at or before an address in the image, or NULL. `s` may be NULL. */
 const struct symbol *symbols_find(const struct symbols *s, u64 address);

@@ -72,7 +72,8 @@ static bool has_checksum(const struct capture *c, size_t size)
 {
 	const char *key = strstr(c->unsettled->str + c->unsettled->len - size - 1, REPORT_CRC_KEY);
 
-	return key && strspn(key + strlen(REPORT_CRC_KEY), "0123456789abcdef") >= TAP_CHECKSUM_DIGITS;
+	return key &&
+	       strspn(key + strlen(REPORT_CRC_KEY), "0123456789abcdef") >= TAP_CHECKSUM_DIGITS;
 }
 
 static bool holds_report(const struct capture *c)

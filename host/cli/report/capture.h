@@ -19,7 +19,7 @@ struct capture {
 	unsigned int reports; /* format lines among those, whole or cut */
 	bool damaged, closed; /* a boot among them is, and has reached its last line */
 	unsigned int lines_after_close;
-	bool intact;	      /* the latest line ended an intact boot */
+	bool intact; /* the latest line ended an intact boot */
 };
 
 struct capture *capture_new(void);

@@ -8,7 +8,13 @@ struct failed_point {
 	const struct point *point;
 };
 
-enum { TRAIT_BIOS, TRAIT_MICROCODE, TRAIT_BOARD, TRAIT_PROCESSOR, TRAITS };
+enum {
+	TRAIT_BIOS,
+	TRAIT_MICROCODE,
+	TRAIT_BOARD,
+	TRAIT_PROCESSOR,
+	TRAITS
+};
 
 static char *failure_key(const struct point *point)
 {
@@ -16,7 +22,8 @@ static char *failure_key(const struct point *point)
 	GString *key = g_string_append_c(g_string_new(point->id), ' ');
 
 	for (const char *p = what ? what : ""; *p; p++) {
-		if (!g_ascii_isdigit(*p) || (p > what && (g_ascii_isalpha(p[-1]) || p[-1] == '_'))) {
+		if (!g_ascii_isdigit(*p) ||
+		    (p > what && (g_ascii_isalpha(p[-1]) || p[-1] == '_'))) {
 			g_string_append_c(key, *p);
 			continue;
 		}
@@ -29,9 +36,11 @@ static char *failure_key(const struct point *point)
 static char *trait_of(const struct log *log, int trait)
 {
 	static const char *const names[TRAITS] = { "BIOS", "microcode", "board", "processor" };
-	g_autofree char *value = trait == TRAIT_MICROCODE   ? machine_microcode(log)
-				 : trait == TRAIT_PROCESSOR ? machine_processor(log)
-				 : g_strdup(log_fact(log, trait == TRAIT_BIOS ? "bios" : "board"));
+	g_autofree char *value =
+		trait == TRAIT_MICROCODE ? machine_microcode(log)
+		: trait == TRAIT_PROCESSOR
+			? machine_processor(log)
+			: g_strdup(log_fact(log, trait == TRAIT_BIOS ? "bios" : "board"));
 
 	return g_strdup_printf("%s %s", names[trait], value && *value ? value : "unknown");
 }
@@ -82,7 +91,8 @@ static struct cause *cause_new(const GPtrArray *kinds)
 
 static int compare_causes(const void *a, const void *b)
 {
-	return (int)(*(struct cause *const *)b)->logs->len - (int)(*(struct cause *const *)a)->logs->len;
+	return (int)(*(struct cause *const *)b)->logs->len -
+	       (int)(*(struct cause *const *)a)->logs->len;
 }
 
 static char *machines_key(const GPtrArray *failures)
@@ -90,7 +100,8 @@ static char *machines_key(const GPtrArray *failures)
 	GString *key = g_string_new(NULL);
 
 	for (guint i = 0; i < failures->len; i++)
-		g_string_append_printf(key, "%p", (void *)((struct failed_point *)failures->pdata[i])->log);
+		g_string_append_printf(key, "%p",
+				       (void *)((struct failed_point *)failures->pdata[i])->log);
 	return g_string_free(key, FALSE);
 }
 
@@ -109,7 +120,8 @@ GPtrArray *causes_find(struct log *const *logs, size_t count)
 			if (failure.point->verdict != POINT_FAIL)
 				continue;
 			g_ptr_array_add(failures, g_memdup2(&failure, sizeof(failure)));
-			grouping_add(alike, failure_key(failure.point), failures->pdata[failures->len - 1]);
+			grouping_add(alike, failure_key(failure.point),
+				     failures->pdata[failures->len - 1]);
 		}
 	}
 	for (size_t l = 0; l < count && failures->len; l++) {
@@ -117,7 +129,8 @@ GPtrArray *causes_find(struct log *const *logs, size_t count)
 			grouping_add(by_trait, trait_of(logs[l], trait), logs[l]);
 	}
 	for (guint i = 0; i < alike->groups->len; i++)
-		grouping_add(by_machines, machines_key(alike->groups->pdata[i]), alike->groups->pdata[i]);
+		grouping_add(by_machines, machines_key(alike->groups->pdata[i]),
+			     alike->groups->pdata[i]);
 	for (guint i = 0; i < by_machines->groups->len; i++) {
 		struct cause *cause = cause_new(by_machines->groups->pdata[i]);
 
@@ -133,7 +146,8 @@ char *log_names(const GPtrArray *logs, guint most)
 	GString *out = g_string_new(NULL);
 
 	for (guint i = 0; i < MIN(logs->len, most); i++)
-		g_string_append_printf(out, "%s%s", i ? ", " : "", ((struct log *)logs->pdata[i])->name);
+		g_string_append_printf(out, "%s%s", i ? ", " : "",
+				       ((struct log *)logs->pdata[i])->name);
 	if (logs->len > most)
 		g_string_append_printf(out, " and %u more", logs->len - most);
 	return g_string_free(out, FALSE);

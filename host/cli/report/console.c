@@ -39,7 +39,9 @@ static bool is_odd(char c)
 /* The next byte that is neither printable nor a line end. The compiler vectorizes a whole block. */
 static const char *find_odd_byte(const char *p, const char *end)
 {
-	enum { BLOCK = 64 };
+	enum {
+		BLOCK = 64
+	};
 
 	for (; end - p >= BLOCK; p += BLOCK) {
 		unsigned char any = 0;
@@ -74,8 +76,8 @@ static const char *find_hint(struct chunk *chunk, const char *p)
 			chunk->hash = find(chunk->hash + 1, end, '#');
 	}
 	if (chunk->version <= p) {
-		chunk->version = memmem(p, (size_t)(chunk->hash - p), VERSION_HINT,
-					strlen(VERSION_HINT));
+		chunk->version =
+			memmem(p, (size_t)(chunk->hash - p), VERSION_HINT, strlen(VERSION_HINT));
 		chunk->version = chunk->version ? chunk->version : chunk->hash;
 	}
 	return chunk->version;

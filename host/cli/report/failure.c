@@ -36,7 +36,8 @@ GArray *log_failures(const struct log *log)
 	for (const struct point *p = log->points; p < log->points + log->point_count; p++) {
 		size_t first = 0, told = 0;
 
-		if (p->verdict < POINT_UNFINISHED && !(p->verdict == POINT_KNOWN && point_detail(p, "what")))
+		if (p->verdict < POINT_UNFINISHED &&
+		    !(p->verdict == POINT_KNOWN && point_detail(p, "what")))
 			continue;
 		for (size_t i = 0; i < p->detail_count; i++) {
 			if (!strcmp(p->details[i].key, "at") && told++) {
@@ -52,7 +53,8 @@ GArray *log_failures(const struct log *log)
 static void add_hex(GByteArray *bytes, const char *p)
 {
 	for (; p[0] == ' ' && g_ascii_isxdigit(p[1]) && g_ascii_isxdigit(p[2]); p += 3) {
-		guint8 byte = (guint8)(g_ascii_xdigit_value(p[1]) << 4 | g_ascii_xdigit_value(p[2]));
+		guint8 byte =
+			(guint8)(g_ascii_xdigit_value(p[1]) << 4 | g_ascii_xdigit_value(p[2]));
 
 		g_byte_array_append(bytes, &byte, 1);
 	}
@@ -99,7 +101,8 @@ static GBytes *bytes_in_folder(const struct log *log, const char *folder, const 
 	gsize size;
 
 	if (!path || !is_plain_name(folder) || lstat(path, &info) || !S_ISREG(info.st_mode) ||
-	    (size_t)info.st_size > BUFFER_SIZE_MAX || !g_file_get_contents(path, &data, &size, NULL))
+	    (size_t)info.st_size > BUFFER_SIZE_MAX ||
+	    !g_file_get_contents(path, &data, &size, NULL))
 		return NULL;
 	return g_bytes_new_take(data, size);
 }
@@ -111,8 +114,9 @@ static void offer_bytes(struct buffer *b, const char *description, GBytes *bytes
 	const void *data = bytes ? g_bytes_get_data(bytes, &size) : NULL;
 
 	if (size && !b->bytes &&
-	    (!description || (size == number_of(description, "size", 10) &&
-			      libdeflate_crc32(0, data, size) == number_of(description, "sum", 16))))
+	    (!description ||
+	     (size == number_of(description, "size", 10) &&
+	      libdeflate_crc32(0, data, size) == number_of(description, "sum", 16))))
 		b->bytes = g_bytes_ref(bytes);
 	g_bytes_unref(bytes);
 }
@@ -130,7 +134,8 @@ static size_t marked_offset(const struct point *point)
 struct buffer *failure_buffer(const struct log *log, const struct failure *failure)
 {
 	const struct point *point = &failure->point;
-	const char *description = point_detail(point, "buffer"), *dump = point_detail(point, "dump");
+	const char *description = point_detail(point, "buffer"),
+		   *dump = point_detail(point, "dump");
 	g_auto(GStrv) path = g_strsplit_set(dump ? dump : "", "/\\", 0);
 	guint depth = g_strv_length(path);
 	g_autofree char *name = description ? g_strndup(description, strcspn(description, " "))
@@ -151,9 +156,11 @@ struct buffer *failure_buffer(const struct log *log, const struct failure *failu
 	if (point_detail(point, "data"))
 		b->absent = "it was damaged on the way: its checksum does not match";
 	else if (dump)
-		b->absent = "it was saved on the stick, and no intact copy is in its folder beside this log";
+		b->absent =
+			"it was saved on the stick, and no intact copy is in its folder beside this log";
 	else
-		b->absent = "the log has only an excerpt; run again with dump=serial, or with a stick";
+		b->absent =
+			"the log has only an excerpt; run again with dump=serial, or with a stick";
 	return b;
 }
 
@@ -196,7 +203,8 @@ static struct buffer *choose_buffer(const struct log *log, const char *kind, con
 		cli_die(STATUS_USAGE, "%s is a log, and names no %s buffer%s%s", log->name, kind,
 			*wanted ? " like " : "", wanted);
 	if (found->len > 1)
-		cli_die(STATUS_USAGE, "%s has several buffers; give --buffer one of:%s", log->name, names->str);
+		cli_die(STATUS_USAGE, "%s has several buffers; give --buffer one of:%s", log->name,
+			names->str);
 	return g_ptr_array_steal_index(found, 0);
 }
 

@@ -39,6 +39,9 @@ void buffer_free(struct buffer *buffer);
 int buffer_open(const char *path, const char *kind, const char *wanted, char **name);
 
 #define BUFFER_OPTION(text)                                                                        \
-	{ "buffer", 0, 0, G_OPTION_ARG_STRING, text, "FILE is a log; take this check's buffer from it", "NAME" }
+	{                                                                                          \
+		"buffer", 0, 0, G_OPTION_ARG_STRING, text,                                         \
+			"FILE is a log; take this check's buffer from it", "NAME"                  \
+	}
 
 #endif

@@ -65,7 +65,8 @@ char *describe_outcomes(struct log *const *logs, size_t count)
 		left_out += logs[i]->left_out > 0;
 	}
 	if (partial)
-		g_string_append_printf(out, "; %zu with checks that ran on only some CPUs", partial);
+		g_string_append_printf(out, "; %zu with checks that ran on only some CPUs",
+				       partial);
 	if (left_out)
 		g_string_append_printf(out, "; %zu with cases left out", left_out);
 	return g_string_free(out, FALSE);
@@ -89,7 +90,8 @@ void markup_printf(FILE *out, const char *format, ...)
 
 enum exit_status format_write(enum format format, struct log *const *logs, size_t count)
 {
-	static format_fn *const writers[FORMAT_COUNT] = { format_text, format_tap, format_junit, format_json, format_html };
+	static format_fn *const writers[FORMAT_COUNT] = { format_text, format_tap, format_junit,
+							  format_json, format_html };
 
 	writers[format](stdout, logs, count);
 	for (size_t i = 0; i < count && format != FORMAT_TEXT; i++) {

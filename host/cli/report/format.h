@@ -13,10 +13,19 @@ format_fn format_text, format_tap, format_junit, format_json, format_html;
 
 #define FORMAT_NAMES "text|tap|junit|json|html"
 
-enum format { FORMAT_TEXT, FORMAT_TAP, FORMAT_JUNIT, FORMAT_JSON, FORMAT_HTML, FORMAT_COUNT };
+enum format {
+	FORMAT_TEXT,
+	FORMAT_TAP,
+	FORMAT_JUNIT,
+	FORMAT_JSON,
+	FORMAT_HTML,
+	FORMAT_COUNT
+};
 
 #define FORMAT_OPTION(text)                                                                        \
-	{ "format", 'f', 0, G_OPTION_ARG_STRING, text, "What to write (text)", FORMAT_NAMES }
+	{                                                                                          \
+		"format", 'f', 0, G_OPTION_ARG_STRING, text, "What to write (text)", FORMAT_NAMES  \
+	}
 
 /* NULL means text. An unknown name ends the program with STATUS_USAGE. */
 enum format format_find(const char *name);
@@ -37,7 +46,8 @@ static inline const char *plural(size_t count)
 
 /* For a terminal: a log's verdict line, some of its facts, and a point's details. */
 void print_verdict(FILE *out, const struct log *log);
-void print_facts(FILE *out, int indent, const struct log *log, bool (*wanted)(const struct remark *));
+void print_facts(FILE *out, int indent, const struct log *log,
+		 bool (*wanted)(const struct remark *));
 void print_details(FILE *out, int indent, const struct point *point);
 
 /* "key: value" or the bare value, as a new string. */

@@ -68,9 +68,27 @@ static void print_complaints(FILE *out, struct log *const *logs, size_t count)
 		const GPtrArray *group = alike->groups->pdata[i];
 		const char *text = log_complaint(group->pdata[0]);
 
-		markup_printf(out, "<section><h3>%c%s</h3>", g_ascii_toupper(*text), text + !!*text);
+		markup_printf(out, "<section><h3>%c%s</h3>", g_ascii_toupper(*text),
+			      text + !!*text);
 		html_names(out, group);
 		fputs("</section>\n", out);
+	}
+}
+
+static void print_known(FILE *out, const struct table *t)
+{
+	g_autoptr(grouping) known = table_known(t);
+
+	for (guint i = 0; i < known->groups->len; i++) {
+		const GPtrArray *points = known->groups->pdata[i];
+		const struct point *point = points->pdata[0];
+
+		fputs(i ? "" : "<h2>Known failures</h2>\n", out);
+		markup_printf(out, "<div class=item><code>%s</code> %s", point->id, point->reason);
+		if (t->log_count > 1)
+			fprintf(out, " <span class=dim>(%u machine%s)</span>", points->len,
+				plural(points->len));
+		fputs("</div>\n", out);
 	}
 }
 
@@ -80,7 +98,8 @@ static char *point_notes(const struct point *point)
 	GString *text = g_string_new(NULL);
 
 	if (*point->reason)
-		g_string_append_printf(text, "%s: %s\n", point_verdict_name(point->verdict), point->reason);
+		g_string_append_printf(text, "%s: %s\n", point_verdict_name(point->verdict),
+				       point->reason);
 	for (size_t i = 0; i < point->detail_count; i++) {
 		const struct remark *detail = &point->details[i];
 		struct exception other;
@@ -105,6 +124,8 @@ static void print_notes(FILE *out, const struct table *t, const struct row *row)
 		if (t->log_count <= DETAILED_MAX && point->verdict != POINT_FAIL) {
 			markup_printf(out, "<p class=dim>%s%s%s</p>", t->logs[l]->name,
 				      *point->reason ? ": " : "", point->reason);
+			if (point_detail(point, "what"))
+				markup_printf(out, "<p>%s</p>", point_detail(point, "what"));
 			html_details(out, point);
 		} else if (*point->reason || point->partial || point->left_out) {
 			grouping_add(alike, point_notes(point), &row->points[l]);
@@ -145,7 +166,8 @@ static void print_check(FILE *out, const struct table *t, const struct row *row)
 		partial += point->partial;
 		left_out += point->left_out;
 		opens |= *point->reason || point->partial || point->left_out ||
-			 (point->detail_count && t->log_count <= DETAILED_MAX && point->verdict != POINT_FAIL);
+			 (point->detail_count && t->log_count <= DETAILED_MAX &&
+			  point->verdict != POINT_FAIL);
 	}
 	fputs(opens ? "<details class=item><summary>" : "<div class=\"item plain\">", out);
 	markup_printf(out, "<code>%s</code>", row->id);
@@ -165,17 +187,20 @@ void format_html(FILE *out, struct log *const *logs, size_t count)
 {
 	struct table *t = table_new(logs, count);
 	g_autofree char *answer = describe_answer(logs, count);
-	g_autofree char *counts = count > 1 ? describe_outcomes(logs, count) : log_describe_counts(logs[0]);
+	g_autofree char *counts =
+		count > 1 ? describe_outcomes(logs, count) : log_describe_counts(logs[0]);
 
 	html_open(out, worst_outcome(logs, count), answer);
-	markup_printf(out, "<p><b class=%s>%s</b>: %s.</p>\n", outcome_name(worst_outcome(logs, count)),
+	markup_printf(out, "<p><b class=%s>%s</b>: %s.</p>\n",
+		      outcome_name(worst_outcome(logs, count)),
 		      outcome_name(worst_outcome(logs, count)), counts);
 	html_simulated(out, logs, count);
 	print_failures(out, logs, count);
 	print_complaints(out, logs, count);
 	html_grid(out, logs, count);
-	fprintf(out, "<details%s><summary><h2>All %u checks</h2></summary>\n", count == 1 ? " open" : "",
-		t->rows->len);
+	print_known(out, t);
+	fprintf(out, "<details%s><summary><h2>All %u checks</h2></summary>\n",
+		count == 1 ? " open" : "", t->rows->len);
 	for (guint r = 0; r < t->rows->len; r++)
 		print_check(out, t, t->rows->pdata[r]);
 	fputs("</details>\n", out);

@@ -16,9 +16,9 @@ static json_t *remarks_json(const struct remark *remarks, size_t count)
 
 static json_t *point_json(const struct point *p)
 {
-	json_t *json = json_pack("{ss ss ss*}", "id", p->id, "verdict",
-				 point_verdict_name(p->verdict), "reason",
-				 *p->reason ? p->reason : NULL);
+	json_t *json =
+		json_pack("{ss ss ss*}", "id", p->id, "verdict", point_verdict_name(p->verdict),
+			  "reason", *p->reason ? p->reason : NULL);
 
 	if (p->partial)
 		json_object_set_new(json, "partial", json_true());
@@ -41,11 +41,10 @@ static json_t *log_json(const struct log *log)
 	for (size_t i = 0; i < log->point_count; i++)
 		json_array_append_new(checks, point_json(&log->points[i]));
 	return json_pack("{ss ss si sb ss? sI sI so so so}", "name", log->name, "verdict",
-			 outcome_name(log->outcome), "status",
-			 outcome_status(log->outcome), "intact", log->intact, "problem",
-			 log->problem, "boot", (json_int_t)log->boot, "boots",
-			 (json_int_t)log->boots, "counts", counts, "facts",
-			 remarks_json(log->facts, log->fact_count), "checks", checks);
+			 outcome_name(log->outcome), "status", outcome_status(log->outcome),
+			 "intact", log->intact, "problem", log->problem, "boot",
+			 (json_int_t)log->boot, "boots", (json_int_t)log->boots, "counts", counts,
+			 "facts", remarks_json(log->facts, log->fact_count), "checks", checks);
 }
 
 void format_json(FILE *out, struct log *const *logs, size_t count)

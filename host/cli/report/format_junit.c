@@ -1,6 +1,6 @@
 /*
- * JUnit XML: a suite for each log and a case for each check. What a check did not cover is a skipped
- * case of its own, and a log that is damaged or exercised nothing is an error.
+ * JUnit XML: a suite for each log and a case for each check. What a check did not cover is a
+ * skipped case of its own, and a log that is damaged or exercised nothing is an error.
  */
 #include <string.h>
 
@@ -29,7 +29,8 @@ static void count_log(struct totals *sum, const struct log *log)
 
 	for (size_t i = 0; i < log->point_count; i++) {
 		for (size_t d = 0; d < log->points[i].detail_count; d++) {
-			g_autofree char *gap = gap_name(&log->points[i], &log->points[i].details[d]);
+			g_autofree char *gap =
+				gap_name(&log->points[i], &log->points[i].details[d]);
 
 			gaps += gap != NULL;
 		}
@@ -112,7 +113,9 @@ static void print_suite(FILE *out, const struct log *log)
 		print_case(out, suite, &log->points[i]);
 	if (log_complaint(log))
 		print_case(out, suite,
-			   &(struct point){ .id = "log", .reason = log_complaint(log), .verdict = POINT_UNFINISHED });
+			   &(struct point){ .id = "log",
+					    .reason = log_complaint(log),
+					    .verdict = POINT_UNFINISHED });
 	fputs("</testsuite>\n", out);
 }
 

@@ -1,4 +1,5 @@
-/* Clean TAP. Parsers know nothing of the checksum, and take skips for passes, so damage and a run that exercised nothing are spelled out in their terms. */
+/* Clean TAP. Parsers know nothing of the checksum, and take skips for passes, so damage and a run
+ * that exercised nothing are spelled out in their terms. */
 #include "host/cli/report/format.h"
 
 char *tap_name(const char *name)

@@ -13,8 +13,8 @@
 static void print_remark(FILE *out, int indent, const struct remark *remark)
 {
 	if (!remark_is_raw(remark))
-	fprintf(out, "%*s%s%s%s\n", indent, "", remark->key, *remark->key ? ": " : "",
-		remark->value);
+		fprintf(out, "%*s%s%s%s\n", indent, "", remark->key, *remark->key ? ": " : "",
+			remark->value);
 }
 
 static const char *cell_text(const struct point *point)
@@ -71,7 +71,8 @@ static void print_log(FILE *out, const struct log *log)
 	print_verdict(out, log);
 }
 
-void print_facts(FILE *out, int indent, const struct log *log, bool (*wanted)(const struct remark *))
+void print_facts(FILE *out, int indent, const struct log *log,
+		 bool (*wanted)(const struct remark *))
 {
 	for (size_t i = 0; i < log->fact_count; i++) {
 		if (wanted(&log->facts[i]))
@@ -119,25 +120,16 @@ static void print_failures(FILE *out, const struct table *t)
 	}
 }
 
-/* Why failures were accepted, once for each check and reason. */
 static void print_known(FILE *out, const struct table *t)
 {
-	const char *heading = "\nKnown failures\n";
+	g_autoptr(grouping) known = table_known(t);
 
-	for (guint r = 0; r < t->rows->len; r++) {
-		const struct row *row = t->rows->pdata[r];
-		g_autoptr(grouping) reasons = grouping_new();
+	for (guint i = 0; i < known->groups->len; i++) {
+		const GPtrArray *points = known->groups->pdata[i];
+		const struct point *point = points->pdata[0];
 
-		for (size_t l = 0; l < t->log_count; l++) {
-			if (row->points[l] && row->points[l]->verdict == POINT_KNOWN)
-				grouping_add(reasons, g_strdup(row->points[l]->reason), row->points[l]);
-		}
-		for (guint i = 0; i < reasons->groups->len; i++, heading = "") {
-			const GPtrArray *points = reasons->groups->pdata[i];
-
-			fprintf(out, "%s%s, on %u machine%s: %s\n", heading, row->id, points->len,
-				plural(points->len), ((struct point *)points->pdata[0])->reason);
-		}
+		fprintf(out, "%s%s, on %u machine%s: %s\n", i ? "" : "\nKnown failures\n",
+			point->id, points->len, plural(points->len), point->reason);
 	}
 }
 

@@ -2,7 +2,7 @@
 
 #include "host/cli/report/causes.h"
 
-#define NAMES_SHOWN 6
+#define NAMES_SHOWN 24
 
 static const char *const style[] = {
 	":root { color-scheme: light dark; --ink: #1c2128; --dim: #59636e; --line: #d5dae0;",
@@ -76,7 +76,8 @@ void html_simulated(FILE *out, struct log *const *logs, size_t count)
 	if (simulated == count)
 		fputs("<p class=dim>Simulated, not real hardware.</p>\n", out);
 	else if (simulated)
-		fprintf(out, "<p class=dim>%zu of the %zu logs are simulated, not real hardware.</p>\n",
+		fprintf(out,
+			"<p class=dim>%zu of the %zu logs are simulated, not real hardware.</p>\n",
 			simulated, count);
 }
 
@@ -100,13 +101,15 @@ static size_t print_block(FILE *out, const struct point *point, size_t i, const 
 
 void html_details(FILE *out, const struct point *point)
 {
+	const char *headline = point_detail(point, "what");
 	bool in_list = false;
 
 	for (size_t i = 0; i < point->detail_count;) {
 		const struct remark *detail = &point->details[i];
 		bool block = has_key(point, i, "expected") || has_key(point, i, "context");
 
-		if (remark_is_raw(detail) || has_key(point, i, "hex")) {
+		if (remark_is_raw(detail) || has_key(point, i, "hex") ||
+		    detail->value == headline) {
 			i++;
 			continue;
 		}

@@ -11,7 +11,7 @@ void html_close(FILE *out);
 /* Says so if any of the logs is simulated. */
 void html_simulated(FILE *out, struct log *const *logs, size_t count);
 
-/* A point's details, with expected set against observed. */
+/* A point's details but its first "what", with expected set against observed. */
 void html_details(FILE *out, const struct point *point);
 
 /* The names of logs; all but the first few are folded away. */

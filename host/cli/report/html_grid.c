@@ -40,14 +40,18 @@ struct machine_row {
 static enum mark mark_of(const struct point *point)
 {
 	static const enum mark by_verdict[POINT_VERDICT_COUNT] = {
-		[POINT_PASS] = MARK_PASS,	      [POINT_SKIP] = MARK_SKIP,
-		[POINT_KNOWN] = MARK_KNOWN,	      [POINT_INCONCLUSIVE] = MARK_INCONCLUSIVE,
-		[POINT_UNFINISHED] = MARK_UNFINISHED, [POINT_FAIL] = MARK_FAIL,
+		[POINT_PASS] = MARK_PASS,
+		[POINT_SKIP] = MARK_SKIP,
+		[POINT_KNOWN] = MARK_KNOWN,
+		[POINT_INCONCLUSIVE] = MARK_INCONCLUSIVE,
+		[POINT_UNFINISHED] = MARK_UNFINISHED,
+		[POINT_FAIL] = MARK_FAIL,
 	};
 
 	if (point->verdict == POINT_PASS && g_str_has_suffix(point->id, ".absent"))
 		return MARK_SKIP;
-	return point->partial && point->verdict == POINT_PASS ? MARK_PARTIAL : by_verdict[point->verdict];
+	return point->partial && point->verdict == POINT_PASS ? MARK_PARTIAL
+							      : by_verdict[point->verdict];
 }
 
 static struct machine_row row_of(const struct log *log)
@@ -78,7 +82,8 @@ static void list_facts(FILE *out, const struct log *log, bool (*wanted)(const st
 {
 	for (size_t i = 0; i < log->fact_count; i++) {
 		if (wanted ? wanted(&log->facts[i]) : !remark_is_raw(&log->facts[i]))
-			markup_printf(out, "<dt>%s</dt><dd>%s</dd>", log->facts[i].key, log->facts[i].value);
+			markup_printf(out, "<dt>%s</dt><dd>%s</dd>", log->facts[i].key,
+				      log->facts[i].value);
 	}
 }
 
@@ -95,6 +100,7 @@ static void print_member(FILE *out, const struct log *log)
 static void print_machines(FILE *out, const GPtrArray *rows, bool open)
 {
 	const struct log *log = ((struct machine_row *)rows->pdata[0])->log;
+	const char *cpus = log_fact(log, "cpus");
 	const char *label = log_fact(log, "label"), *bios = log_fact(log, "bios");
 	g_autofree char *processor = machine_processor(log), *microcode = machine_microcode(log);
 	g_autofree char *counts = log_describe_counts(log), *boots = log_describe_boots(log);
@@ -106,8 +112,9 @@ static void print_machines(FILE *out, const GPtrArray *rows, bool open)
 	else if (label)
 		markup_printf(out, " (%s)", label);
 	if (bios)
-		markup_printf(out, "<small>%s%s%s; BIOS %s</small>", processor,
-			      *microcode ? ", microcode " : "", microcode, bios);
+		markup_printf(out, "<small>%s%s%s; BIOS %s; %s CPUs, %zu checks passed</small>",
+			      processor, *microcode ? ", microcode " : "", microcode, bios,
+			      cpus ? cpus : "no", log->counts[POINT_PASS]);
 	markup_printf(out, "</summary><dl><dt>checks</dt><dd>%s</dd>", counts);
 	if (boots && rows->len == 1)
 		markup_printf(out, "<dt>boots</dt><dd>%s</dd>", boots);
@@ -127,7 +134,9 @@ static unsigned int print_table(FILE *out, const GPtrArray *rows, size_t machine
 	for (guint i = 0; i < rows->len; i++) {
 		const struct machine_row *row = rows->pdata[i];
 
-		grouping_add(alike, machines > UNGROUPED_MAX ? row_key(row) : g_strdup_printf("%u", i), row);
+		grouping_add(alike,
+			     machines > UNGROUPED_MAX ? row_key(row) : g_strdup_printf("%u", i),
+			     row);
 		for (unsigned int f = 0; f < CHECK_FAMILIES; f++)
 			families |= row->marks[f] ? 1U << f : 0;
 	}
@@ -146,8 +155,9 @@ static unsigned int print_table(FILE *out, const GPtrArray *rows, size_t machine
 			if (!(families >> f & 1))
 				continue;
 			used |= 1U << row->marks[f];
-			fprintf(out, "<td class=%s title=\"%s\">%s%.0u</td>", marks[row->marks[f]].class,
-				marks[row->marks[f]].meaning, marks[row->marks[f]].sign, row->failures[f]);
+			fprintf(out, "<td class=%s title=\"%s\">%s%.0u</td>",
+				marks[row->marks[f]].class, marks[row->marks[f]].meaning,
+				marks[row->marks[f]].sign, row->failures[f]);
 		}
 		fputs("</tr>\n", out);
 	}
@@ -169,7 +179,8 @@ void html_grid(FILE *out, struct log *const *logs, size_t count)
 				continue;
 			rows[l] = row_of(logs[l]);
 			grouping_add(by_architecture,
-				     g_strdup(build && strstr(build, "arch ppc") ? "ppc" : "x86"), &rows[l]);
+				     g_strdup(build && strstr(build, "arch ppc") ? "ppc" : "x86"),
+				     &rows[l]);
 		}
 	}
 	fprintf(out, "<h2>%s by unit</h2>\n", count > 1 ? "Machines" : "The machine");

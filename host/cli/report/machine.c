@@ -37,7 +37,8 @@ const char *check_family_name(unsigned int family)
 
 bool check_exercises(const char *id)
 {
-	return strcmp(check_family_name(check_family(id)), "Machine") != 0 && !g_str_has_suffix(id, ".absent");
+	return strcmp(check_family_name(check_family(id)), "Machine") != 0 &&
+	       !g_str_has_suffix(id, ".absent");
 }
 
 static bool has_member(const struct cpu_group *group, guint64 cpu)
@@ -85,12 +86,15 @@ GArray *machine_groups(const struct log *log)
 	g_array_set_clear_func(groups, clear_group);
 	for (size_t i = 0; i < log->fact_count; i++) {
 		const struct remark *fact = &log->facts[i];
-		const char *caps = i + 1 < log->fact_count && g_str_has_prefix(fact[1].key, "caps ") ? fact[1].value : "";
+		const char *caps = i + 1 < log->fact_count && g_str_has_prefix(fact[1].key, "caps ")
+					   ? fact[1].value
+					   : "";
 
 		if (!g_str_has_prefix(fact->key, "cpu ") || groups->len == MAX_CPUS)
 			continue;
 		/* A long list goes on in further pairs of lines. */
-		if (!group || strcmp(group->name, fact->value) != 0 || strcmp(group->caps, caps) != 0) {
+		if (!group || strcmp(group->name, fact->value) != 0 ||
+		    strcmp(group->caps, caps) != 0) {
 			g_array_set_size(groups, groups->len + 1);
 			group = &g_array_index(groups, struct cpu_group, groups->len - 1);
 			group->name = fact->value;
@@ -204,7 +208,8 @@ char *machine_processor(const struct log *log)
 
 bool remark_tells_kind(const struct remark *remark)
 {
-	static const char *const keys[] = { "simulated", "board", "bios", "hypervisor", "build", NULL };
+	static const char *const keys[] = { "simulated",  "board", "bios",
+					    "hypervisor", "build", NULL };
 
 	return g_strv_contains(keys, remark->key) || g_str_has_prefix(remark->key, "cpu ");
 }
@@ -222,7 +227,8 @@ char *machine_kind(const struct log *log)
 
 	for (size_t i = 0; i < log->fact_count; i++) {
 		if (remark_tells_kind(&log->facts[i]))
-			g_string_append_printf(kind, "%s: %s\n", log->facts[i].key, log->facts[i].value);
+			g_string_append_printf(kind, "%s: %s\n", log->facts[i].key,
+					       log->facts[i].value);
 	}
 	return g_string_free(kind, FALSE);
 }

@@ -41,7 +41,8 @@ static void score_boot(void *context, const struct boot *boot)
 	score->damaged += !boot->verified;
 	score->failed |= boot->outcome == OUTCOME_FAIL;
 	if (!boot->verified)
-		score->landmarks = MAX(score->landmarks, boot->results + boot->opened + boot->closed);
+		score->landmarks =
+			MAX(score->landmarks, boot->results + boot->opened + boot->closed);
 }
 
 static struct score score_of(const GString *lines, const GString *earlier)
@@ -118,7 +119,8 @@ GString *recover(const GString *lines, const GString *earlier)
 	while (queue->len && !recovery_is_over(&s)) {
 		struct reading from = take_most_promising(queue);
 
-		for (unsigned int step = 0; step < G_N_ELEMENTS(steps) && !recovery_is_over(&s); step++) {
+		for (unsigned int step = 0; step < G_N_ELEMENTS(steps) && !recovery_is_over(&s);
+		     step++) {
 			s.steps_taken = from.steps_taken | 1U << step;
 			if (s.steps_taken != from.steps_taken)
 				steps[step](from.lines, &s);

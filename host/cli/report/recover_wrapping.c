@@ -11,9 +11,9 @@
 
 enum wrapping {
 	WRAP_AT_WIDTH,
-	WRAP_AND_TRIM,	  /* blanks at the end of a row were lost */
-	WRAP_WITH_MARK,	  /* the last character of a full row says that it goes on */
-	WRAP_ANYWHERE,	  /* at blanks, or at a width that changes */
+	WRAP_AND_TRIM,	/* blanks at the end of a row were lost */
+	WRAP_WITH_MARK, /* the last character of a full row says that it goes on */
+	WRAP_ANYWHERE,	/* at blanks, or at a width that changes */
 	WRAP_AT_LOST_BLANK,
 	WRAPPINGS
 };
@@ -82,7 +82,8 @@ static GString *join_rows(const GString *rows, const struct terminal *t)
 
 		if (may_go_on(t, size) && row_start - line_start < CONSOLE_LINE_MAX) {
 			add_row(out, t, row, size);
-			if (!t->prefix || !line_starts_after(rows, t, row, size, ahead) || cuts_not_ok(out, ahead))
+			if (!t->prefix || !line_starts_after(rows, t, row, size, ahead) ||
+			    cuts_not_ok(out, ahead))
 				continue;
 		}
 		add_text_line(g_string_truncate(out, row_start), row, size);
@@ -97,7 +98,7 @@ static GString *join_rows(const GString *rows, const struct terminal *t)
  */
 static bool guess_widths(const GString *rows, size_t widths[2])
 {
-	g_autofree guint *counts = g_new0(guint, CONSOLE_LINE_MAX + 1);
+	guint counts[CONSOLE_LINE_MAX + 1] = { 0 };
 	size_t size = 0, before = 0;
 	const char *row = NULL;
 
@@ -140,7 +141,8 @@ void undo_wrapping(const GString *lines, struct recovery *recovery)
 		return;
 	for (enum wrapping wrapping = 0; wrapping < WRAPPINGS; wrapping++) {
 		for (size_t i = 0; i < (widths[0] == widths[1] ? 1 : 2); i++)
-			try_terminal(lines, (struct terminal){ widths[i], wrapping, NULL }, recovery);
+			try_terminal(lines, (struct terminal){ widths[i], wrapping, NULL },
+				     recovery);
 	}
 	/* Every full row may have ended in a blank. */
 	try_terminal(lines, (struct terminal){ widths[1] + 1, WRAP_AND_TRIM, NULL }, recovery);

@@ -10,10 +10,8 @@
 enum exit_status outcome_status(enum outcome outcome)
 {
 	static const enum exit_status statuses[OUTCOME_COUNT] = {
-		[OUTCOME_PASS] = STATUS_PASS,
-		[OUTCOME_SKIP] = STATUS_SKIP,
-		[OUTCOME_ERROR] = STATUS_USAGE,
-		[OUTCOME_INCOMPLETE] = STATUS_INCOMPLETE,
+		[OUTCOME_PASS] = STATUS_PASS,	[OUTCOME_SKIP] = STATUS_SKIP,
+		[OUTCOME_ERROR] = STATUS_USAGE, [OUTCOME_INCOMPLETE] = STATUS_INCOMPLETE,
 		[OUTCOME_FAIL] = STATUS_FAIL,
 	};
 
@@ -168,11 +166,13 @@ static void add_dead_boots(struct scan *s, size_t count)
 
 	s->starts = 0;
 	while (count--)
-		scan_add_boot(s, &(struct boot){
-			.text = nothing,
-			.outcome = OUTCOME_INCOMPLETE,
-			.damage = "the machine hung or reset while starting the other CPUs",
-		});
+		scan_add_boot(
+			s,
+			&(struct boot){
+				.text = nothing,
+				.outcome = OUTCOME_INCOMPLETE,
+				.damage = "the machine hung or reset while starting the other CPUs",
+			});
 }
 
 /* Whether the boot so far only shows again some lines of the last intact report, and its end. */
@@ -185,7 +185,8 @@ static bool repeats_tail(const struct scan *s, const char *closing)
 	    !strstr(closing, REPORT_CRC_KEY))
 		return false;
 	while (earlier && next_line(s->now.text, &line, &size)) {
-		earlier = memmem(earlier, (size_t)(s->last_intact->str + s->last_intact->len - earlier),
+		earlier = memmem(earlier,
+				 (size_t)(s->last_intact->str + s->last_intact->len - earlier),
 				 line, size + 1);
 	}
 	return earlier;

@@ -19,9 +19,9 @@ struct boot {
 	GString *text;	/* the report's lines without noise, each ended by \n */
 	guint64 number; /* from 1, in the order of the capture; 0 if there is no boot */
 	enum outcome outcome;
-	const char *damage; /* why the text cannot be trusted, or NULL */
+	const char *damage;  /* why the text cannot be trusted, or NULL */
 	bool opened, closed; /* it has its first line, and its last */
-	bool verified; /* its checksum holds */
+	bool verified;	     /* its checksum holds */
 	size_t results;
 };
 
@@ -45,15 +45,15 @@ struct scan {
 		size_t echoed; /* bytes given to on_line */
 		size_t lines;  /* 0 between boots */
 		size_t results, failures;
-		size_t copies; /* of the first line, if the console repeats lines */
+		size_t copies;	 /* of the first line, if the console repeats lines */
 		bool ours;	 /* only pmucheck could have written it */
 		bool foreign;	 /* it looks like another program's TAP */
 		bool has_format; /* the format line has been seen */
 		bool too_large;
 	} now;
 	GString *last_closing; /* to recognise its double */
-	size_t starts;	       /* lines in a row that said, before any report, that CPUs are started */
-	bool after_start;      /* the latest line was one of them */
+	size_t starts;	  /* lines in a row that said, before any report, that CPUs are started */
+	bool after_start; /* the latest line was one of them */
 };
 
 struct scan *scan_new(void);

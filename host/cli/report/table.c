@@ -94,3 +94,22 @@ void table_free(struct table *t)
 	g_ptr_array_unref(t->columns);
 	g_free(t);
 }
+
+struct grouping *table_known(const struct table *t)
+{
+	struct grouping *known = grouping_new();
+
+	for (guint r = 0; r < t->rows->len; r++) {
+		const struct row *row = t->rows->pdata[r];
+
+		for (size_t l = 0; l < t->log_count; l++) {
+			const struct point *point = row->points[l];
+
+			if (point && point->verdict == POINT_KNOWN)
+				grouping_add(known,
+					     g_strconcat(point->id, " ", point->reason, NULL),
+					     point);
+		}
+	}
+	return known;
+}

@@ -2,6 +2,7 @@
 #ifndef HOST_CLI_REPORT_TABLE_H
 #define HOST_CLI_REPORT_TABLE_H
 
+#include "host/cli/report/grouping.h"
 #include "host/cli/report/log.h"
 
 #define TABLE_ROWS_MAX 4096
@@ -26,6 +27,9 @@ struct table {
 /* The table refers to the logs. Too many checks end the program with STATUS_USAGE. */
 struct table *table_new(struct log *const *logs, size_t count);
 void table_free(struct table *t);
+
+/* The known failures: groups of points with the same check and reason. */
+struct grouping *table_known(const struct table *t);
 
 static inline size_t table_column_size(const struct table *t, size_t column)
 {

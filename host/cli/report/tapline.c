@@ -18,8 +18,9 @@ static bool starts_any(const char *p, const char *end, const char *const *prefix
 static bool is_check_id(const char *p, const char *end)
 {
 	static const char *const groups[] = {
-"pt.", "pebs.", "count.", "lbr.", "bts.", "ibs.", "ppc.", "mix.", "soak", "machine.", "require:", "cpus", NULL,
-};
+		"pt.",	"pebs.", "count.",   "lbr.",	 "bts.", "ibs.", "ppc.",
+		"mix.", "soak",	 "machine.", "require:", "cpus", NULL,
+	};
 
 	return starts_any(p, end, groups);
 }
@@ -119,10 +120,10 @@ static bool has_key(const char *p, const char *end)
 bool tap_line_is_familiar(const struct tap_line *line, bool any_key)
 {
 	static const char *const comments[] = {
-		TAP_DETAIL, TAP_LABEL, TAP_SIMULATED, "# board:", "# bios:", "# hypervisor:",
-		"# date:", "# serial:", "# uuid:", "# asset:", "# console:", "# image:", "# log:",
-		"# config:", "# settings:", "# cpus:", "# note:", "# cpu ", "# caps ", "# cpuid ",
-		"# soak", "# repeat:", NULL,
+		TAP_DETAIL, TAP_LABEL,	 TAP_SIMULATED, "# board:",  "# bios:",	   "# hypervisor:",
+		"# date:",  "# serial:", "# uuid:",	"# asset:",  "# console:", "# image:",
+		"# log:",   "# config:", "# settings:", "# cpus:",   "# note:",	   "# cpu ",
+		"# caps ",  "# cpuid ",	 "# soak",	"# repeat:", NULL,
 	};
 	const char *end = line->text + line->size;
 
@@ -143,6 +144,7 @@ bool tap_line_begins(const char *text)
 	if (starts(text, end, "# "))
 		return text[2] == ' ' || g_ascii_islower(text[2]);
 	if (starts(text, end, "1.."))
-		return g_ascii_isdigit(text[3]) && !g_ascii_isalnum(text[3 + strspn(text + 3, "0123456789")]);
+		return g_ascii_isdigit(text[3]) &&
+		       !g_ascii_isalnum(text[3 + strspn(text + 3, "0123456789")]);
 	return starts(text, end, REPORT_FIRST_LINE) || starts(text, end, TAP_BAIL);
 }
