@@ -22,7 +22,7 @@ _pmucheck() {
 
 	case $COMP_CWORD:${command[0]}:$before in
 	1:*) words="$(_pmucheck_commands "$program" '') --help --version" ;;
-	2:list:*) words='checks cpus defects' ;;
+	2:list:*) words='checks cpus defects --help' ;;
 	2:decode:*) words=$(_pmucheck_commands "$program" 'decode ') ;;
 	*:--cpu) words=$(_pmucheck_names "$program" cpus) ;;
 	*:--defect) words=$(_pmucheck_names "$program" defects) ;;

@@ -239,10 +239,12 @@ static void quoted_strings_are_read(void **state)
 	g_autofree char *yaml =
 		with_margins(g_strescape(report, "\n"), "- {\"dt\": %d, \"msg\": \"", "\"}");
 	g_autofree char *page = g_markup_escape_text(report, -1);
-	g_autoptr(GString) screen = g_string_new(report);
+	g_autoptr(GString) screen = g_string_new(report), copied = g_string_new(report);
 
 	(void)state;
 	g_string_replace(screen, "\n", "\033[24;01H", 0);
+	g_string_replace(copied, " ", "\xc2\xa0", 0);
+	assert_reads_as(copied->str, report, 1);
 	assert_reads_as(json, report, 1);
 	assert_reads_as(yaml, report, 1);
 	assert_reads_as(page, report, 1);

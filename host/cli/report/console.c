@@ -182,8 +182,10 @@ static enum escape_state escape_next(enum escape_state state, char byte)
 static void control(struct console *c, char byte)
 {
 	bool in_mark_end = c->after_mark;
+	bool no_break_space = c->last_control == '\xc2' && byte == '\xa0'; /* from a web page */
 
 	c->after_mark = false;
+	c->last_control = byte;
 	if (is_line_end(byte)) {
 		c->escape = ESCAPE_NONE;
 		if (in_mark_end || remove_mark(c))
@@ -196,7 +198,7 @@ static void control(struct console *c, char byte)
 			c->new_row = c->size;
 		}
 		c->escape = escape_next(c->escape, byte);
-	} else if (byte == '\t') {
+	} else if (byte == '\t' || no_break_space) {
 		append(c, " ", 1);
 	}
 }

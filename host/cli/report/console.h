@@ -33,6 +33,7 @@ struct console {
 
 	enum escape_state escape;
 	bool after_mark; /* within the line end of a mark */
+	char last_control;
 	bool in_report;
 	size_t unskipped; /* bytes still to be read line by line */
 	size_t size;
