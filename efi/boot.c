@@ -51,8 +51,8 @@ const u8 *acpi_table(const char signature[4], size_t *size)
 		return NULL;
 
 	bool wide = rsdp[RSDP_REVISION] >= 2 && le64(rsdp + RSDP_XSDT);
-	const u8 *list = (const u8 *)(uintptr_t)(wide ? le64(rsdp + RSDP_XSDT)
-						      : le32(rsdp + RSDP_RSDT));
+	const u8 *list =
+		(const u8 *)(uintptr_t)(wide ? le64(rsdp + RSDP_XSDT) : le32(rsdp + RSDP_RSDT));
 	size_t step = wide ? sizeof(u64) : sizeof(u32);
 
 	for (size_t at = ACPI_HEADER_SIZE; list && at + step <= le32(list + ACPI_LENGTH);
@@ -79,14 +79,14 @@ EFI_HANDLE our_device(void)
 
 bool is_path_node(const EFI_DEVICE_PATH *node)
 {
-	return node && !IsDevicePathEndType(node) && le16(node->Length) >= sizeof(*node);
+	return !IsDevicePathEndType(node) && le16(node->Length) >= sizeof(*node);
 }
 
 bool path_has(EFI_HANDLE handle, u8 type, u8 subtype)
 {
 	EFI_DEVICE_PATH *node = PROTOCOL_ON(handle, EFI_DEVICE_PATH_PROTOCOL_GUID);
 
-	for (; is_path_node(node); node = NextDevicePathNode(node))
+	for (; node && is_path_node(node); node = NextDevicePathNode(node))
 		if (node->Type == type && node->SubType == subtype)
 			return true;
 	return false;

@@ -24,7 +24,7 @@ const u8 *system_entry(EFI_GUID guid);
 /* The first ACPI table with this signature, or NULL. */
 const u8 *acpi_table(const char signature[4], size_t *size);
 
-/* False for NULL, and at the end of a device path. */
+/* False at the end of a device path. */
 bool is_path_node(const EFI_DEVICE_PATH *node);
 
 /* Whether the handle's device path has a node of that kind. */

@@ -35,10 +35,10 @@ struct mp_services {
 };
 
 static struct mp_services *mp;
-static u32 count = 1;	 /* that are given work */
+static u32 count = 1;	  /* that are given work */
 static u32 startable = 1; /* that MP services have enabled */
-static u32 listed;	 /* that ACPI offers to an OS */
-static u32 failed;	 /* that are disabled, and failed their self-test */
+static u32 listed;	  /* that ACPI offers to an OS */
+static u32 failed;	  /* that are disabled, and failed their self-test */
 
 /* By our index. */
 static struct slot {
@@ -95,7 +95,8 @@ u32 platform_cpus_unreached(struct text *why)
 		if (mp)
 			text_add(why, "the firmware's MP services start only %u", startable);
 		else
-			text_add(why, "the firmware has no MP services to start any but the boot CPU");
+			text_add(why,
+				 "the firmware has no MP services to start any but the boot CPU");
 		gap = "; ";
 	}
 	if (startable > count) {

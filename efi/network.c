@@ -20,7 +20,8 @@ typedef void EFIAPI on_finish_t(struct download *, EFI_STATUS status);
 
 struct ipxe {
 	EFI_STATUS(EFIAPI *start)
-	(struct ipxe *, const char *uri, on_data_t *, on_finish_t *, struct download *, void **file);
+	(struct ipxe *, const char *uri, on_data_t *, on_finish_t *, struct download *,
+	 void **file);
 	EFI_STATUS(EFIAPI *abort)(struct ipxe *, void *file, EFI_STATUS status);
 	EFI_STATUS(EFIAPI *poll)(struct ipxe *);
 };

@@ -27,7 +27,7 @@ static void path_beside_program(const char *name, struct text *path)
 {
 	EFI_DEVICE_PATH *node = our_image() ? our_image()->FilePath : NULL;
 
-	for (; is_path_node(node); node = NextDevicePathNode(node)) {
+	for (; node && is_path_node(node); node = NextDevicePathNode(node)) {
 		if (node->Type != MEDIA_DEVICE_PATH || node->SubType != MEDIA_FILEPATH_DP)
 			continue;
 
@@ -75,7 +75,8 @@ static void read_file(struct settings *settings)
 		return;
 	}
 	if (status != EFI_NOT_FOUND && status != EFI_NO_MEDIA)
-		settings_refuse(settings, file_source, "cannot be read (EFI error %u)", (u32)status);
+		settings_refuse(settings, file_source, "cannot be read (EFI error %u)",
+				(u32)status);
 
 	/* Windows hides the ending that Notepad adds. */
 	char place[STICK_PATH_MAX];

@@ -114,8 +114,8 @@ void screen_watch_line(const char *line)
 		text_add(&text, "%.*s", (int)(strlen(counts) - strlen(REPORT_CRC_KEY "12345678")),
 			 counts);
 	}
-	if (!starts_with(line, "not ok") && !starts_with(line, "Bail out!") && !starts_with(line, "# log:") &&
-	    !starts_with(line, "# note:"))
+	if (!starts_with(line, "not ok") && !starts_with(line, "Bail out!") &&
+	    !starts_with(line, "# log:") && !starts_with(line, "# note:"))
 		return;
 	line += starts_with(line, "# ") ? 2 : 0;
 	for (size_t at = 0; at < strlen(line) && remark_count < REMARKS_MAX; at += WIDTH - 1) {

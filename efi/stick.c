@@ -25,9 +25,9 @@ static char run[16]; /* "run0001" */
 
 static char pending[KIB(2)];
 static size_t pending_size;
-static bool in_check;	      /* the log has "# start", and no result since */
-static bool short_of_room;    /* so the log is ended at the first chance */
-static bool ended;	      /* it has "Bail out!" */
+static bool in_check;	       /* the log has "# start", and no result since */
+static bool short_of_room;     /* so the log is ended at the first chance */
+static bool ended;	       /* it has "Bail out!" */
 static unsigned late_failures; /* logged after that */
 
 static EFI_STATUS open_in(EFI_FILE *parent, const char *name, u64 mode, u64 kind, EFI_FILE **file)
@@ -147,13 +147,15 @@ static u64 free_bytes(void)
 	return volume.info.FreeSpace;
 }
 
-/* A machine's own system partition, with only our program copied to it, is not. */
+/* A system partition with only our program copied to it is not, nor an image fetched by HTTP. */
 static bool is_our_stick(void)
 {
 	size_t none = 0;
 
+	if (path_has(our_device(), MESSAGING_DEVICE_PATH, MSG_URI_DP))
+		return false;
 	return path_has(our_device(), MESSAGING_DEVICE_PATH, MSG_USB_DP) ||
-!stick_read(STICK_CONFIG, pending, &none);
+	       !stick_read(STICK_CONFIG, pending, &none);
 }
 
 void stick_start_log(void)
@@ -215,7 +217,8 @@ static void add_line(const char *line)
 /* A log never stops between "# start" and the result, for that reads as a hang in the check. */
 void stick_put_line(const char *line)
 {
-	bool is_failure = starts_with(line, "not ok "), is_last = starts_with(line, REPORT_LAST_LINE);
+	bool is_failure = starts_with(line, "not ok "),
+	     is_last = starts_with(line, REPORT_LAST_LINE);
 	bool is_result = is_failure || starts_with(line, "ok ");
 
 	if (log && short_of_room && !ended && !in_check) {

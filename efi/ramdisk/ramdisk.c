@@ -20,8 +20,7 @@
 #define HANDLES_MAX 64
 
 static u8 *stick;
-static EFI_BLOCK_IO_MEDIA media = { .MediaPresent = TRUE,
-				    .BlockSize = SECTOR };
+static EFI_BLOCK_IO_MEDIA media = { .MediaPresent = TRUE, .BlockSize = SECTOR };
 
 static EFI_STATUS EFIAPI reset(EFI_BLOCK_IO *disk, BOOLEAN thoroughly)
 {
@@ -95,15 +94,21 @@ static u8 *find_stick(void)
 
 static void offer_disk(void)
 {
-	static EFI_BLOCK_IO disk = { EFI_BLOCK_IO_PROTOCOL_REVISION, &media, reset, read, write,
-				     flush };
+	static EFI_BLOCK_IO disk = {
+		EFI_BLOCK_IO_PROTOCOL_REVISION, &media, reset, read, write, flush
+	};
 	static struct {
 		VENDOR_DEVICE_PATH disk;
 		EFI_DEVICE_PATH end;
 	} path = {
 		.disk.Header = { HARDWARE_DEVICE_PATH, HW_VENDOR_DP, { sizeof(path.disk) } },
-		.disk.Guid = { 0x6d1c7f0e, 0x52b4, 0x4a39, { 0x9e, 0x61, 0x0c, 0x8d, 0x27, 0xf3, 0xa5, 0x4b } },
-		.end = { END_DEVICE_PATH_TYPE, END_ENTIRE_DEVICE_PATH_SUBTYPE, { sizeof(path.end) } },
+		.disk.Guid = { 0x6d1c7f0e,
+			       0x52b4,
+			       0x4a39,
+			       { 0x9e, 0x61, 0x0c, 0x8d, 0x27, 0xf3, 0xa5, 0x4b } },
+		.end = { END_DEVICE_PATH_TYPE,
+			 END_ENTIRE_DEVICE_PATH_SUBTYPE,
+			 { sizeof(path.end) } },
 	};
 	EFI_HANDLE device = NULL;
 
@@ -122,13 +127,18 @@ static void boot_volume(EFI_HANDLE volume)
 		CHAR16 name[22];
 		EFI_DEVICE_PATH end;
 	} path = {
-		.file = { MEDIA_DEVICE_PATH, MEDIA_FILEPATH_DP, { sizeof(path.file) + sizeof(path.name) } },
+		.file = { MEDIA_DEVICE_PATH,
+			  MEDIA_FILEPATH_DP,
+			  { sizeof(path.file) + sizeof(path.name) } },
 		.name = L"\\EFI\\BOOT\\BOOTX64.EFI",
-		.end = { END_DEVICE_PATH_TYPE, END_ENTIRE_DEVICE_PATH_SUBTYPE, { sizeof(path.end) } },
+		.end = { END_DEVICE_PATH_TYPE,
+			 END_ENTIRE_DEVICE_PATH_SUBTYPE,
+			 { sizeof(path.end) } },
 	};
 	EFI_HANDLE program;
 
-	memcpy(path.volume, PROTOCOL_ON(volume, EFI_DEVICE_PATH_PROTOCOL_GUID), sizeof(path.volume));
+	memcpy(path.volume, PROTOCOL_ON(volume, EFI_DEVICE_PATH_PROTOCOL_GUID),
+	       sizeof(path.volume));
 	if (!boot->LoadImage(FALSE, image, (EFI_DEVICE_PATH *)&path, NULL, 0, &program))
 		boot->StartImage(program, NULL, NULL);
 }

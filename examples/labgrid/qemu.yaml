@@ -1,7 +1,7 @@
 # A labgrid target for test_pmucheck.py: QEMU with pmucheck's simulator. A real board needs only a
 # console driver and a power driver here, and the stick in its USB port.
 #
-#   pmucheck image -o /srv/pmucheck.img exit=halt require=pt.flow,pebs.record
+#   pmucheck image -o /srv/pmucheck.img exit=halt
 targets:
   main:
     drivers:

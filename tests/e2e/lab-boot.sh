@@ -11,9 +11,23 @@ start_bare -netdev "user,id=net,restrict=on,tftp=$tmp/tftp,bootfile=lab/pmucheck
 wait "$qemu"
 is "it boots by PXE" "$(verdict "$com1")" 77
 has "with the settings beside it on the server" "$com1" '^# label: over the network'
+has "and the header says so" "$com1" '^# config: lab/pmucheck.cfg on the TFTP server'
 is "and one note that there is no log" "$(grep -ac '^# note:.*no volume' "$com1")" 1
 
+identity=(-uuid 4c4c4544-0042-3510-8052-b4c04f4e3732 -smbios "type=1,serial=CZ 1234"
+	-smbios "type=3,asset=rack-4" -rtc base=2031-05-06T07:08:00 -kernel build/pmucheck.efi)
+start_bare "${identity[@]}" -append 'pause=0 run=pt.msr.*'
+wait "$qemu"
+is "the header names the machine and the date" \
+	"$(grep -aE '^# (serial|uuid|asset|date):' "$com1" | tr -d '\r' | sed 's/:..$//' | paste -sd ' ')" \
+	"# serial: CZ 1234 # uuid: 4c4c4544-0042-3510-8052-b4c04f4e3732 # asset: rack-4 # date: 2031-05-06T07:08"
+has "and says that no file was read" "$com1" '^# config: load options; no pmucheck.cfg'
+
 full || finish
+
+start_bare "${identity[@]}" -append 'pause=0 identity=no'
+wait "$qemu"
+lacks "identity=no leaves the machine's numbers out" "$com1" 'CZ 1234|4c4c4544|rack-4'
 
 write_stick seed=5
 on_stick mmove ::EFI/BOOT/BOOTX64.EFI ::pmucheck.efi

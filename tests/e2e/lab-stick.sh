@@ -7,6 +7,12 @@ log() {
 	on_stick mtype "::logs/run$(printf %04d "$1").tap" >"$tmp/log$1"
 }
 
+# leave_free BYTES
+leave_free() {
+	head -c $(($(on_stick mdir :: | sed -n 's/ //g; s/bytesfree//p') - $1)) /dev/zero >"$tmp/filler"
+	on_stick mcopy "$tmp/filler" ::
+}
+
 # As Notepad saves it: UTF-16 with a mark, CRLF, and a comment.
 write_stick
 check=pt.ptwrite.filtered # the first to start tracing
@@ -32,11 +38,25 @@ on_stick mcopy "::$(sed -n 's/^#   dump: \(.*\.pt\)$/\1/p' "$tmp/log2" | head -n
 ok "a raw buffer decodes" "$PMUCHECK" decode pt "$tmp/dump.pt"
 
 write_stick run=pt.ptwrite dump=all
-head -c "$(on_stick mdir :: | sed -n 's/ //g; s/bytesfree//p')" /dev/zero >"$tmp/filler"
-on_stick mcopy "$tmp/filler" ::
+leave_free 0
 boot -plugin "$(simulated cpu=alderlake-n)"
 is "a full stick gives one note" "$(grep -ac '^# note:.*the stick is full' "$com1")" 1
 is "and the run goes on" "$(verdict "$com1")" 0
+is "with no empty log" "$(on_stick mdir -b '::logs/*.tap' 2>/dev/null)" ""
+
+write_stick run=pt.ptwrite.payloads dump=all
+leave_free $((100 << 10))
+boot -plugin "$(simulated cpu=alderlake-n)"
+has "a raw buffer that is lost, even the last, is reported" "$com1" \
+	'^# note: some raw buffers are not kept: the stick is full'
+
+write_stick 'run=pt.*' dump=serial
+leave_free $((40 << 10))
+boot -plugin "$(simulated cpu=alderlake-n,defect=pt-tnt-reversed)"
+log 1
+has "a log that fills the stick says so" "$tmp/log1" '^Bail out! the stick is full'
+is "but not inside a check" "$(grep -B 1 '^Bail' "$tmp/log1" | grep -c '^# start')" 0
+is "and a later failure is still one" "$(verdict "$tmp/log1")" 1
 
 full || finish
 

@@ -118,6 +118,10 @@ for _ in {1..200}; do [[ -s $tmp/pid ]] || sleep 0.05; done
 { kill -KILL $! && wait $!; } 2>/dev/null
 ok "QEMU does not outlive a killed run" gone
 
+pmu run --smp 16 -- -m 80
+is "too little memory is an error of the set-up" "$status" 2
+has "which says so" "$err" memory
+
 pmu run --no-sim 'require=pt.*'
 is "plain QEMU fails a requirement" "$status" 1
 has "and the report says what it ran on" "$out" '^# simulated: plain QEMU'

@@ -52,6 +52,8 @@ if ((EUID == 0)); then
 	has "and the check" "$tmp/cases" "^${check//./_} fail$"
 	lava cpu=skylake
 	has "a skip is no pass" "$tmp/cases" "^${check//./_} skip$"
+	lava cpu=core2
+	has "and a run of nothing but skips fails" "$tmp/cases" '^pmucheck fail$'
 else
 	skip "the LAVA job" "lava-run needs root"
 fi
