@@ -2,17 +2,13 @@
 # The simulator in QEMU 10.0, under FULL=1. Unless that is the QEMU installed, it is unpacked from
 # bookworm-backports into build/qemu10, and the system's own is left alone.
 . tests/lib.sh
+. tests/support/backports.sh
 
 root=$PWD/build/qemu10
 
 unpack() {
-	local apt=(apt-get -qq -o "Dir::Etc::sourcelist=$tmp/sources.list" -o Dir::Etc::sourceparts=-
-		-o "Dir::State::lists=$tmp/lists" -o "Dir::Cache=$tmp/cache")
-
-	mkdir -p "$tmp/lists/partial" "$tmp/cache" "$tmp/root/bin"
-	echo "deb http://deb.debian.org/debian bookworm-backports main" >"$tmp/sources.list"
-	"${apt[@]}" update || return
-	(cd "$tmp" && "${apt[@]}" download qemu-system-{x86,ppc,common,data}/bookworm-backports) || return
+	mkdir -p "$tmp/root/bin"
+	(cd "$tmp" && backports apt-get download qemu-system-{x86,ppc,common,data}/bookworm-backports) || return
 	for package in "$tmp"/*.deb; do
 		dpkg -x "$package" "$tmp/root" || return
 	done
@@ -47,6 +43,9 @@ expect() {
 expect 0 --cold
 has "the report names the release" "$out" '^# simulated: .* QEMU 10\.0'
 expect 0 --cpu skylake --vary 1
+cp "$out" "$tmp/first"
+expect 0 --cpu skylake --vary 1
+ok "a seed repeats its run" cmp "$tmp/first" "$out"
 expect 0 --cpu alderlake-p --cpu alderlake-e --smp 4 --sim x2apic=on --sim threads=2
 expect 1 --defect cpu-hang
 expect 1 --defect cpu-fault

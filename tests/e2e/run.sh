@@ -118,7 +118,7 @@ for _ in {1..200}; do [[ -s $tmp/pid ]] || sleep 0.05; done
 { kill -KILL $! && wait $!; } 2>/dev/null
 ok "QEMU does not outlive a killed run" gone
 
-pmu run --smp 16 -- -m 80
+pmu run --no-sim --smp 3 -- -m 52
 is "too little memory is an error of the set-up" "$status" 2
 has "which says so" "$err" memory
 

@@ -76,11 +76,12 @@ static const char *found(void (*find)(struct smbios, struct text *), const u8 *t
 
 static void smbios_identity(void **state)
 {
-	u8 table[] = "\1\x18\0\0\0\0\0\1\x44\x45\x4c\x4c\x42\0\x10\x35\x80\x52\xb4\xc0\x4f\x4e\x37\x32"
-		     "To Be Filled By O.E.M.\0\0"
-		     "\2\x09\1\0\0\0\0\1\2 CN7475 \0Default string\0\0"
-		     "\3\x09\2\0\0\0\0\0\1........\0\0"
-		     "\x7f\4\3\0\0";
+	u8 table[] =
+		"\1\x18\0\0\0\0\0\1\x44\x45\x4c\x4c\x42\0\x10\x35\x80\x52\xb4\xc0\x4f\x4e\x37\x32"
+		"To Be Filled By O.E.M.\0\0"
+		"\2\x09\1\0\0\0\0\1\2 CN7475 \0Default string\0\0"
+		"\3\x09\2\0\0\0\0\0\1........\0\0"
+		"\x7f\4\3\0\0";
 
 	(void)state;
 	assert_string_equal(found(smbios_uuid, table, sizeof(table)),
@@ -99,8 +100,10 @@ static void smbios_identity(void **state)
 static void madt_cpus(void **state)
 {
 	static const u8 mixed[] = {
-		[44] = XAPIC(0, 1), IO_APIC,	  XAPIC(2, 1),	XAPIC(2, 1),	XAPIC(4, 0),
-		XAPIC(6, ONLINE_CAPABLE), XAPIC(0xff, 1), X2APIC(1, 1), X2APIC(300, 1), X2APIC(301, 0),
+		[44] = XAPIC(0, 1), IO_APIC,	  XAPIC(2, 1),
+		XAPIC(2, 1),	    XAPIC(4, 0),  XAPIC(6, ONLINE_CAPABLE),
+		XAPIC(0xff, 1),	    X2APIC(1, 1), X2APIC(300, 1),
+		X2APIC(301, 0),
 	};
 	static const u8 x2apic_only[] = { [44] = XAPIC(0xff, 0), X2APIC(0, 1), X2APIC(1, 1) };
 	static const u8 damaged[] = { [44] = XAPIC(0, 1), 0, 0, XAPIC(1, 1) };
@@ -156,7 +159,8 @@ static void load_options_beyond_ascii(void **state)
 	assert_true(load_options_words((const u8 *)from_grub, sizeof(from_grub), &text));
 	assert_string_equal(line, "a=é");
 	text = TEXT(line);
-	assert_true(load_options_words((const u8 *)from_efibootmgr, sizeof(from_efibootmgr), &text));
+	assert_true(
+		load_options_words((const u8 *)from_efibootmgr, sizeof(from_efibootmgr), &text));
 	assert_string_equal(line, "label=café");
 	assert_string_equal(words_of("label=“café”", 2), "label=“café”");
 }

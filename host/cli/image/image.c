@@ -166,7 +166,8 @@ int image_main(int argc, char **argv)
 {
 	struct request r = { 0 };
 	const GOptionEntry options[] = {
-		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &r.output, "The image to write", "FILE" },
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &r.output, "The image to write",
+		  "FILE" },
 		{ "config", 0, 0, G_OPTION_ARG_FILENAME, &r.config,
 		  "Settings, which KEY=VALUE overrides", "FILE" },
 		{ "efi", 0, 0, G_OPTION_ARG_FILENAME, &r.efi,

@@ -52,9 +52,10 @@ int iso_new(int stick)
 	atexit(remove_folder);
 	add_file(EFI_NAME, disk + STICK_PARTITION_OFFSET, ISO_STICK_SIZE - STICK_PARTITION_OFFSET);
 	add_file(LEGACY_NAME, disk, CD_SECTOR);
-	g_strv_builder_add_many(argv, "xorriso", "-no_rc", "-outdev", output, "-as", "mkisofs", "-quiet", "-r", "-V",
-				STICK_LABEL, "-b", LEGACY_NAME, "-no-emul-boot",
-				"-eltorito-alt-boot", "-e", EFI_NAME, "-no-emul-boot", folder, NULL);
+	g_strv_builder_add_many(argv, "xorriso", "-no_rc", "-outdev", output, "-as", "mkisofs",
+				"-quiet", "-r", "-V", STICK_LABEL, "-b", LEGACY_NAME,
+				"-no-emul-boot", "-eltorito-alt-boot", "-e", EFI_NAME,
+				"-no-emul-boot", folder, NULL);
 	files_run(argv, "xorriso", -1);
 	return iso;
 }
@@ -64,5 +65,6 @@ bool iso_recognise(const guint8 head[ISO_HEAD_SIZE])
 	const char *descriptor = (const char *)head + DESCRIPTOR;
 
 	return !strncmp(descriptor, DESCRIPTOR_START, strlen(DESCRIPTOR_START)) &&
-	       !strncmp(descriptor + DESCRIPTOR_VOLUME_ID, STICK_LABEL " ", strlen(STICK_LABEL " "));
+	       !strncmp(descriptor + DESCRIPTOR_VOLUME_ID, STICK_LABEL " ",
+			strlen(STICK_LABEL " "));
 }

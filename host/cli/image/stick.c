@@ -6,8 +6,8 @@
 
 #include "host/cli/files.h"
 
-#define FIRST_SECTOR 2048 /* STICK_PARTITION_OFFSET, as a number for mformat */
-#define DISK_ID 0x43554d50  /* "PMUC" */
+#define FIRST_SECTOR 2048  /* STICK_PARTITION_OFFSET, as a number for mformat */
+#define DISK_ID 0x43554d50 /* "PMUC" */
 #define HEADS 64
 #define TRACK 32 /* sectors */
 #define PARTITION_ACTIVE 0x80
@@ -74,7 +74,8 @@ int stick_new(size_t size)
 	mtool(fd, "mformat",
 	      (const char *[]){ "-T", sectors, "-h", G_STRINGIFY(HEADS), "-s", G_STRINGIFY(TRACK),
 				"-H", G_STRINGIFY(FIRST_SECTOR), "-c", "8", "-v", STICK_LABEL,
-"::", NULL }, -1);
+				"::", NULL },
+	      -1);
 	mtool(fd, "mmd", (const char *[]){ "::EFI", "::EFI/BOOT", "::ppc", "::logs", NULL }, -1);
 	return fd;
 }
@@ -108,6 +109,6 @@ bool stick_recognise(const guint8 sector[STICK_SECTOR])
 {
 	const struct mbr *mbr = (const struct mbr *)sector;
 
-	return GUINT32_FROM_LE(mbr->disk_id) == DISK_ID && mbr->partitions[0].type == PARTITION_EFI &&
-	       !mbr->partitions[1].type;
+	return GUINT32_FROM_LE(mbr->disk_id) == DISK_ID &&
+	       mbr->partitions[0].type == PARTITION_EFI && !mbr->partitions[1].type;
 }

@@ -65,11 +65,13 @@ static char *next_complaint(struct guest *g)
 	return line;
 }
 
-/* What QEMU says of our own SIGTERM, a machine that has stopped, and a kernel not linked at 0. */
+/* What QEMU says of our own SIGTERM, a stopped machine, our memory layout and our files. */
 static bool is_routine(const char *line)
 {
 	return strstr(line, ": terminating on signal 15 from pid") ||
 	       strstr(line, "icount sleep disabled and no active timers") ||
+	       strstr(line, "max-ram-below-4g is not a multiple of 1G") ||
+	       strstr(line, "fd: migration to a file is deprecated") ||
 	       strstr(line, "spapr: kernel_addr changed");
 }
 
@@ -116,7 +118,8 @@ enum guest_event guest_wait(struct guest *g, int fd, gint64 deadline)
 			continue;
 		if (fds[1].revents)
 			drain(&g->errors, g->complaints);
-		g->stuck |= strstr(g->complaints->str, KVM_GAVE_UP) || strstr(g->complaints->str, KVM_NO_ENTRY);
+		g->stuck |= strstr(g->complaints->str, KVM_GAVE_UP) ||
+			    strstr(g->complaints->str, KVM_NO_ENTRY);
 		if (g->stuck && fd >= 0)
 			return GUEST_ENDED;
 		if (g->talks || g->complaints->len > HELD_MAX)

@@ -14,7 +14,7 @@
 /* Without migratable=off, QEMU hides the formats of LBR and PEBS. */
 #define KVM_CPU "host,pmu=on,migratable=off"
 #define READ_ONLY_STICK_SIZE MIB(4) /* restoring a state touches all of it */
-#define SMP_MAX 255 /* beyond it QEMU needs KVM's interrupt controller */
+#define SMP_MAX 255		    /* beyond it QEMU needs KVM's interrupt controller */
 #define TIMEOUT_BASE 120
 #define TIMEOUT_PER_CPU 15
 #define TIMEOUT_PER_SOAK_SECOND 100 /* the guest's clock runs far slower than the host's */
@@ -66,9 +66,10 @@ static void parse_options(struct plan *p, struct request *r, int *argc, char ***
 	p->qemu_arguments = *argv + MIN(dashes + 1, *argc);
 	(*argv)[dashes] = NULL;
 	*argc = dashes;
-	cli_options(argc, argv, options, "[KEY=VALUE...] [-- QEMU-ARGUMENT...]",
-		    "Boots the firmware in QEMU, on a simulated processor or under KVM. Prints TAP\n"
-		    "on standard output, and progress and a summary on standard error.");
+	cli_options(
+		argc, argv, options, "[KEY=VALUE...] [-- QEMU-ARGUMENT...]",
+		"Boots the firmware in QEMU, on a simulated processor or under KVM. Prints TAP\n"
+		"on standard output, and progress and a summary on standard error.");
 	(*argv)[*argc] = NULL;
 }
 
@@ -124,8 +125,7 @@ static unsigned int add_cpus(struct plan *p, char **specs)
 		types += identities ? identities->len : 1;
 		p->arch = cpu.arch;
 		p->qemu_cpu = cpu.qemu_cpu;
-		add_sim_argument(p, "cpu", plain ? cpu.qemu_cpu : cpu.name,
-				 plain ? NULL : shown);
+		add_sim_argument(p, "cpu", plain ? cpu.qemu_cpu : cpu.name, plain ? NULL : shown);
 	}
 	if (types > SIM_MAX_CORE_TYPES)
 		cli_die(STATUS_USAGE, "a hybrid has at most %d core types", SIM_MAX_CORE_TYPES);

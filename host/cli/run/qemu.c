@@ -53,8 +53,9 @@ void qemu_find(struct plan *plan)
 	parts = g_match_info_fetch_all(match);
 	plan->qemu_version = g_strdup(parts[1]);
 	plan->qemu_major = (unsigned int)g_ascii_strtoull(parts[2], NULL, 10);
-	if (plan->engine == ENGINE_SIMULATOR && !sim_supports_qemu(plan->qemu_major,
-						(unsigned int)g_ascii_strtoull(parts[3], NULL, 10)))
+	if (plan->engine == ENGINE_SIMULATOR &&
+	    !sim_supports_qemu(plan->qemu_major,
+			       (unsigned int)g_ascii_strtoull(parts[3], NULL, 10)))
 		cli_die(STATUS_USAGE,
 			"the simulator supports QEMU " SIM_SUPPORTED_QEMU
 			", not %s; --no-sim works with any",
@@ -144,7 +145,8 @@ void qemu_add_machine(GStrvBuilder *argv, const struct plan *plan)
 	add(argv, "-smp", "%u", plan->smp);
 	/* With the instruction counter for a clock, these make every run of a command the same. */
 	if (plan->engine != ENGINE_KVM)
-		g_strv_builder_add_many(argv, "-rtc", "base=2000-01-01,clock=vm", "-seed", "1", NULL);
+		g_strv_builder_add_many(argv, "-rtc", "base=2000-01-01,clock=vm", "-seed", "1",
+					NULL);
 	if (plan->arch == SIM_PPC)
 		add_ppc_machine(argv, plan);
 	else

@@ -185,9 +185,8 @@ static void summarise(const struct plan *plan, const struct log *log)
 		g_string_append(more, named ? ", " : ": ");
 		g_string_append(more, named++ < FAILURES_NAMED ? log->points[i].id : "...");
 	}
-	cli_say("%s (%s%s): %s%s", outcome_name(log->outcome),
-		engine_names[plan->engine], plan->description->str, counts,
-		more->str);
+	cli_say("%s (%s%s): %s%s", outcome_name(log->outcome), engine_names[plan->engine],
+		plan->description->str, counts, more->str);
 	if (plan->engine == ENGINE_KVM && log->outcome == OUTCOME_SKIP)
 		cli_say("%s", kvm_advice_on_pmu());
 }
@@ -207,7 +206,8 @@ static enum exit_status conclude(struct run *run)
 	else
 		summarise(run->plan, log);
 	/* QEMU refused its arguments, or KVM cannot run OVMF. */
-	if (!log->boots && run->failure && (advice || g_str_has_prefix(run->failure, "QEMU failed")))
+	if (!log->boots && run->failure &&
+	    (advice || g_str_has_prefix(run->failure, "QEMU failed")))
 		status = STATUS_USAGE;
 	if (!kept && (status == STATUS_PASS || status == STATUS_SKIP))
 		status = STATUS_INCOMPLETE;

@@ -60,7 +60,8 @@ static void put_simulated(struct transcript *t)
 {
 	const struct plan *plan = t->plan;
 	g_autofree char *text = g_strdup_printf(
-		"%s QEMU %s%s%s", plan->engine == ENGINE_PLAIN_QEMU ? "plain" : "pmucheck's simulator in",
+		"%s QEMU %s%s%s",
+		plan->engine == ENGINE_PLAIN_QEMU ? "plain" : "pmucheck's simulator in",
 		plan->qemu_version, plan->description->len ? "," : "", plan->description->str);
 	g_autofree char *line = report_text(text);
 
