@@ -63,8 +63,8 @@ typedef void qemu_callback(unsigned int index, void *data);
 	F(X86, child, "object_resolve_path_component", void *, (void *, const char *))             \
 	F(X86, arithmetic_flags, "cpu_cc_compute_all", uint32_t, (void *, int))                    \
 	F(X86, raise, "raise_exception_err", void, (void *, int, int))                             \
-	F(X86, intercept, "cpu_svm_check_intercept_param", void, \
-	  (void *, uint32_t, uint64_t, uintptr_t)) \
+	F(X86, intercept, "cpu_svm_check_intercept_param", void,                                   \
+	  (void *, uint32_t, uint64_t, uintptr_t))                                                 \
 	F(X86, pending_interrupt, "x86_cpu_pending_interrupt", int, (void *, int))                 \
 	F(X86, load8, "cpu_ldub_data_ra", uint32_t, (void *, uint64_t, uintptr_t))                 \
 	F(X86, load64, "cpu_ldq_le_data_ra", uint64_t, (void *, uint64_t, uintptr_t))              \

@@ -341,7 +341,9 @@ static bool is_step_held_back(struct x86_cpu *cpu, const struct x86_event *event
 static void exception(struct machine_cpu *m)
 {
 	const struct env *env = m->env;
-	struct x86_event event = { .kind = *m->exception == EXCEPTION_VM_EXIT ? X86_EVENT_VM_EXIT : X86_EVENT_EXCEPTION, .vector = (uint8_t)*m->exception };
+	struct x86_event event = { .kind = *m->exception == EXCEPTION_VM_EXIT ? X86_EVENT_VM_EXIT
+									      : X86_EVENT_EXCEPTION,
+				   .vector = (uint8_t)*m->exception };
 	bool report = m->mode == VCPU_OBSERVED && x86_event_begins(cpu_of(m), &event, env->ip);
 
 	if (report && is_step_held_back(cpu_of(m), &event))

@@ -38,7 +38,8 @@ static bool is_extended_lvt(const struct x86_thread *t, unsigned int reg)
 
 static bool is_extended(const struct x86_thread *t, unsigned int reg)
 {
-	return is_extended_lvt(t, reg) || (t->has.extended_apic && (reg == APIC_EXTENDED_FEATURES || reg == APIC_EXTENDED_CONTROL));
+	return is_extended_lvt(t, reg) || (t->has.extended_apic && (reg == APIC_EXTENDED_FEATURES ||
+								    reg == APIC_EXTENDED_CONTROL));
 }
 
 static uint32_t get(struct x86_thread *t, unsigned int reg)
@@ -49,7 +50,8 @@ static uint32_t get(struct x86_thread *t, unsigned int reg)
 		return t->extended_lvt[reg - APIC_EXTENDED_LVT];
 	if (is_extended(t, reg))
 		return reg == APIC_EXTENDED_FEATURES ? X86_EXTENDED_LVTS << 16 : 0;
-	return machine_x86_apic_read(reg) | (reg == APIC_VERSION && t->has.extended_apic ? VERSION_EXTENDED : 0);
+	return machine_x86_apic_read(reg) |
+	       (reg == APIC_VERSION && t->has.extended_apic ? VERSION_EXTENDED : 0);
 }
 
 static void put(struct x86_thread *t, unsigned int reg, uint32_t value)
@@ -172,10 +174,10 @@ enum x86_msr_result x86_apic_rdmsr(struct x86_thread *t, uint32_t msr, uint64_t 
 		return X86_MSR_NOT_MINE;
 	if (!t->x2apic || !(reg < 64 ? READABLE >> reg & 1 : is_extended(t, reg)))
 		return X86_MSR_FAULT;
-	*value = reg == APIC_ID    ? t->apic_id
+	*value = reg == APIC_ID	   ? t->apic_id
 		 : reg == APIC_LDR ? logical_id(t->apic_id)
 		 : reg == APIC_ICR ? t->command
-			      : get(t, reg);
+				   : get(t, reg);
 	return X86_MSR_OK;
 }
 

@@ -84,7 +84,8 @@ void x86_audit_finish(struct x86_thread *t)
 	for (unsigned int i = 0; i < X86_EXTENDED_LVTS; i++) {
 		if (t->extended_lvt[i] == LVT_MASKED)
 			continue;
-		sim_say(NULL, "audit: cpu %u: extended LVT entry %u was masked, is %#x", t->cpu.core.index, i, t->extended_lvt[i]);
+		sim_say(NULL, "audit: cpu %u: extended LVT entry %u was masked, is %#x",
+			t->cpu.core.index, i, t->extended_lvt[i]);
 		changed++;
 	}
 	if (t->cpu.core.index == x86_package.count - 1)

@@ -29,7 +29,7 @@ struct x86_context {
 	uint8_t cpl;
 	uint8_t code_bits; /* 16, 32 or 64 */
 	bool interrupts;   /* RFLAGS.IF */
-	bool guest; /* of a hypervisor that runs on this CPU */
+	bool guest;	   /* of a hypervisor that runs on this CPU */
 	bool long_mode;	   /* EFER.LMA */
 };
 

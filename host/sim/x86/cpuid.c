@@ -95,7 +95,8 @@ static struct x86_cpuid topology(const struct x86_thread *t, uint32_t level)
 	if (level == 0)
 		return (struct x86_cpuid){ threads - 1, threads, 0x100, t->apic_id };
 	if (level == 1)
-		return (struct x86_cpuid){ x86_package_shift(), x86_package.count, 0x201, t->apic_id };
+		return (struct x86_cpuid){ x86_package_shift(), x86_package.count, 0x201,
+					   t->apic_id };
 	return (struct x86_cpuid){ 0, 0, level & 0xff, t->apic_id };
 }
 

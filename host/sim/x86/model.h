@@ -115,8 +115,8 @@ struct x86_builtin {
 		uint32_t ebx, ecx, periods; /* leaf 0x14: subleaf 0, and EBX of subleaf 1 */
 	} pt;
 	struct {
-		uint32_t features; /* leaf 8000_0001, ECX */
-		uint32_t more; /* leaf 8000_0008, EBX */
+		uint32_t features;		 /* leaf 8000_0001, ECX */
+		uint32_t more;			 /* leaf 8000_0008, EBX */
 		uint32_t ibs, newer, monitoring; /* EAX of leaves 8000_001B, 21 and 22 */
 	} amd;
 	unsigned int shows;
@@ -129,7 +129,7 @@ struct x86_part {
 	unsigned int pt_errata;
 	uint64_t pmu_errata;
 	uint64_t perf_capabilities; /* if not the core's */
-	unsigned int amd_errata; /* enum amd_trait */
+	unsigned int amd_errata;    /* enum amd_trait */
 	struct x86_builtin builtin; /* if it has a name */
 };
 

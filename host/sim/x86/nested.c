@@ -1,6 +1,6 @@
 /*
- * A guest of a hypervisor that runs on the simulated CPU, by AMD's SVM (AMD64 manual vol. 2, chapter
- * 15). The emulator does the switching. The core has to leave it the instructions that the
+ * A guest of a hypervisor that runs on the simulated CPU, by AMD's SVM (AMD64 manual vol. 2,
+ * chapter 15). The emulator does the switching. The core has to leave it the instructions that the
  * hypervisor intercepts, offset the guest's TSC, and see memory through the nested page tables.
  */
 #include "host/sim/x86/thread.h"
@@ -30,7 +30,8 @@ void x86_note_vmrun(struct x86_thread *t)
 	const uint64_t vmcb = t->cpu.regs[X86_RAX];
 
 	t->guest_tsc_offset = read_word(vmcb + VMCB_TSC_OFFSET);
-	t->nested_cr3 = read_word(vmcb + VMCB_NESTED_PAGING) & 1 ? read_word(vmcb + VMCB_NESTED_CR3) : 0;
+	t->nested_cr3 =
+		read_word(vmcb + VMCB_NESTED_PAGING) & 1 ? read_word(vmcb + VMCB_NESTED_CR3) : 0;
 }
 
 void x86_exit_if_intercepted(struct x86_cpu *cpu)
@@ -41,8 +42,8 @@ void x86_exit_if_intercepted(struct x86_cpu *cpu)
 		uint32_t code;
 		bool privileged;
 	} exits[] = {
-		{ M(RDTSC), 0x6e, false }, { M(RDPMC), 0x6f, false }, { M(CPUID), 0x72, false },
-		{ M(HLT), 0x78, true }, { M(RDMSR), 0x7c, true }, { M(WRMSR), 0x7c, true },
+		{ M(RDTSC), 0x6e, false },  { M(RDPMC), 0x6f, false },	{ M(CPUID), 0x72, false },
+		{ M(HLT), 0x78, true },	    { M(RDMSR), 0x7c, true },	{ M(WRMSR), 0x7c, true },
 		{ M(RDTSCP), 0x87, false }, { M(MONITOR), 0x8a, true }, { M(MWAIT), 0x8b, true },
 		{ M(XSETBV), 0x8d, true },
 	};
@@ -103,7 +104,8 @@ bool x86_translate_nested(struct x86_cpu *cpu, uint64_t linear, uint64_t *physic
 	if (machine_x86_cr(cpu, 0) & CR0_PG) {
 		*physical = context.cr3 & ENTRY_ADDRESS;
 		for (unsigned int bits = 39; bits;)
-			if (!context.long_mode || !to_host(t, physical) || !descend(*physical, linear, &bits, physical))
+			if (!context.long_mode || !to_host(t, physical) ||
+			    !descend(*physical, linear, &bits, physical))
 				return false;
 	}
 	return to_host(t, physical);

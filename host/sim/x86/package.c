@@ -110,7 +110,8 @@ static unsigned int choose_core_ratio(const struct x86_cpu *cpu)
 	case 1:
 		return SLOWEST_RATIO + (unsigned int)vary_habit(&cpu->core, "slow ratio", 5);
 	case 2:
-		return MIN(base + (unsigned int)vary_habit(&cpu->core, "turbo ratio", 3 * base / 2), UINT8_MAX);
+		return MIN(base + (unsigned int)vary_habit(&cpu->core, "turbo ratio", 3 * base / 2),
+			   UINT8_MAX);
 	default:
 		return base;
 	}

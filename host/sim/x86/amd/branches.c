@@ -38,7 +38,8 @@ static void end_sampling(struct amd *a)
 static enum x86_msr_result access_extension(struct amd *a, struct msr_access *m)
 {
 	struct amd_branches *b = &a->branches;
-	const uint64_t brs_bits = EXTENSION_BRS | EXTENSION_BRS_ONES | EXTENSION_BRS_VALID | EXTENSION_SLOT | EXTENSION_COUNTER;
+	const uint64_t brs_bits = EXTENSION_BRS | EXTENSION_BRS_ONES | EXTENSION_BRS_VALID |
+				  EXTENSION_SLOT | EXTENSION_COUNTER;
 
 	if (m->write && b->has_stack && (m->value & ~EXTENSION_STACK))
 		return X86_MSR_FAULT;
@@ -53,12 +54,17 @@ static enum x86_msr_result access_extension(struct amd *a, struct msr_access *m)
 enum x86_msr_result branches_msr(struct amd *a, struct msr_access *m)
 {
 	struct amd_branches *b = &a->branches;
-	const uint64_t freezes = amd_bits_if(a->counters.freezes, DEBUG_CTL_FREEZE_LBR | DEBUG_CTL_FREEZE_COUNTERS);
+	const uint64_t freezes =
+		amd_bits_if(a->counters.freezes, DEBUG_CTL_FREEZE_LBR | DEBUG_CTL_FREEZE_COUNTERS);
 
 	if (m->msr == MSR_DEBUG_CTL)
-		return m->write && (m->value & DEBUG_CTL_MBZ) ? X86_MSR_FAULT : amd_plain_msr(m, &b->debug_ctl, DEBUG_CTL_LBR | DEBUG_CTL_BTF | freezes);
+		return m->write && (m->value & DEBUG_CTL_MBZ)
+			       ? X86_MSR_FAULT
+			       : amd_plain_msr(m, &b->debug_ctl,
+					       DEBUG_CTL_LBR | DEBUG_CTL_BTF | freezes);
 	if (m->msr - MSR_LAST_BRANCH < SIM_COUNT(b->last))
-		return m->write ? X86_MSR_FAULT : amd_plain_msr(m, &b->last[m->msr - MSR_LAST_BRANCH], 0);
+		return m->write ? X86_MSR_FAULT
+				: amd_plain_msr(m, &b->last[m->msr - MSR_LAST_BRANCH], 0);
 	if (m->msr == MSR_DEBUG_EXTENSION && b->depth)
 		return access_extension(a, m);
 	if (m->msr == MSR_STACK_SELECT && b->has_stack)
@@ -75,7 +81,8 @@ static bool records_last(struct amd *a)
 
 static bool records_in_stack(struct amd *a)
 {
-	return a->branches.has_stack && (amd_faulty(a, SITE_EXTENSION, a->branches.extension) & EXTENSION_STACK);
+	return a->branches.has_stack &&
+	       (amd_faulty(a, SITE_EXTENSION, a->branches.extension) & EXTENSION_STACK);
 }
 
 unsigned int branches_configure(struct amd *a)
@@ -91,10 +98,12 @@ bool branches_take_overflow(struct amd *a, unsigned int counter)
 {
 	struct amd_branches *b = &a->branches;
 
-	if (!b->has_brs || !(b->extension & EXTENSION_BRS) || SIM_FIELD(b->extension, 26, 24) != counter)
+	if (!b->has_brs || !(b->extension & EXTENSION_BRS) ||
+	    SIM_FIELD(b->extension, 26, 24) != counter)
 		return false;
 	b->sampling = true;
-	b->holds_interrupt = (a->counters.each[counter].select & AMD_SELECT_INT) && amd_faulty(a, SITE_BRS_HOLDS, true);
+	b->holds_interrupt = (a->counters.each[counter].select & AMD_SELECT_INT) &&
+			     amd_faulty(a, SITE_BRS_HOLDS, true);
 	return b->holds_interrupt;
 }
 
@@ -106,8 +115,10 @@ static void sample(struct amd *a, const struct branch *branch)
 	const uint64_t next = (slot + 1) % b->depth;
 
 	b->stack[2 * slot] = branch->from;
-	b->stack[2 * slot + 1] = amd_faulty(a, SITE_BRS_TO, branch->to & SIM_MASK(61)) | vary_bits(a->core) << 61;
-	b->extension = (b->extension & ~EXTENSION_SLOT) | next << EXTENSION_SLOT_SHIFT | amd_faulty(a, SITE_BRS_VALID, EXTENSION_BRS_VALID);
+	b->stack[2 * slot + 1] =
+		amd_faulty(a, SITE_BRS_TO, branch->to & SIM_MASK(61)) | vary_bits(a->core) << 61;
+	b->extension = (b->extension & ~EXTENSION_SLOT) | next << EXTENSION_SLOT_SHIFT |
+		       amd_faulty(a, SITE_BRS_VALID, EXTENSION_BRS_VALID);
 	if (!next) {
 		end_sampling(a);
 		amd_configure(a);
@@ -126,7 +137,9 @@ static void push(struct amd *a, uint64_t from, uint64_t to)
 /* APM Figure 13-9. */
 static bool is_suppressed(struct amd *a, const struct branch *branch)
 {
-	static const uint32_t kinds[] = { EV_TAKEN, EV_CALL, EV_CALL_INDIRECT, EV_RETURN, EV_JUMP_INDIRECT, EV_JUMP, EV_FAR };
+	static const uint32_t kinds[] = { EV_TAKEN,  EV_CALL,	       EV_CALL_INDIRECT,
+					  EV_RETURN, EV_JUMP_INDIRECT, EV_JUMP,
+					  EV_FAR };
 	const uint64_t select = amd_faulty(a, SITE_STACK_SELECT, a->branches.select);
 
 	for (size_t i = 0; i < SIM_COUNT(kinds); i++)
@@ -147,8 +160,13 @@ static void record_in_stack(struct amd *a, const struct branch *branch)
 	if ((a->traits & AMD_1452) && vary_one_in(a->core, 32))
 		push(a, from - 1, from | TO_VALID | TO_NO_BRANCH);
 	for (uint64_t n = amd_faulty(a, SITE_STACK_RECORDS, 1); n; n--)
-	push(a, amd_faulty(a, SITE_STACK_FROM, from | amd_bits_if(branch->kind & EV_MISPREDICT, FROM_MISPREDICTED)),
-	     amd_faulty(a, SITE_STACK_TO, to | TO_VALID | amd_bits_if(vary_one_in(a->core, 16), TO_SPECULATIVE)));
+		push(a,
+		     amd_faulty(
+			     a, SITE_STACK_FROM,
+			     from | amd_bits_if(branch->kind & EV_MISPREDICT, FROM_MISPREDICTED)),
+		     amd_faulty(a, SITE_STACK_TO,
+				to | TO_VALID |
+					amd_bits_if(vary_one_in(a->core, 16), TO_SPECULATIVE)));
 }
 
 static void record(struct amd *a, struct branch branch)
@@ -161,7 +179,8 @@ static void record(struct amd *a, struct branch branch)
 		b->last[0] = branch.from;
 		b->last[1] = branch.to;
 		if ((a->traits & AMD_593) && !(amd_kept_msr(a, MSR_IC_CHECK_MASK) & CHECK_MASK_593))
-			x86_hang(a->cpu, "erratum 593: last-branch recording caused a machine check");
+			x86_hang(a->cpu,
+				 "erratum 593: last-branch recording caused a machine check");
 	}
 	if (records_in_stack(a))
 		record_in_stack(a, &branch);
@@ -176,13 +195,17 @@ void branches_retire(struct amd *a, const struct retired *r)
 	const bool fused = r->fused && a->branches.has_stack && !records_last(a);
 
 	if (r->raised & EV_BRANCHES)
-		record(a, (struct branch){ r->raised & (EV_BRANCHES | EV_MISPREDICT), fused ? a->last_ip : step->ip, step->next, step->after.cpl });
+		record(a, (struct branch){ r->raised & (EV_BRANCHES | EV_MISPREDICT),
+					   fused ? a->last_ip : step->ip, step->next,
+					   step->after.cpl });
 }
 
 /* APM 13.1.6.2. */
 bool branches_skip_single_step(struct x86_cpu *cpu)
 {
-	return (amd_faulty(cpu->amd, SITE_DEBUG_CTL, cpu->amd->branches.debug_ctl) & DEBUG_CTL_BTF) && !cpu->step.taken;
+	return (amd_faulty(cpu->amd, SITE_DEBUG_CTL, cpu->amd->branches.debug_ctl) &
+		DEBUG_CTL_BTF) &&
+	       !cpu->step.taken;
 }
 
 void branches_event(struct amd *a, const struct x86_event *e)
@@ -193,7 +216,8 @@ void branches_event(struct amd *a, const struct x86_event *e)
 	if (e->kind > X86_EVENT_SOFTWARE || (exception && e->vector == VECTOR_MACHINE_CHECK))
 		return;
 	if (exception && e->vector == VECTOR_DEBUG) {
-		const uint64_t cleared = amd_faulty(a, SITE_CLEARED_BY_DEBUG, DEBUG_CTL_LBR | DEBUG_CTL_BTF | EXTENSION_STACK);
+		const uint64_t cleared = amd_faulty(
+			a, SITE_CLEARED_BY_DEBUG, DEBUG_CTL_LBR | DEBUG_CTL_BTF | EXTENSION_STACK);
 
 		b->debug_ctl &= ~cleared;
 		b->extension &= ~(cleared & EXTENSION_STACK);

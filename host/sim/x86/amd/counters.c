@@ -19,7 +19,12 @@
 #define REPEATED_INSTRUCTIONS 24
 #define REPEATED_BRANCHES 3
 
-#define for_each_running(c, a) for (struct amd_counter *c = (a)->counters.each; c < (a)->counters.each + AMD_COUNTERS; c++) if (c->running)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define for_each_running(c, a)                                                                     \
+	for (struct amd_counter *c = (a)->counters.each; c < (a)->counters.each + AMD_COUNTERS;    \
+	     c++)                                                                                  \
+		if (c->running)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is(const struct amd *a, enum defect defect)
 {
@@ -71,7 +76,8 @@ static unsigned int number_of(const struct amd *a, const struct amd_counter *c)
 /* The odd counter that holds the top bits of this one, or null. */
 static struct amd_counter *merged_with(struct amd *a, struct amd_counter *c)
 {
-	const bool merged = number_of(a, c) % 2 == 0 && c[1].own == OWN_MERGE && (c[1].select & AMD_SELECT_EN);
+	const bool merged =
+		number_of(a, c) % 2 == 0 && c[1].own == OWN_MERGE && (c[1].select & AMD_SELECT_EN);
 
 	return amd_faulty(a, SITE_MERGED, merged) ? c + 1 : NULL;
 }
@@ -83,7 +89,8 @@ static uint64_t read_count(struct amd *a, struct amd_counter *c)
 	return c->value | (top ? top->value << COUNT_BITS : 0);
 }
 
-static enum x86_msr_result access_counter(struct amd *a, struct msr_access *m, unsigned int n, bool select)
+static enum x86_msr_result access_counter(struct amd *a, struct msr_access *m, unsigned int n,
+					  bool select)
 {
 	struct amd_counter *c = &a->counters.each[n];
 	const bool precise = n == PRECISE_COUNTER && a->counters.precise;
@@ -92,8 +99,10 @@ static enum x86_msr_result access_counter(struct amd *a, struct msr_access *m, u
 		return X86_MSR_FAULT;
 	if (select) {
 		a->counters.silenced &= !m->write;
-		return amd_plain_msr(m, &c->select, (AMD_SELECT_BITS | amd_bits_if(precise, AMD_SELECT_PRECISE)) &
-							    ~amd_bits_if(is(a, DEFECT_COUNT_SELECT_DROPS_BIT), SELECT_EDGE));
+		return amd_plain_msr(
+			m, &c->select,
+			(AMD_SELECT_BITS | amd_bits_if(precise, AMD_SELECT_PRECISE)) &
+				~amd_bits_if(is(a, DEFECT_COUNT_SELECT_DROPS_BIT), SELECT_EDGE));
 	}
 	if (!m->write)
 		m->value = read_count(a, c);
@@ -105,14 +114,16 @@ static enum x86_msr_result access_counter(struct amd *a, struct msr_access *m, u
 static enum x86_msr_result access_global(struct amd *a, struct msr_access *m)
 {
 	struct amd_counters *all = &a->counters;
-	const uint64_t bits = SIM_MASK(all->count) | amd_bits_if(all->freezes, FROZEN_LBR | FROZEN_COUNTERS);
+	const uint64_t bits =
+		SIM_MASK(all->count) | amd_bits_if(all->freezes, FROZEN_LBR | FROZEN_COUNTERS);
 
 	if (!all->version_2 || (m->msr == MSR_GLOBAL_STATUS && m->write))
 		return X86_MSR_FAULT;
 	if (m->msr == MSR_GLOBAL_CONTROL)
 		return amd_plain_msr(m, &all->control, SIM_MASK(all->count));
 	if (m->msr == MSR_GLOBAL_STATUS)
-		m->value = all->status | amd_bits_if(a->traits & AMD_STATUS_JUNK, vary_bits(a->core) & STATUS_JUNK);
+		m->value = all->status | amd_bits_if(a->traits & AMD_STATUS_JUNK,
+						     vary_bits(a->core) & STATUS_JUNK);
 	else if (m->write && m->msr == MSR_STATUS_SET)
 		all->status |= amd_faulty(a, SITE_STATUS_SET, m->value) & bits;
 	else if (m->write)
@@ -120,7 +131,8 @@ static enum x86_msr_result access_global(struct amd *a, struct msr_access *m)
 	return X86_MSR_OK;
 }
 
-/* Linux leaves the fixed counter on, so it follows the emulator's own count and needs no watching. */
+/* Linux leaves the fixed counter on, so it follows the emulator's own count and needs no watching.
+ */
 static void update_instructions(struct amd *a)
 {
 	struct amd_counters *all = &a->counters;
@@ -166,7 +178,8 @@ static bool is_running(struct amd *a, unsigned int n, uint64_t select)
 
 	if (n >= all->count || (n == all->count - 1 && is(a, DEFECT_COUNT_DEAD_COUNTER)))
 		return false;
-	return (select & AMD_SELECT_EN) && (amd_faulty(a, SITE_GLOBAL_CONTROL, all->control) >> n & 1) &&
+	return (select & AMD_SELECT_EN) &&
+	       (amd_faulty(a, SITE_GLOBAL_CONTROL, all->control) >> n & 1) &&
 	       !(all->status & FROZEN_COUNTERS);
 }
 
@@ -176,14 +189,16 @@ unsigned int counters_configure(struct amd *a)
 	unsigned int watch = 0, running = 0;
 
 	update_instructions(a);
-	all->counts_instructions = all->has_instructions && (amd_kept_msr(a, MSR_HWCR) & HWCR_COUNT_INSTRUCTIONS);
+	all->counts_instructions =
+		all->has_instructions && (amd_kept_msr(a, MSR_HWCR) & HWCR_COUNT_INSTRUCTIONS);
 	for (unsigned int n = 0; n < AMD_COUNTERS; n++) {
 		struct amd_counter *c = &all->each[n];
 		const uint64_t select = amd_faulty(a, SITE_SELECT, c->select);
 		const struct amd_event event = amd_find_event(a->traits, n, select);
 
 		c->own = event.own;
-		c->running = is_running(a, n, select) && !(running >= 2 && is(a, DEFECT_COUNT_ONE_AT_A_TIME));
+		c->running = is_running(a, n, select) &&
+			     !(running >= 2 && is(a, DEFECT_COUNT_ONE_AT_A_TIME));
 		running += c->running;
 		meter_start(&c->meter, a->core, select, event.raised_by);
 		if (c->running)
@@ -206,9 +221,11 @@ void counters_interrupt(struct amd *a, uint64_t skid)
 	struct amd_counters *all = &a->counters;
 	unsigned int interrupting = 0;
 
-	if (all->silenced || !amd_faulty(a, SITE_PMI_RAISED, true) || (is(a, DEFECT_PMI_OVERFLOW_ONCE) && !defect_once(a->core, 1)))
+	if (all->silenced || !amd_faulty(a, SITE_PMI_RAISED, true) ||
+	    (is(a, DEFECT_PMI_OVERFLOW_ONCE) && !defect_once(a->core, 1)))
 		return;
-	x86_raise_pmi_with(a->cpu, (unsigned int)amd_faulty(a, SITE_PMI_FLAGS, X86_PMI_STAYS_UNMASKED), skid);
+	x86_raise_pmi_with(
+		a->cpu, (unsigned int)amd_faulty(a, SITE_PMI_FLAGS, X86_PMI_STAYS_UNMASKED), skid);
 	for_each_running(c, a)
 		interrupting += !!(c->select & AMD_SELECT_INT);
 	all->silenced = (a->traits & AMD_1023) && interrupting > 1 && vary_one_in(a->core, 2);
@@ -274,7 +291,8 @@ void counters_count_own(struct amd *a, enum own_event event, uint64_t amount)
 }
 
 /* Adds the events of code that the simulator does not run: instructions, some of them branches. */
-static void count_unseen(struct amd *a, uint64_t instructions, uint64_t branches, const struct x86_context *context)
+static void count_unseen(struct amd *a, uint64_t instructions, uint64_t branches,
+			 const struct x86_context *context)
 {
 	for_each_running(c, a) {
 		if (c->meter.filtered || !counts_in(a, c, context))
@@ -312,7 +330,8 @@ void counters_retire(struct amd *a, const struct retired *r)
 	else
 		count(a, meter_events(a->core, step, r->raised), &step->before);
 	for_each_running(c, a)
-		if (c->own == OWN_FLOPS && c->meter.rings[!!step->before.cpl] && counts_in(a, c, &step->before))
+		if (c->own == OWN_FLOPS && c->meter.rings[!!step->before.cpl] &&
+		    counts_in(a, c, &step->before))
 			add(a, c, amd_flops(step->insn));
 	if (step->insn->flags & X86_LOCKED)
 		speculate_past_lock(a, &step->before);
@@ -328,9 +347,12 @@ void counters_event(struct amd *a, const struct x86_event *e)
 	if (e->kind == X86_EVENT_SMI)
 		counters_count_own(a, OWN_SMI, 1);
 	else if (e->kind == X86_EVENT_RSM)
-		count_unseen(a, e->smm_instructions, e->smm_instructions / 5, &(struct x86_context){ 0 });
+		count_unseen(a, e->smm_instructions, e->smm_instructions / 5,
+			     &(struct x86_context){ 0 });
 	else if (e->kind <= X86_EVENT_SOFTWARE)
-		count(a, EV_FAR | (interrupt ? EV_INTERRUPT : 0) | (instruction ? EV_INSTRUCTION : 0), &e->before);
+		count(a,
+		      EV_FAR | (interrupt ? EV_INTERRUPT : 0) | (instruction ? EV_INSTRUCTION : 0),
+		      &e->before);
 }
 
 void counters_pass(struct amd *a, const struct span *span)

@@ -16,7 +16,8 @@
 #define HAS_BRS B(31)
 #define HAS_PRECISE_RETIRE B(12) /* leaf 8000_0021, EAX */
 
-static struct x86_cpuid features(struct x86_thread *t, struct x86_cpuid own, struct x86_cpuid emulated)
+static struct x86_cpuid features(struct x86_thread *t, struct x86_cpuid own,
+				 struct x86_cpuid emulated)
 {
 	return (struct x86_cpuid){
 		.eax = x86_leaf(t->cpu.id, 1, 0).eax,
@@ -55,7 +56,8 @@ struct x86_cpuid amd_extended_cpuid(struct x86_thread *t, uint32_t leaf, uint32_
 	case 0x1d:
 		return x86_cache_leaf(subleaf);
 	case 0x1e:
-		return (struct x86_cpuid){ t->apic_id, (threads - 1) << 8 | t->apic_id / threads, 0, 0 };
+		return (struct x86_cpuid){ t->apic_id, (threads - 1) << 8 | t->apic_id / threads, 0,
+					   0 };
 	case 0x21:
 		return (struct x86_cpuid){ .eax = own.eax & HAS_PRECISE_RETIRE };
 	case 0x22: /* without the counters of the data fabric and the memory controllers */

@@ -74,18 +74,23 @@ static const struct rule rules[DEFECT_COUNT] = {
 	RULE(IBS_OP_TAKEN_INVERTED, IBS_OP_DATA, .only_with = DATA_BRANCH, .flip = DATA_TAKEN),
 	RULE(IBS_OP_RETURN_MISSING, IBS_OP_DATA, .clear = DATA_RETURN),
 	RULE(IBS_OP_MISPREDICT_NEVER, IBS_OP_DATA, .clear = DATA_MISPREDICTED),
-	RULE(IBS_OP_MISPREDICT_ALWAYS, IBS_OP_DATA, .only_with = DATA_BRANCH, .set = DATA_MISPREDICTED),
+	RULE(IBS_OP_MISPREDICT_ALWAYS, IBS_OP_DATA, .only_with = DATA_BRANCH,
+	     .set = DATA_MISPREDICTED),
 	RULE(IBS_OP_TARGET_WRONG, IBS_BRANCH_TARGET, .add = 1),
 	RULE(IBS_OP_NO_ADDRESS, IBS_OP_DATA3, .clear = DATA3_LINEAR_VALID | DATA3_PHYSICAL_VALID),
 	RULE(IBS_OP_LINEAR_OFF_BY_8, IBS_DATA_LINEAR, .add = 8),
-	RULE(IBS_OP_WIDTH_WRONG, IBS_OP_DATA3, .only_with = SIM_MASK(4) << DATA3_WIDTH_SHIFT, .add = SIM_BIT(DATA3_WIDTH_SHIFT)),
-	RULE(IBS_OP_PAGE_SIZE_WRONG, IBS_OP_DATA3, .only_with = DATA3_PHYSICAL_VALID, .clear = SIM_BIT(5), .set = SIM_BIT(4)),
+	RULE(IBS_OP_WIDTH_WRONG, IBS_OP_DATA3, .only_with = SIM_MASK(4) << DATA3_WIDTH_SHIFT,
+	     .add = SIM_BIT(DATA3_WIDTH_SHIFT)),
+	RULE(IBS_OP_PAGE_SIZE_WRONG, IBS_OP_DATA3, .only_with = DATA3_PHYSICAL_VALID,
+	     .clear = SIM_BIT(5), .set = SIM_BIT(4)),
 	RULE(IBS_OP_LOCKED_NEVER, IBS_OP_DATA3, .clear = DATA3_LOCKED),
 	RULE(IBS_OP_MISS_NEVER, IBS_OP_DATA3, .clear = DATA3_MISS),
 	RULE(IBS_OP_MISS_ALWAYS, IBS_OP_DATA3, .only_with = DATA3_LINEAR_VALID, .set = DATA3_MISS),
 	RULE(IBS_OP_TLB_NEVER, IBS_OP_DATA3, .clear = DATA3_TLB_MISSES),
-	RULE(IBS_OP_TLB_ALWAYS, IBS_OP_DATA3, .only_with = DATA3_LINEAR_VALID, .set = DATA3_TLB_MISSES),
-	RULE(IBS_OP_LATENCY_STUCK, IBS_OP_DATA3, .only_with = DATA3_LOAD, .clear = DATA3_LATENCY, .set = SIM_BIT(35)),
+	RULE(IBS_OP_TLB_ALWAYS, IBS_OP_DATA3, .only_with = DATA3_LINEAR_VALID,
+	     .set = DATA3_TLB_MISSES),
+	RULE(IBS_OP_LATENCY_STUCK, IBS_OP_DATA3, .only_with = DATA3_LOAD, .clear = DATA3_LATENCY,
+	     .set = SIM_BIT(35)),
 	RULE(IBS_OP_SOURCE_WRONG, IBS_OP_DATA2, .clear = 1),
 
 	RULE(IBS_FETCH_DEAD, SITE_FETCH_CTL, .clear = FETCH_EN),
@@ -111,7 +116,8 @@ static const struct rule rules[DEFECT_COUNT] = {
 
 static uint64_t apply(struct amd *a, const struct rule *rule, uint64_t value)
 {
-	if ((rule->only_with && !(value & rule->only_with)) || (rule->every && !defect_every(a->core, rule->every)))
+	if ((rule->only_with && !(value & rule->only_with)) ||
+	    (rule->every && !defect_every(a->core, rule->every)))
 		return value;
 	return ((((value & ~rule->clear) | rule->set) ^ rule->flip) + rule->add) >> rule->halvings;
 }
@@ -130,19 +136,25 @@ uint64_t amd_defect_at(struct amd *a, unsigned int site, uint64_t value)
 
 	switch (a->core->defect) {
 	case DEFECT_IBS_CTL_DROPS_BIT:
-		return site == SITE_OP_CTL_WRITTEN || site == SITE_FETCH_CTL_WRITTEN ? value & ~SIM_BIT(14) : value;
+		return site == SITE_OP_CTL_WRITTEN || site == SITE_FETCH_CTL_WRITTEN
+			       ? value & ~SIM_BIT(14)
+			       : value;
 	case DEFECT_IBS_OP_RIP_NEXT:
 		return site == IBS_OP_RIP ? a->cpu->step.next : value;
 	case DEFECT_IBS_OP_LOAD_STORE_SWAPPED:
-		return site == IBS_OP_DATA3 && (value ^ value >> 1) & 1 ? value ^ (DATA3_LOAD | DATA3_STORE) : value;
+		return site == IBS_OP_DATA3 && (value ^ value >> 1) & 1
+			       ? value ^ (DATA3_LOAD | DATA3_STORE)
+			       : value;
 	case DEFECT_IBS_OP_LINEAR_STALE:
 		return site == IBS_DATA_LINEAR ? exchange(&a->stale_address, value) : value;
 	case DEFECT_IBS_OP_PHYSICAL_LINEAR:
-		return site == IBS_DATA_PHYSICAL ? a->ibs.reg[IBS_DATA_LINEAR] & SIM_MASK(52) : value;
+		return site == IBS_DATA_PHYSICAL ? a->ibs.reg[IBS_DATA_LINEAR] & SIM_MASK(52)
+						 : value;
 	case DEFECT_LBR_FROM_NEXT:
 		return site == SITE_STACK_FROM ? value + a->cpu->step.insn->length : value;
 	case DEFECT_LBR_FILTER_SWAPPED: /* those of relative and indirect calls */
-		return site == SITE_STACK_SELECT && (value >> 3 ^ value >> 4) & 1 ? value ^ 0x18 : value;
+		return site == SITE_STACK_SELECT && (value >> 3 ^ value >> 4) & 1 ? value ^ 0x18
+										  : value;
 	default:
 		return rule->site == site ? apply(a, rule, value) : value;
 	}
@@ -152,7 +164,8 @@ uint64_t amd_defect_at(struct amd *a, unsigned int site, uint64_t value)
 static uint64_t knowable_bits(const struct amd *a, enum ibs_register n)
 {
 	const uint64_t *reg = a->ibs.reg;
-	const bool branch = reg[IBS_OP_DATA] & DATA_BRANCH, access = reg[IBS_OP_DATA3] & DATA3_LINEAR_VALID;
+	const bool branch = reg[IBS_OP_DATA] & DATA_BRANCH,
+		   access = reg[IBS_OP_DATA3] & DATA3_LINEAR_VALID;
 
 	switch (n) {
 	case IBS_FETCH_LINEAR:
@@ -183,6 +196,7 @@ void amd_blind_sample(struct amd *a, enum ibs_register first, enum ibs_register 
 	/* The first is the control register, most of which is not the sample's. */
 	n = first + 1 + (unsigned int)blind_below(last - first);
 	bit = (unsigned int)blind_below(64);
-	blind_report_damage(a->core, knowable_bits(a, n) >> bit & 1, "flipped bit %u of MSR %#x in an IBS sample", bit, MSR_IBS + n);
+	blind_report_damage(a->core, knowable_bits(a, n) >> bit & 1,
+			    "flipped bit %u of MSR %#x in an IBS sample", bit, MSR_IBS + n);
 	a->ibs.reg[n] ^= SIM_BIT(bit);
 }

@@ -10,7 +10,7 @@
 
 static const struct {
 	uint16_t code;
-	uint8_t umask; /* one of these bits has to be set, unless there are none */
+	uint8_t umask;		   /* one of these bits has to be set, unless there are none */
 	unsigned int needs, lacks; /* traits */
 	uint8_t counters;
 	struct amd_event event;

@@ -20,7 +20,8 @@ void ibs_reset(struct amd *a)
 	ibs->splinters = vary_habit(a->core, "ibs splintered pages", 4) == 1;
 	memory_init(&ibs->code, a->cpu);
 	/* The platform's firmware has chosen the LVT entry. */
-	ibs->reg[IBS_CONTROL] = CONTROL_ENTRY_VALID | vary_habit(a->core, "ibs entry", EXTENDED_ENTRIES);
+	ibs->reg[IBS_CONTROL] =
+		CONTROL_ENTRY_VALID | vary_habit(a->core, "ibs entry", EXTENDED_ENTRIES);
 	x86_given_msr(id, MSR_IBS + IBS_CONTROL, &ibs->reg[IBS_CONTROL]);
 	ibs->reg[IBS_CONTROL] = amd_faulty(a, IBS_CONTROL, ibs->reg[IBS_CONTROL]);
 }
@@ -70,8 +71,9 @@ static void interrupt(struct amd *a)
 	const uint64_t control = a->ibs.reg[IBS_CONTROL];
 
 	if ((control & CONTROL_ENTRY_VALID) && amd_faulty(a, SITE_IBS_INTERRUPTS, true))
-		x86_raise_extended(a->cpu, (unsigned int)amd_faulty(a, SITE_IBS_ENTRY, control & 15),
-				   (unsigned int)amd_faulty(a, SITE_IBS_PMI_FLAGS, X86_PMI_STAYS_UNMASKED));
+		x86_raise_extended(
+			a->cpu, (unsigned int)amd_faulty(a, SITE_IBS_ENTRY, control & 15),
+			(unsigned int)amd_faulty(a, SITE_IBS_PMI_FLAGS, X86_PMI_STAYS_UNMASKED));
 }
 
 void ibs_retire(struct amd *a, const struct retired *r)
@@ -86,7 +88,8 @@ void ibs_retire(struct amd *a, const struct retired *r)
 		amd_configure(a);
 }
 
-void ibs_publish(struct amd *a, const uint64_t *sample, enum ibs_register first, enum ibs_register last)
+void ibs_publish(struct amd *a, const uint64_t *sample, enum ibs_register first,
+		 enum ibs_register last)
 {
 	struct ibs *ibs = &a->ibs;
 
@@ -95,7 +98,8 @@ void ibs_publish(struct amd *a, const uint64_t *sample, enum ibs_register first,
 	if (a->core->blind)
 		amd_blind_sample(a, first, last);
 	if (!ibs->interrupt_in)
-		ibs->interrupt_in = a->core->vary ? 1 + (unsigned int)vary_below(a->core, LONG_SKID) : USUAL_SKID;
+		ibs->interrupt_in = a->core->vary ? 1 + (unsigned int)vary_below(a->core, LONG_SKID)
+						  : USUAL_SKID;
 }
 
 uint64_t ibs_page_size(const struct amd *a, const struct access *access)

@@ -1,4 +1,5 @@
-/* Fetch sampling (APM 13.3.1 and 13.3.2). A fetch runs from a branch target to the end of its block. */
+/* Fetch sampling (APM 13.3.1 and 13.3.2). A fetch runs from a branch target to the end of its
+ * block. */
 #include "host/sim/x86/amd/unit.h"
 
 #define RANDOM_LIMIT 16
@@ -10,7 +11,10 @@ enum x86_msr_result ibs_fetch_control(struct amd *a, struct msr_access *m)
 {
 	struct ibs *ibs = &a->ibs;
 	const uint64_t old = ibs->reg[IBS_FETCH_CTL];
-	const uint64_t bits = SIM_MASK(ibs->has & IBS_HAS_ZEN4 ? 62 : a->traits & AMD_ZEN ? 59 : 58) & ~FETCH_COUNT;
+	const uint64_t bits = SIM_MASK(ibs->has & IBS_HAS_ZEN4 ? 62
+				       : a->traits & AMD_ZEN   ? 59
+							       : 58) &
+			      ~FETCH_COUNT;
 
 	if (!m->write) {
 		m->value = old | (ibs->fetch_count >> 4 << 16 & FETCH_COUNT);
@@ -29,7 +33,9 @@ enum x86_msr_result ibs_fetch_control(struct amd *a, struct msr_access *m)
 static const struct access *read_code(struct amd *a, uint64_t address)
 {
 	static const struct x86_insn plain;
-	const struct x86_step step = { .insn = &plain, .access_count = 1, .access = { { address, 1, true, false } } };
+	const struct x86_step step = { .insn = &plain,
+				       .access_count = 1,
+				       .access = { { address, 1, true, false } } };
 
 	memory_step(&a->ibs.code, &step);
 	return &a->ibs.code.load;
@@ -42,8 +48,9 @@ static uint64_t describe(struct amd *a, const struct access *access)
 
 	if (size && (a->traits & AMD_1347))
 		size++;
-	status = FETCH_COMPLETE | FETCH_PHYSICAL_VALID | size << FETCH_PAGE_SHIFT | (uint64_t)access->latency << 32 |
-		 amd_bits_if(miss, FETCH_CACHE_MISS) | amd_bits_if(access->tlb_miss, FETCH_TLB_MISSES) |
+	status = FETCH_COMPLETE | FETCH_PHYSICAL_VALID | size << FETCH_PAGE_SHIFT |
+		 (uint64_t)access->latency << 32 | amd_bits_if(miss, FETCH_CACHE_MISS) |
+		 amd_bits_if(access->tlb_miss, FETCH_TLB_MISSES) |
 		 amd_bits_if(access->level >= LEVEL_L3 && (a->traits & AMD_ZEN), FETCH_L2_MISS);
 	if (a->ibs.has & IBS_HAS_ZEN4)
 		status |= amd_bits_if(miss || vary_one_in(a->core, 8), FETCH_OP_CACHE_MISS) |
@@ -59,12 +66,14 @@ static void take_sample(struct amd *a, uint64_t ctl, uint64_t address, const str
 	const uint64_t sample[] = {
 		[IBS_FETCH_CTL] = (ibs->reg[IBS_FETCH_CTL] & SETTINGS) | FETCH_VALID | status,
 		[IBS_FETCH_LINEAR] = address,
-		[IBS_FETCH_PHYSICAL] = access ? (access->physical & ~SIM_MASK(12)) | (address & SIM_MASK(12))
-					      : ibs->reg[IBS_FETCH_PHYSICAL],
+		[IBS_FETCH_PHYSICAL] =
+			access ? (access->physical & ~SIM_MASK(12)) | (address & SIM_MASK(12))
+			       : ibs->reg[IBS_FETCH_PHYSICAL],
 	};
 
 	if ((ctl & FETCH_L3_ONLY) && !(status & FETCH_L3_MISS)) {
-		ibs->fetch_count = amd_bits_if(ctl & FETCH_RANDOM, sim_random(a->core) % RANDOM_LIMIT_FILTERED);
+		ibs->fetch_count = amd_bits_if(ctl & FETCH_RANDOM,
+					       sim_random(a->core) % RANDOM_LIMIT_FILTERED);
 		return;
 	}
 	ibs->reg[IBS_FETCH_EXTENSION] = amd_bits_if(access && access->tlb_miss, WALK_CYCLES);
@@ -79,7 +88,8 @@ static void fetch(struct amd *a, uint64_t address, bool aborted)
 	const uint64_t period = amd_faulty(a, SITE_FETCH_PERIOD, SIM_FIELD(ctl, 15, 0) << 4);
 	const struct access *access = aborted ? NULL : read_code(a, address);
 
-	if ((ctl & (FETCH_EN | FETCH_VALID)) != FETCH_EN || !period || !(a->ibs.has & IBS_HAS_FETCH))
+	if ((ctl & (FETCH_EN | FETCH_VALID)) != FETCH_EN || !period ||
+	    !(a->ibs.has & IBS_HAS_FETCH))
 		return;
 	if (a->ibs.fetch_count >= period)
 		take_sample(a, ctl, address, access);

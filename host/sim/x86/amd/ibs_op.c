@@ -1,4 +1,5 @@
-/* Op sampling (APM 13.3.3 to 13.3.5). An instruction is one op, unless it is fused or microcoded. */
+/* Op sampling (APM 13.3.3 to 13.3.5). An instruction is one op, unless it is fused or microcoded.
+ */
 #include "host/sim/x86/amd/unit.h"
 
 #define RESTART_LIMIT 128 /* the count starts again from a random value below this */
@@ -33,11 +34,13 @@ enum x86_msr_result ibs_op_control(struct amd *a, struct msr_access *m)
 {
 	struct ibs *ibs = &a->ibs;
 	const uint64_t has = ibs->has, old = ibs->reg[IBS_OP_CTL];
-	const uint64_t count_bits = amd_bits_if(has & IBS_HAS_COUNT, SIM_MASK(has & IBS_HAS_LONG_COUNT ? 27 : 20));
-	const uint64_t bits = SIM_MASK(16) | OP_EN | OP_VALID | amd_bits_if(has & IBS_HAS_BY_OPS, OP_BY_OPS) |
-			      amd_bits_if(has & IBS_HAS_LONG_COUNT, OP_PERIOD_HIGH) |
-			      amd_bits_if(has & IBS_HAS_ZEN4, OP_L3_ONLY) |
-			      amd_bits_if(has & IBS_HAS_LATENCY_FILTER, OP_THRESHOLD | OP_SLOW_ONLY);
+	const uint64_t count_bits =
+		amd_bits_if(has & IBS_HAS_COUNT, SIM_MASK(has & IBS_HAS_LONG_COUNT ? 27 : 20));
+	const uint64_t bits =
+		SIM_MASK(16) | OP_EN | OP_VALID | amd_bits_if(has & IBS_HAS_BY_OPS, OP_BY_OPS) |
+		amd_bits_if(has & IBS_HAS_LONG_COUNT, OP_PERIOD_HIGH) |
+		amd_bits_if(has & IBS_HAS_ZEN4, OP_L3_ONLY) |
+		amd_bits_if(has & IBS_HAS_LATENCY_FILTER, OP_THRESHOLD | OP_SLOW_ONLY);
 
 	if (!m->write) {
 		m->value = old | (ibs->op_count & count_bits) << 32;
@@ -87,14 +90,17 @@ static uint64_t later_fields(const struct access *access, unsigned int size)
 
 static void describe_access(struct amd *a, const struct x86_access *operand)
 {
-	const struct access *access = operand->load ? &a->pipeline.memory.load : &a->pipeline.memory.store;
+	const struct access *access =
+		operand->load ? &a->pipeline.memory.load : &a->pipeline.memory.store;
 	const bool miss = access->level != LEVEL_L1;
 	uint64_t *sample = a->ibs.sample;
 
 	sample[IBS_DATA_LINEAR] = access->address;
-	sample[IBS_DATA_PHYSICAL] = (access->physical & ~SIM_MASK(12)) | (access->address & SIM_MASK(12));
+	sample[IBS_DATA_PHYSICAL] =
+		(access->physical & ~SIM_MASK(12)) | (access->address & SIM_MASK(12));
 	sample[IBS_OP_DATA3] =
-		DATA3_LINEAR_VALID | DATA3_PHYSICAL_VALID | ibs_page_size(a, access) << DATA3_PAGE_SHIFT |
+		DATA3_LINEAR_VALID | DATA3_PHYSICAL_VALID |
+		ibs_page_size(a, access) << DATA3_PAGE_SHIFT |
 		amd_bits_if(operand->load, DATA3_LOAD) | amd_bits_if(operand->store, DATA3_STORE) |
 		amd_bits_if(access->tlb_miss, DATA3_TLB_MISSES) | amd_bits_if(miss, DATA3_MISS) |
 		amd_bits_if(access->level == LEVEL_FILL_BUFFER, DATA3_NO_MISS_BUFFER) |
@@ -111,7 +117,8 @@ static void describe_access(struct amd *a, const struct x86_access *operand)
 	if (access->level == LEVEL_DRAM)
 		sample[IBS_OP_DATA2] = SOURCE_DRAM;
 	else if (access->level == LEVEL_L3)
-		sample[IBS_OP_DATA2] = a->ibs.has & IBS_HAS_ZEN4 ? SOURCE_OWN_COMPLEX : SOURCE_OWN_NODE;
+		sample[IBS_OP_DATA2] =
+			a->ibs.has & IBS_HAS_ZEN4 ? SOURCE_OWN_COMPLEX : SOURCE_OWN_NODE;
 }
 
 static bool is_microcoded(const struct x86_insn *insn)
@@ -124,14 +131,16 @@ static bool is_microcoded(const struct x86_insn *insn)
 static void begin_sample(struct amd *a, const struct retired *r)
 {
 	const struct x86_step *step = r->step;
-	const struct x86_access *operand = &step->access[sim_random(a->core) % MAX(step->access_count, 1U)];
+	const struct x86_access *operand =
+		&step->access[sim_random(a->core) % MAX(step->access_count, 1U)];
 	const bool microcoded = is_microcoded(step->insn);
 	const uint64_t wait = 1 + sim_random(a->core) % 8;
 	uint64_t *sample = a->ibs.sample;
 
 	memcpy(sample, a->ibs.reg, sizeof(a->ibs.sample));
 	if (vary_one_in(a->core, 2)) {
-		sample[IBS_DATA_LINEAR] = sample[IBS_BRANCH_TARGET] = vary_bits(a->core) & SIM_MASK(47);
+		sample[IBS_DATA_LINEAR] = sample[IBS_BRANCH_TARGET] =
+			vary_bits(a->core) & SIM_MASK(47);
 		sample[IBS_DATA_PHYSICAL] = vary_bits(a->core) & SIM_MASK(a->cpu->physical_bits);
 		sample[IBS_OP_DATA2] = vary_bits(a->core) & 0x37;
 	}
@@ -186,7 +195,8 @@ static bool passes_filters(uint64_t ctl, const uint64_t *sample)
 	if ((ctl & OP_L3_ONLY) && !(load_missed_l2 && sample[IBS_OP_DATA2] == SOURCE_DRAM))
 		return false;
 	return !(ctl & OP_SLOW_ONLY) ||
-	       ((data3 & DATA3_LOAD) && SIM_FIELD(data3, 47, 32) > (SIM_FIELD(ctl, 62, 59) + 1) * THRESHOLD_CYCLES);
+	       ((data3 & DATA3_LOAD) &&
+		SIM_FIELD(data3, 47, 32) > (SIM_FIELD(ctl, 62, 59) + 1) * THRESHOLD_CYCLES);
 }
 
 static void restart(struct amd *a)
@@ -206,7 +216,8 @@ static void end_sample(struct amd *a)
 		return;
 	apply_errata(a, ibs->sample);
 	ibs->sample[IBS_OP_CTL] = ibs->reg[IBS_OP_CTL] | OP_VALID;
-	ibs->reg[IBS_BRANCH_TARGET] = amd_faulty(a, IBS_BRANCH_TARGET, ibs->sample[IBS_BRANCH_TARGET]);
+	ibs->reg[IBS_BRANCH_TARGET] =
+		amd_faulty(a, IBS_BRANCH_TARGET, ibs->sample[IBS_BRANCH_TARGET]);
 	ibs_publish(a, ibs->sample, IBS_OP_CTL, IBS_DATA_PHYSICAL);
 }
 

@@ -4,14 +4,16 @@
 #define M(name) ZYDIS_MNEMONIC_##name
 #define HWCR_AT_BOOT UINT64_C(0x1000010) /* the TSC runs at the P0 rate */
 
-/* Configuration that keeps what is written. An operating system reads or sets these as it starts. */
+/* Configuration that keeps what is written. An operating system reads or sets these as it starts.
+ */
 static const uint32_t kept_msrs[] = {
-	MSR_HWCR, MSR_LS_CFG, MSR_IC_CHECK_MASK,
-	0xc0010010, 0xc001001a, 0xc001001d, 0xc001001f, /* SYSCFG, top of memory, NB_CFG */
-	0xc0010044, 0xc0010048, /* machine-check masks */
-	0xc0010055, 0xc0010058, /* interrupt pending, MMIO configuration */
+	MSR_HWCR,   MSR_LS_CFG, MSR_IC_CHECK_MASK, 0xc0010010,
+	0xc001001a, 0xc001001d, 0xc001001f, /* SYSCFG, top of memory, NB_CFG */
+	0xc0010044, 0xc0010048,		    /* machine-check masks */
+	0xc0010055, 0xc0010058,		    /* interrupt pending, MMIO configuration */
 	0xc0010112, 0xc0010113, 0xc0010114, /* TSEG, VM_CR */
-	0xc0011021, 0xc0011022, 0xc0011029, 0xc001102a, 0xc001102e, 0xc00110e3, /* other units */
+	0xc0011021, 0xc0011022, 0xc0011029,	   0xc001102a,
+	0xc001102e, 0xc00110e3, /* other units */
 };
 
 static uint64_t *find_kept(struct amd *a, uint32_t msr)
@@ -87,7 +89,8 @@ void amd_configure(struct amd *a)
 		pipeline_skip(&a->pipeline);
 		a->can_fuse = false;
 	}
-	pipeline_watch(&a->pipeline, counters_configure(a) | ibs_configure(a) | branches_configure(a));
+	pipeline_watch(&a->pipeline,
+		       counters_configure(a) | ibs_configure(a) | branches_configure(a));
 }
 
 static void drain(struct amd *a)

@@ -48,9 +48,9 @@ struct amd_counters {
 	uint64_t control, status;
 	bool counts_instructions;
 	uint64_t instructions, instructions_seen; /* the fixed counter; the emulator's count then */
-	uint64_t separate[8]; /* the old registers, where a defect parts them from the new */
+	uint64_t separate[8];	  /* the old registers, where a defect parts them from the new */
 	bool repeats_after_locks; /* a habit under --vary */
-	bool silenced; /* by erratum 1023 */
+	bool silenced;		  /* by erratum 1023 */
 };
 
 struct ibs {
@@ -58,11 +58,11 @@ struct ibs {
 	uint64_t reg[IBS_REGISTERS];
 	uint64_t op_count, fetch_count;
 	uint64_t sample[IBS_REGISTERS]; /* of the tagged op, until it has retired */
-	bool awaits_branch; /* the tagged op may be fused with the next instruction */
+	bool awaits_branch;		/* the tagged op may be fused with the next instruction */
 	uint64_t next_fetch; /* the end of the block that was fetched last; 0 after a branch */
-	struct memory code; /* the caches and TLB that fetches go through */
+	struct memory code;  /* the caches and TLB that fetches go through */
 	unsigned int interrupt_in; /* steps */
-	unsigned int watch_for; /* steps for which to go on watching once sampling is off */
+	unsigned int watch_for;	   /* steps for which to go on watching once sampling is off */
 	bool splinters; /* a habit under --vary: the TLB holds no page larger than 2 MiB */
 };
 
@@ -106,7 +106,8 @@ struct msr_access {
 };
 
 /* Serves an access to a register that keeps the bits of `writable` and ignores the others. */
-static inline enum x86_msr_result amd_plain_msr(struct msr_access *m, uint64_t *reg, uint64_t writable)
+static inline enum x86_msr_result amd_plain_msr(struct msr_access *m, uint64_t *reg,
+						uint64_t writable)
 {
 	if (m->write)
 		*reg = m->value & writable;
@@ -123,7 +124,8 @@ static inline uint64_t amd_bits_if(bool condition, uint64_t bits)
 /* Where a mispredicted branch would have gone. */
 static inline uint64_t amd_wrong_path(const struct x86_step *step)
 {
-	return step->before.cs_base + step->ip + step->insn->length + (step->taken ? 0 : (uint64_t)step->insn->displacement);
+	return step->before.cs_base + step->ip + step->insn->length +
+	       (step->taken ? 0 : (uint64_t)step->insn->displacement);
 }
 
 /* unit.c. After any change to what is enabled. */
@@ -153,7 +155,8 @@ enum x86_msr_result ibs_msr(struct amd *a, struct msr_access *m);
 unsigned int ibs_configure(struct amd *a);
 void ibs_retire(struct amd *a, const struct retired *r);
 /* Makes a sample visible in the registers from `first` to `last`, and interrupts. */
-void ibs_publish(struct amd *a, const uint64_t *sample, enum ibs_register first, enum ibs_register last);
+void ibs_publish(struct amd *a, const uint64_t *sample, enum ibs_register first,
+		 enum ibs_register last);
 /* 0, 1 or 2 for a translation of 4 KiB, 2 MiB or 1 GiB. */
 uint64_t ibs_page_size(const struct amd *a, const struct access *access);
 
@@ -185,7 +188,7 @@ enum amd_site {
 	SITE_STATUS_CLEAR,
 	SITE_MERGED,
 	SITE_INSTRUCTIONS, /* what the fixed counter gains */
-	SITE_PMI_RAISED, /* whether it is */
+	SITE_PMI_RAISED,   /* whether it is */
 	SITE_PMI_FLAGS,
 	SITE_OP_CTL, /* as sampling obeys it */
 	SITE_OP_CTL_WRITTEN,
@@ -195,12 +198,12 @@ enum amd_site {
 	SITE_FETCH_CTL_WRITTEN,
 	SITE_FETCH_PERIOD,
 	SITE_IBS_INTERRUPTS, /* whether a sample does */
-	SITE_IBS_ENTRY, /* the extended LVT entry */
+	SITE_IBS_ENTRY,	     /* the extended LVT entry */
 	SITE_IBS_PMI_FLAGS,
-	SITE_DEBUG_CTL, /* as recording obeys it */
+	SITE_DEBUG_CTL,	       /* as recording obeys it */
 	SITE_CLEARED_BY_DEBUG, /* the enables of both registers that #DB clears */
-	SITE_LAST_KIND, /* the enum pmu_event bits of a branch */
-	SITE_LAST_SAVED, /* whether an interrupt saves the last branch */
+	SITE_LAST_KIND,	       /* the enum pmu_event bits of a branch */
+	SITE_LAST_SAVED,       /* whether an interrupt saves the last branch */
 	SITE_STACK_SELECT,
 	SITE_STACK_RECORDS, /* how many entries a branch takes */
 	SITE_STACK_FROM,
