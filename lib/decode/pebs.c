@@ -24,6 +24,7 @@
 #define ARCH_MEMORY_BYTES 64
 #define ARCH_REGS_BYTES 160
 #define ARCH_XMM_HEADER_BYTES 16
+#define XSTATE_SSE BIT(1)
 #define ARCH_LBR_HEADER_BYTES 48
 #define ARCH_LBR_DEPTH_AT 16
 #define ARCH_RETIRE_VALID BIT(16)
@@ -160,6 +161,16 @@ static void take_arch_lbr(struct cursor *c, u32 code)
 	record->at[PEBS_AT_LBR] = take(c, 0, record->lbr_entries * LBR_BYTES);
 }
 
+/* The group has its room, but holds nothing, if its XSTATE_BV lacks the bit for SSE. */
+static void take_arch_xmm(struct cursor *c)
+{
+	u32 at = take(c, PEBS_XMM, ARCH_XMM_HEADER_BYTES + XMM_BYTES);
+
+	c->record->at[PEBS_AT_XMM] = at + ARCH_XMM_HEADER_BYTES;
+	if (c->result == PEBS_OK && !(le64(c->record->bytes + at) & XSTATE_SSE))
+		c->record->has &= ~PEBS_XMM;
+}
+
 /* A fragment may be longer than its groups: the size field is what leads to the next one. */
 static void take_fragment(struct cursor *c, u64 header)
 {
@@ -176,8 +187,7 @@ static void take_fragment(struct cursor *c, u64 header)
 	if (header & ARCH_REGS)
 		place_regs(record, take(c, PEBS_REGS, ARCH_REGS_BYTES));
 	if (header & ARCH_XMM)
-		record->at[PEBS_AT_XMM] = take(c, PEBS_XMM, ARCH_XMM_HEADER_BYTES + XMM_BYTES) +
-					  ARCH_XMM_HEADER_BYTES;
+		take_arch_xmm(c);
 	if (header & ARCH_LBR)
 		take_arch_lbr(c, (u32)FIELD_GET(ARCH_LBR, header));
 	if (header & ARCH_SNAPSHOT)
@@ -211,7 +221,7 @@ static enum pebs_result parse_arch(struct pebs_reader *reader, size_t left)
 	record->size = c.end;
 	reader->header = header;
 	reader->mask = ~0ULL;
-	reader->reusable = fragments == 1 && !(record->has & (PEBS_LBR | PEBS_SNAPSHOT));
+	reader->reusable = fragments == 1 && !(header & (ARCH_XMM | ARCH_LBR | ARCH_SNAPSHOT));
 	return record->has & HAS_BASIC ? PEBS_OK : PEBS_BAD_GROUPS;
 }
 

@@ -138,7 +138,7 @@ static const u8 lioncove_sources[32] = {
 };
 
 /* Table 21-55. The manual reserves 0xb to 0xd, which E-core servers use for the other socket. */
-static const u8 gracemont_sources[32] = {
+static const u8 gracemont_sources[16] = {
 	[0x0] = FROM_UNKNOWN_OR_MMIO,
 	[0x1] = FROM_L1_HIT,
 	[0x2] = FROM_FILL_BUFFER,
@@ -147,6 +147,25 @@ static const u8 gracemont_sources[32] = {
 	[0x5] = FROM_L3_SNOOPED,
 	[0x6] = FROM_L3_MODIFIED,
 	[0x8] = FROM_L3_FORWARDED,
+	[0xa] = FROM_LOCAL_DRAM,
+	[0xb] = FROM_REMOTE_DRAM,
+	[0xc] = FROM_REMOTE_CACHE_CLEAN,
+	[0xd] = FROM_REMOTE_CACHE_MODIFIED,
+	[0xe] = FROM_IO,
+	[0xf] = FROM_UNCACHEABLE,
+};
+
+/* The manual has no table for Crestmont; this is how Linux reads it. */
+static const u8 crestmont_sources[32] = {
+	[0x0] = FROM_UNKNOWN_OR_MMIO,
+	[0x1] = FROM_L1_HIT,
+	[0x2] = FROM_FILL_BUFFER,
+	[0x3] = FROM_L2_HIT,
+	[0x4] = FROM_L3_HIT,
+	[0x5] = FROM_L3_SNOOP_MISSED,
+	[0x6] = FROM_L3_CLEAN,
+	[0x7] = FROM_L3_FORWARDED,
+	[0x8] = FROM_L3_MODIFIED,
 	[0xa] = FROM_LOCAL_DRAM,
 	[0xb] = FROM_REMOTE_DRAM,
 	[0xc] = FROM_REMOTE_CACHE_CLEAN,
@@ -175,7 +194,7 @@ const struct pebs_layout pebs_layouts[PEBS_LAYOUTS] = {
 		.stlb_miss = BIT(10), .locked = BIT(11), SPLIT_LATENCY },
 	[PEBS_LAYOUT_GRACEMONT] = { "gracemont", gracemont_sources, SOURCE_4_BITS,
 		.stlb_miss = BIT(5), .locked = BIT(4), .data_blocked = BIT(6), SPLIT_LATENCY },
-	[PEBS_LAYOUT_CRESTMONT] = { "crestmont", gracemont_sources, SOURCE_5_BITS,
+	[PEBS_LAYOUT_CRESTMONT] = { "crestmont", crestmont_sources, SOURCE_5_BITS,
 		.stlb_miss = BIT(6), .locked = BIT(5), SPLIT_LATENCY },
 	[PEBS_LAYOUT_LATENCY] = { "latency", SPLIT_LATENCY },
 };

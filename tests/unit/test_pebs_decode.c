@@ -116,6 +116,7 @@ static void a_split_architectural_record(void **state)
 	words[5] = BIT(16) | 9;
 	words[128 / 8] = 32; /* padding */
 	words[160 / 8] = ARCH_REGS | ARCH_XMM | 448;
+	words[(176 + 160) / 8] = BIT(1); /* XSTATE_BV */
 	assert_int_equal(first(15, 608), PEBS_OK);
 	assert_int_equal(record->size, 608);
 	assert_int_equal(pebs_get(record, PEBS_AT_IP), 16);

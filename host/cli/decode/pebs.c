@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "host/cli/cli.h"
+#include "host/cli/report/failure.h"
 #include "lib/decode/pebs_format.h"
 
 #define CHUNK_SIZE (4 * PEBS_RECORD_LIMIT)
@@ -98,28 +99,31 @@ static enum pebs_result list(struct listing *l, FILE *in)
 
 int decode_pebs_main(int argc, char **argv)
 {
-	g_autofree char *format = NULL, *layout = NULL;
+	g_autofree char *format = NULL, *layout = NULL, *buffer = NULL, *name = NULL;
 	const GOptionEntry options[] = {
 		{ "format", 0, 0, G_OPTION_ARG_STRING, &format,
 		  "The record format: 0 to 6, or 15 for architectural PEBS", "N" },
 		{ "layout", 0, 0, G_OPTION_ARG_STRING, &layout,
 		  "The core whose status words these are, such as gracemont or haswell-store",
 		  "NAME" },
+		BUFFER_OPTION(&buffer),
 		G_OPTION_ENTRY_NULL,
 	};
 	struct listing l = { 0 };
 
-	cli_options(&argc, &argv, options, "FILE",
-		    "Lists the records of a raw PEBS buffer (- is standard input).\n"
-		    "Exits 1, with the offset, at a record that is cut short or malformed.");
+	cli_options(
+		&argc, &argv, options, "FILE",
+		"Lists the records of a raw PEBS buffer. FILE may also be a log that carries one,\n"
+		"or - for standard input.\n"
+		"Exits 1, with the offset, at a record that is cut short or malformed.");
 	if (argc != 2)
 		cli_die(STATUS_USAGE, "decode pebs takes one FILE (see --help)");
-	l.format = choose_format(format, argv[1]);
+
+	FILE *in = fdopen(buffer_open(argv[1], "pebs", buffer, &name), "rb");
+
+	l.name = name;
+	l.format = choose_format(format, name);
 	l.layout = choose_layout(layout, l.format);
-
-	FILE *in = strcmp(argv[1], "-") ? fopen(argv[1], "rb") : stdin;
-
-	l.name = in == stdin ? "standard input" : argv[1];
 	if (!in)
 		cli_die(STATUS_USAGE, "cannot open %s: %s", l.name, g_strerror(errno));
 
