@@ -1,6 +1,6 @@
 /*
  * Verification of PEBS records beside memcpy of the same buffer. The records are stores with the
- * memory and register groups, as in the soak, taken from this processor by single-stepping.
+ * groups that the soak chooses, taken from this processor by single-stepping.
  */
 #include <glib.h>
 #include <stdio.h>
@@ -49,10 +49,11 @@ static double seconds_for(void (*work)(const struct native *, u8 *), const struc
 	return (cpu_seconds() - start) / (double)passes;
 }
 
-static void measure(unsigned format, size_t size)
+static void measure(unsigned format, u32 more, size_t size)
 {
-	const u32 groups = PEBS_MEMORY | PEBS_REGS;
-	const size_t records = size / pebs_record_size(format, groups, 0, 0);
+	static const char *const names[] = { "", " XMM", " LBR", " XMM LBR" };
+	const u32 groups = PEBS_MEMORY | PEBS_REGS | more;
+	size_t records = size / pebs_record_size(format, groups, NATIVE_LBR_ENTRIES, 0);
 	struct native *n = native_sample(
 		loop_run, &(struct native_plan){
 				  .loop = &loop_near,
@@ -64,23 +65,30 @@ static void measure(unsigned format, size_t size)
 	g_autofree u8 *copy = g_malloc(n->size);
 	double ours = G_MAXDOUBLE, peer = G_MAXDOUBLE;
 
+	records = n->size / n->record_size;
 	for (unsigned trial = 0; trial < TRIALS; trial++) {
 		double one = seconds_for(verify, n, copy), other = seconds_for(copy_all, n, copy);
 
 		ours = MIN(ours, one);
 		peer = MIN(peer, other);
 	}
-	printf("PEBS verification, format %u, %4zu KiB  %5.1f ns/record  memcpy %5.1f ns/record  %.2fx  at most %.0fx  %s\n",
-	       format, size / KIB(1), 1e9 * ours / (double)records, 1e9 * peer / (double)records,
-	       ours / peer, TARGET, ours / peer <= TARGET ? "met" : "MISSED");
+	printf("PEBS verification, format %2u%-9s %4zu KiB  %5.1f ns/record  memcpy %5.1f ns/record  %.2fx  at most %.0fx  %s\n",
+	       format, names[more / PEBS_XMM], size / KIB(1), 1e9 * ours / (double)records,
+	       1e9 * peer / (double)records, ours / peer, TARGET,
+	       ours / peer <= TARGET ? "met" : "MISSED");
 	native_free(n);
 }
 
 int main(void)
 {
-	for (unsigned format = 3; format <= PEBS_FORMAT_ADAPTIVE; format++) {
-		measure(format, KIB(104)); /* a soak round */
-		measure(format, MIB(2));
+	const size_t round = KIB(104); /* of the soak */
+
+	for (unsigned format = 0; format < PEBS_FORMAT_ADAPTIVE; format++)
+		measure(format, 0, round);
+	for (u32 more = 0; more <= (PEBS_XMM | PEBS_LBR); more += PEBS_XMM) {
+		measure(PEBS_FORMAT_ADAPTIVE, more, round);
+		measure(PEBS_FORMAT_ARCH, more, round);
 	}
+	measure(PEBS_FORMAT_ADAPTIVE, 0, MIB(2));
 	return 0;
 }

@@ -41,7 +41,7 @@ static void verify(unsigned format, u8 choice, const u8 *data, size_t size)
 					    { 8, STEP_XMM, 0, 0 },
 					    { 12, STEP_BRANCH, 0, 0 } } };
 	static const struct loop_job job = { .gprs[LOOP_COUNT] = -1000ULL, .loop = &loop };
-	static const struct loop_site *sampled_at[LOOP_MAX_BYTES];
+	static struct pebs_fast_tables tables;
 	static struct loop_model model;
 	struct pebs_expected expected = {
 		.model = &model,
@@ -50,7 +50,7 @@ static void verify(unsigned format, u8 choice, const u8 *data, size_t size)
 		.no_registers = choice & 2,
 		.tsc_high = ~0ULL,
 		.lbr_entries = 8,
-		.sampled_at = sampled_at,
+		.tables = &tables,
 		.snapshot_counters = 3,
 		.counter_count = choice & 4 ? 2 : 1,
 	};

@@ -56,14 +56,12 @@ static u64 counter_list(const char *list)
 	return set;
 }
 
-/* With whichever format makes the table know the model. */
 static struct pebs_unit listed_unit(u32 model, u32 native)
 {
-	struct pebs_unit unit = unit_for(caps_for(model, native, 6));
+	struct x86_caps caps = caps_for(model, native, 6);
 
-	for (u32 format = 0; format < 4 && unit.core->unlisted; format++)
-		unit = unit_for(caps_for(model, 0, format));
-	return unit;
+	return unit_for(
+		caps_for(model, native, (u32)__builtin_ctz(pebs_core_of(&caps)->formats | 64)));
 }
 
 static bool compare_row(char **row, u32 model)
@@ -136,7 +134,12 @@ static void an_unknown_model_gets_what_is_architectural(void **state)
 	assert_int_equal(unit.events[EVENT_STORES].counters, 0);
 	assert_int_equal(pebs_skid_of(&unit, EVENT_INSTRUCTIONS, FIXED(0)), SKID_PLAIN);
 	assert_int_equal(unit_for(caps_for(0xfe, 0, 3)).samplers, 0);
-	assert_int_equal(unit_for(caps_for(0x5e, 0, 0)).samplers, 0);
+
+	/* Only a hypervisor may show a known model with another format. */
+	caps = caps_for(0xbe, 0, 3);
+	assert_string_equal(unit_for(caps).core->name, "Gracemont");
+	caps.hypervisor = true;
+	assert_int_equal(unit_for(caps).samplers, 0);
 
 	/* A guest without the baseline bit. */
 	caps = caps_for(0x6a, 0, 4);

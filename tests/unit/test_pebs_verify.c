@@ -73,6 +73,8 @@ static void every_event_is_where_the_model_says(void **state)
 						     .period = 16,
 						     .iterations = 30 });
 
+		n->expected.tables = NULL;
+		assert_true(accepted(n));
 		assert_int_equal(summary.addresses, i ? summary.records : 0);
 		native_free(n);
 	}
@@ -98,7 +100,8 @@ static bool is_free(const struct native *n, size_t word, unsigned bit)
 	if (has & PEBS_HAS_COUNTERS && offset == at[PEBS_AT_COUNTERS]) /* a status of zero */
 		return n->expected.format < 3 && BIT(bit) == NATIVE_COUNTER;
 	if (has & PEBS_LBR && offset >= at[PEBS_AT_LBR])
-		return (offset - at[PEBS_AT_LBR]) / 8 % PEBS_LBR_WORDS == 2;
+		return (offset - at[PEBS_AT_LBR]) / 8 % PEBS_LBR_WORDS == 2 &&
+		       (bit < 56 || bit > 59);
 	if (!(has & PEBS_MEMORY))
 		return false;
 	if (n->expected.format == 4 && offset == at[PEBS_AT_STATUS])
@@ -167,38 +170,94 @@ static void every_lost_or_repeated_record_is_caught(void **state)
 	}
 }
 
-/* What passes in bulk must pass record by record, and the other way round. */
-static void the_bulk_path_gives_the_same_verdicts(void **state)
+static void compare_fast_with_slow(unsigned format, u32 groups)
+{
+	struct native *n = sample((struct native_plan){ .loop = &loop_near,
+							.format = format,
+							.groups = groups,
+							.kind = LOOP_STORES,
+							.period = 8,
+							.iterations = 9,
+							.skid = 2 });
+	const size_t last = n->size / n->record_size - 1;
+	struct pebs_expected slow = n->expected;
+
+	assert_int_equal(summary.gaps, 0); /* only the first record took the slow path */
+	slow.tables = NULL;
+	for (size_t bit = 0; bit < 16 * n->record_size; bit++) {
+		u8 *byte = n->bytes + (bit % 2 ? last : 2) * n->record_size + bit / 16;
+
+		*byte ^= (u8)BIT(bit / 2 % 8);
+		if (accepted(n) != pebs_verify(&slow, n->bytes, n->size, &summary, &mismatch))
+			fail_msg("format %u, groups 0x%x: byte %zu", format, groups, bit / 16);
+		*byte ^= (u8)BIT(bit / 2 % 8);
+	}
+	memmove(n->bytes + 2 * n->record_size, n->bytes + 3 * n->record_size,
+		n->size - 3 * n->record_size);
+	n->size -= n->record_size;
+	assert_false(accepted(n));
+	native_free(n);
+}
+
+static void the_fast_path_gives_the_same_verdicts(void **state)
 {
 	(void)state;
-	for (unsigned format = 3; format <= 4; format++) {
-		struct native *n = sample((struct native_plan){ .loop = &loop_near,
-								.format = format,
-								.groups = PEBS_MEMORY | PEBS_REGS,
-								.kind = LOOP_STORES,
-								.period = 4,
-								.iterations = 14,
-								.skid = 2 });
-		struct pebs_expected single = n->expected;
+	for (unsigned format = 0; format < PEBS_FORMAT_ADAPTIVE; format++)
+		compare_fast_with_slow(format, 0);
+	for (unsigned i = 0; i < 4; i++)
+		compare_fast_with_slow(i % 2 ? PEBS_FORMAT_ARCH : PEBS_FORMAT_ADAPTIVE,
+				       i / 2 ? ALL_GROUPS : PEBS_REGS);
+}
 
-		assert_in_range(summary.addresses, 1,
-				summary.records - 32); /* the rest went in bulk */
-		single.sampled_at = NULL;
-		for (size_t bit = 0; bit < 16 * n->record_size; bit++) {
-			/* In the middle of a batch, and at its end. */
-			u8 *byte = n->bytes + (bit % 2 ? 32 : 9) * n->record_size + bit / 16;
+/* Flips bits of a field in record 2. Each allowance must let pass its own fault and no other. */
+static void an_erratum_excuses_only_its_symptom(void **state)
+{
+	static const struct {
+		size_t offset;
+		u32 allowance;
+	} faults[] = { { 0xb0, ALLOW_WRONG_EVENTING_IP },
+		       { 0x98, ALLOW_WRONG_ADDRESS },
+		       { 0x10, 0 } };
+	struct native *n = sample_stores(2, 0, 0);
 
-			*byte ^= (u8)BIT(bit / 2 % 8);
-			assert_int_equal(accepted(n), pebs_verify(&single, n->bytes, n->size,
-								  &summary, &mismatch));
-			*byte ^= (u8)BIT(bit / 2 % 8);
+	(void)state;
+	for (size_t i = 0; i < COUNT(faults); i++) {
+		n->bytes[2 * n->record_size + faults[i].offset] ^= 0x40;
+		for (u32 allowed = 1; allowed <= ALLOW_SHORT_ADDRESS; allowed *= 2) {
+			n->expected.counters[0].allowed = allowed;
+			assert_int_equal(accepted(n), allowed == faults[i].allowance);
+			assert_int_equal(summary.excused, allowed == faults[i].allowance);
 		}
-		memmove(n->bytes + 9 * n->record_size, n->bytes + 10 * n->record_size,
-			n->size - 10 * n->record_size);
-		n->size -= n->record_size;
-		assert_false(accepted(n));
-		native_free(n);
+		n->bytes[2 * n->record_size + faults[i].offset] ^= 0x40;
 	}
+	native_free(n);
+}
+
+struct totals {
+	struct history history;
+	u64 of_kind[OP_KINDS];
+};
+
+static void count_op(struct history *h, const struct op *op)
+{
+	((struct totals *)h)->of_kind[op->kind]++;
+}
+
+static void the_history_is_what_the_processor_ran(void **state)
+{
+	struct native *n = sample_stores(3, 0, 0);
+	struct workload w = loop_workload(&n->job);
+	struct totals seen = { .history.take = count_op };
+	const u64 *ops = seen.of_kind;
+
+	(void)state;
+	assert_int_equal(*(const u8 *)w.replay(&w, &seen.history), 0xc3); /* RET */
+	assert_int_equal(seen.history.instructions, n->totals[LOOP_INSTRUCTIONS]);
+	assert_int_equal(ops[OP_LOAD], n->totals[LOOP_LOADS]);
+	assert_int_equal(ops[OP_STORE], n->totals[LOOP_STORES]);
+	assert_int_equal(ops[OP_TAKEN] + ops[OP_NOT_TAKEN] + ops[OP_JUMP] + ops[OP_INDIRECT_JUMP],
+			 n->totals[LOOP_BRANCHES]);
+	native_free(n);
 }
 
 static void a_fault_like_claim_is_caught(void **state)
@@ -242,7 +301,9 @@ int main(void)
 		cmocka_unit_test(every_event_is_where_the_model_says),
 		cmocka_unit_test(every_flipped_bit_is_caught),
 		cmocka_unit_test(every_lost_or_repeated_record_is_caught),
-		cmocka_unit_test(the_bulk_path_gives_the_same_verdicts),
+		cmocka_unit_test(the_fast_path_gives_the_same_verdicts),
+		cmocka_unit_test(an_erratum_excuses_only_its_symptom),
+		cmocka_unit_test(the_history_is_what_the_processor_ran),
 		cmocka_unit_test(a_fault_like_claim_is_caught),
 		cmocka_unit_test(any_bytes_are_survived),
 	};

@@ -10,11 +10,13 @@ static size_t records_at_most(const struct sampler *s)
 {
 	size_t records = SPARE_RECORDS;
 
+	/* An erratum may make them come a little early. */
 	for (unsigned n = 0; n < s->expected.counter_count; n++) {
 		const struct counter_expected *c = &s->expected.counters[n];
 		u32 events = s->run.iterations * loop_events(s->run.loop, c->kind);
 
-		records += c->unknown_event ? UNCOUNTED_RECORDS : events / c->gap_low;
+		records += c->unknown_event ? UNCOUNTED_RECORDS
+					    : events / (c->gap_low - c->gap_low / 8);
 	}
 	return records;
 }
@@ -45,9 +47,10 @@ void buffer_collect(struct sampler *s)
 	size_t index = s->run.off == OFF_BOUNDS ? s->start : s->output->index(s);
 	const u8 *end = s->buffer + s->capacity;
 
+	s->used = MIN(MAX(index, s->start), s->capacity);
+	keep_run(s);
 	REQUIRE_RANGE(s->check, index, s->start, s->capacity,
 		      "the PEBS index left its buffer: its distance from the base, in bytes");
-	s->used = index;
 	require_poison(s, s->buffer - s->guard, s->buffer, "before the base");
 	require_poison(s, end, end + s->guard, "past the absolute maximum");
 	if (!s->full)

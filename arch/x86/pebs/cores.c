@@ -19,6 +19,7 @@ static const struct pebs_core core2 = {
 	.events[EVENT_INSTRUCTIONS] = EVENT(0xc0, 0x00, PMC(0)),
 	.events[EVENT_LOAD_MISSES] = EVENT(0xcb, 0x02, PMC(0)),
 	.precise = (const u8[]){ 0xc0, 0xc1, 0xc5, 0xc7, 0xcb, 0 },
+	.may_ignore_reserved = true,
 };
 
 static const struct pebs_core nehalem = {
@@ -30,6 +31,7 @@ static const struct pebs_core nehalem = {
 	.events[EVENT_STORES] = EVENT(0x0b, 0x02, PMCS(0, 3)),
 	.events[EVENT_LOAD_LATENCY] = WITH_ADDRESS(0x0b, 0x10, PMC(3), NEHALEM),
 	.precise = (const u8[]){ 0x0b, 0x0c, 0x0f, 0xc0, 0xc2, 0xc4, 0xc5, 0xc7, 0xc8, 0xcb, 0xf7, 0 },
+	.may_ignore_reserved = true,
 	.latency_enable = true,
 };
 
@@ -126,6 +128,7 @@ static const struct pebs_core bonnell = {
 	.formats = BIT(0),
 	.events[EVENT_INSTRUCTIONS] = EVENT(0xc0, 0x00, PMC(0)),
 	.precise = (const u8[]){ 0xc0, 0xc5, 0xcb, 0 },
+	.may_ignore_reserved = true,
 };
 
 static const struct pebs_core silvermont = {
@@ -251,10 +254,11 @@ const struct pebs_core *pebs_core_of(const struct x86_caps *caps)
 	if (!core)
 		return &unknown;
 
-	bool adaptive = core->formats >= BIT(PEBS_FORMAT_ADAPTIVE);
-	bool edited = caps->hypervisor || !caps->perf_capabilities;
+	/* On bare metal a wrong format is a fault, which the records will show. */
+	if (!caps->hypervisor || core->formats & BIT(caps->pebs_format))
+		return core;
 
-	if (adaptive != (caps->pebs_format >= PEBS_FORMAT_ADAPTIVE))
-		return &disguised;
-	return adaptive || core->formats & BIT(caps->pebs_format) || !edited ? core : &disguised;
+	bool adaptive = core->formats >= BIT(PEBS_FORMAT_ADAPTIVE);
+
+	return adaptive && caps->pebs_format >= PEBS_FORMAT_ADAPTIVE ? core : &disguised;
 }

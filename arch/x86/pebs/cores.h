@@ -40,13 +40,14 @@ struct pebs_core {
 	enum pebs_skid skid; /* of these counters; the others have plain PEBS */
 	u64 low_skid_instructions, low_skid_others;
 
-	bool every_counter;  /* can sample, the fixed ones too */
-	bool latency_enable; /* load latency needs bit 32 + n of IA32_PEBS_ENABLE */
-	bool precise_store;  /* store samples need its bit 63 */
-	bool load_auxiliary; /* load latency needs event 03/82 on another counter */
-	bool may_not_know;   /* an address or a source of 0 means unknown */
-	bool checks_bounds;  /* an index outside the buffer sets the threshold's status bit */
-	bool unlisted;	     /* nothing is known of it but what is architectural */
+	bool every_counter;	  /* can sample, the fixed ones too */
+	bool latency_enable;	  /* load latency needs bit 32 + n of IA32_PEBS_ENABLE */
+	bool precise_store;	  /* store samples need its bit 63 */
+	bool load_auxiliary;	  /* load latency needs event 03/82 on another counter */
+	bool may_not_know;	  /* an address or a source of 0 means unknown */
+	bool checks_bounds;	  /* an index outside the buffer sets the threshold's status bit */
+	bool may_ignore_reserved; /* bits of IA32_PEBS_ENABLE; a Penryn was seen to */
+	bool unlisted;		  /* nothing is known of it but what is architectural */
 };
 
 const struct pebs_core *pebs_core_of(const struct x86_caps *caps);

@@ -2,6 +2,7 @@
 #ifndef ARCH_X86_PEBS_DRIVER_H
 #define ARCH_X86_PEBS_DRIVER_H
 
+#include "arch/x86/errata.h"
 #include "arch/x86/pebs/sampler.h"
 
 /* One of the two ways to tell the processor where records go, and what they hold. */
@@ -40,6 +41,12 @@ static inline u64 reset_value(const struct sampler *s, const struct pebs_counter
 	return counter->once ? 0 : -(u64)counter->period & mask;
 }
 
+static inline void *reserve_output(const struct sampler *s, size_t size, size_t align)
+{
+	return s->high ? check_reserve_high(s->check, size, align)
+		       : check_reserve(s->check, size, align);
+}
+
 /* expect.c: what the manual lets us expect of a run. */
 void expect_before(struct sampler *s);
 void expect_after(struct sampler *s);
@@ -55,7 +62,14 @@ void buffer_collect(struct sampler *s);
 /* output_pt.c: fills the buffer with the records that are in the trace, as format 4 would have. */
 void records_from_trace(struct sampler *s);
 
-/* verdict.c: verifies the run, and ends the check if it is wrong. */
+/* excuses.c: after a mismatch, whether this core's errata explain it. If so, the check is known. */
+bool excuse_by_errata(struct sampler *s);
+bool has_sibling(const struct sampler *s);
+
+/* verdict.c: from now on, a failure shows this run and keeps its buffer. */
+void keep_run(struct sampler *s);
+
+/* Verifies the run, and ends the check if it is wrong. */
 void give_verdict(struct sampler *s);
 
 #endif

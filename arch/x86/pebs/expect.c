@@ -1,5 +1,4 @@
 /* Turns the description of a run into what its records must show. */
-#include "arch/x86/errata.h"
 #include "arch/x86/pebs/driver.h"
 
 /* Events that the way into and out of the loop may add. */
@@ -50,8 +49,6 @@ static void expect_spacing(const struct sampler *s, const struct pebs_counter *c
 	bool interrupted = counters_in(run) > 1 || run->pmi_step || caps->hypervisor;
 	u32 period = counter->period, early = interrupted || skid == SKID_PDIR ? DRIFT : 0;
 
-	if (c->kind <= LOOP_BRANCHES && erratum_of(caps, ERRATUM_PEBS_MISCOUNT))
-		early = period / 16;
 	if (run->loop == &loop_locked) /* a locked access may count as more than one */
 		early = period * 3 / 4;
 	c->gap_low = period - early;
@@ -61,7 +58,8 @@ static void expect_spacing(const struct sampler *s, const struct pebs_counter *c
 		c->gap_high = 2 * period - c->overhead - DRIFT;
 	else
 		c->gap_high = period + early + (skid == SKID_PDIR ? PDIR_SKID : DRIFT);
-	c->slack = DRIFT + early;
+	c->tight = period + 1 + (skid == SKID_PDIR ? DRIFT : 0);
+	c->slack_below = c->slack_above = DRIFT + early;
 	c->unseen = loop_events(run->loop, c->kind);
 	if (c->kind != LOOP_INSTRUCTIONS)
 		c->unseen = early + UNSEEN_ITERATIONS * c->unseen;
@@ -88,7 +86,6 @@ static void expect_counter(const struct sampler *s, const struct pebs_counter *c
 		.locks = pebs_layouts[event->layout].locked,
 		.layout = &pebs_layouts[event->layout],
 		.latency_low = event->role == EVENT_LOAD_LATENCY ? run->latency : 0,
-		.slow = run->slow,
 	};
 	c->overhead = overhead_of(run, c);
 	if (!c->first) /* short periods must not end before the loop begins */
@@ -101,11 +98,24 @@ static u32 size_of(const struct sampler *s, u32 groups)
 	return pebs_record_size(s->unit.format, groups, s->run.lbr_entries, PEBS_SNAPSHOT_VALUES);
 }
 
+/*
+ * The processor writes a retire latency into the first word whatever a guest is told, and KVM hid
+ * the capability until 2025.
+ */
+static u64 header_mask_of(const struct sampler *s)
+{
+	if (s->unit.format < PEBS_FORMAT_ADAPTIVE || has(s->check, CAP_PEBS_ARCH))
+		return 0;
+	if (has(s->check, CAP_RETIRE_LATENCY) ||
+	    (caps_of(s->check)->hypervisor && s->unit.format > PEBS_FORMAT_ADAPTIVE))
+		return ~PEBS_HEADER_RETIRE;
+	return ~0ULL;
+}
+
 void expect_before(struct sampler *s)
 {
 	const struct pebs_run *run = &s->run;
 	bool early = s->unit.format < PEBS_FORMAT_ADAPTIVE;
-	bool headed = !early && !has(s->check, CAP_PEBS_ARCH);
 	/* The way to ring 3 is counted too, and the record of an imprecise event may come late. */
 	u64 reach = run->user || run->counters[0].event.role == EVENT_OTHER ? IMAGE_SIZE : 0;
 
@@ -113,17 +123,17 @@ void expect_before(struct sampler *s)
 		.model = s->model,
 		.format = run->to_trace ? PEBS_FORMAT_ADAPTIVE : s->unit.format,
 		.fault_like = early && !has(s->check, CAP_PEBS_TRAP),
-		.no_registers = early && !has(s->check, CAP_PEBS_REGS),
-		.header_mask = !headed				   ? 0
-			       : has(s->check, CAP_RETIRE_LATENCY) ? ~PEBS_HEADER_RETIRE
-								   : ~0ULL,
+		.no_registers =
+			(early && !has(s->check, CAP_PEBS_REGS)) || run->loop == &loop_cpuid,
+		.retire_latency = has(s->check, CAP_RETIRE_LATENCY) || has(s->check, CAP_PEBS_ARCH),
+		.header_mask = header_mask_of(s),
 		.status_bits = STATUS_BITS,
 		.outside_ips = { (u64)loops_start - reach, (u64)loops_end + reach },
 		.lbr_entries = run->lbr_entries,
 		.lbr_empty = run->lbr_off,
 		.lbr_types = has(s->check, CAP_LBR_TYPES),
 		.snapshot_overhead = OVERHEAD,
-		.sampled_at = s->sampled_at,
+		.tables = s->tables,
 		.counter_count = counters_in(run),
 	};
 	for (unsigned i = 0; i < counters_in(run); i++)
@@ -161,10 +171,12 @@ void expect_after(struct sampler *s)
 
 		c->header = header_of(s, c->groups);
 		c->final = distance(s, c->index, s->finals[i] + c->period);
-		c->stopped_early = s->run.counters[i].once || (filled && s->run.room);
+		c->stopped_early = s->run.counters[i].once || c->period == PEBS_ENDLESS_PERIOD ||
+				   s->run.freeze || (filled && s->run.room);
 		c->latency_high = (s->ended - s->began) * CYCLES_A_TICK;
 	}
-	/* The manual does not say that a guest's TSC offset applies to records. */
+	/* A guest's TSC offset applies to RDTSC and to PT, but not to records (26.6.5, 35.8.3.3).
+	 */
 	expected->tsc_low = caps_of(s->check)->hypervisor ? 0 : s->began;
 	expected->tsc_high = caps_of(s->check)->hypervisor ? ~0ULL : s->ended;
 }

@@ -1,10 +1,37 @@
 /* Architectural PEBS, which has MSRs in place of the DS area. It is programmed as Linux does it. */
+#include "arch/x86/insn.h"
 #include "arch/x86/pebs/driver.h"
+
+#define BASIC_ECX_XSAVE BIT(26)
+#define XCR0_X87_AND_SSE BITS(1, 0)
+
+static void write_xcr0(struct check *t, void *value)
+{
+	(void)t;
+	__asm__ volatile("xsetbv" : : "c"(0), "a"((u32)(u64)value), "d"((u32)((u64)value >> 32)));
+}
+
+/* The XMM group is XSAVE state. An OS always has that enabled, and firmware need not. */
+static void enable_xsave_of_xmm(struct check *t)
+{
+	u32 low, high;
+
+	if (!(caps_of(t)->basic.ecx & BASIC_ECX_XSAVE))
+		return;
+	write_cr4(read_cr4() | CR4_OSXSAVE);
+	__asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+
+	u64 xcr0 = (u64)high << 32 | low;
+
+	check_defer(t, write_xcr0, (void *)xcr0);
+	write_xcr0(t, (void *)(xcr0 | XCR0_X87_AND_SSE));
+}
 
 static void open_arch(struct sampler *s)
 {
 	/* Linux aligns the buffer to its size. */
-	s->buffer = (u8 *)check_reserve(s->check, 2 * s->size + PAGE_SIZE, s->size) + s->size;
+	s->buffer = (u8 *)reserve_output(s, 2 * s->size + PAGE_SIZE, s->size) + s->size;
+	enable_xsave_of_xmm(s->check);
 	/* Whatever the platform left in the other counters must not show in our records. */
 	FOR_EACH_PMC(counter, s->unit.samplers)
 		msr_write(s->check, MSR_PMC_CFG_C(counter), 0);

@@ -22,9 +22,13 @@ static void open_ds(struct sampler *s)
 	if (model_has(caps, TRAIT_UNDERSTATES_VERSION) && s->unit.groups &&
 	    !msr_try_write(t, MSR_PEBS_DATA_CFG, PEBS_SNAPSHOT))
 		s->unit.groups |= PEBS_SNAPSHOT;
-	s->buffer = (u8 *)check_reserve(t, s->size + 2 * PAGE_SIZE, PAGE_SIZE) + PAGE_SIZE;
+	s->buffer = (u8 *)reserve_output(s, s->size + 2 * PAGE_SIZE, PAGE_SIZE) + PAGE_SIZE;
 	s->ds = check_alloc(t, sizeof(*s->ds), 1);
 	s->ds->area = ds_open(t);
+	if (s->high) {
+		s->ds->area = reserve_output(s, sizeof(struct ds_area), PAGE_SIZE);
+		msr_write(t, MSR_DS_AREA, (u64)s->ds->area);
+	}
 }
 
 static size_t capacity(const struct sampler *s, size_t records)

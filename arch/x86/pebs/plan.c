@@ -12,6 +12,8 @@ struct pebs_counter pebs_counter_for(struct sampler *s, enum pebs_role role)
 	const struct pebs_event *event = &s->unit.events[role];
 	u64 best = event->counters & pebs_low_skid_counters(&s->unit, role);
 
+	if (role == EVENT_INSTRUCTIONS && caps_of(s->check)->hypervisor) /* see program.c */
+		best = event->counters & BIT(1);
 	if (!event->counters)
 		SKIP(s->check, "no precise %s event (%s)", names[role], s->unit.core->name);
 	return (struct pebs_counter){
@@ -37,7 +39,17 @@ struct pebs_run pebs_plan(struct sampler *s, enum pebs_role role, u32 records)
 
 enum pebs_role pebs_usual_role(const struct sampler *s)
 {
+	if (caps_of(s->check)->hypervisor && s->unit.events[EVENT_BRANCHES].counters)
+		return EVENT_BRANCHES;
 	return s->unit.events[EVENT_INSTRUCTIONS].counters ? EVENT_INSTRUCTIONS : EVENT_BRANCHES;
+}
+
+u64 pebs_general_and_fixed(const struct pebs_counter *counter)
+{
+	u64 general = counter->event.counters & GENERAL_COUNTERS;
+
+	return (counter_is_fixed(counter->index) ? general & -general : BIT(counter->index)) |
+	       (counter->event.counters & BIT(FIXED(0)));
 }
 
 void pebs_require_groups(struct sampler *s, u32 groups)

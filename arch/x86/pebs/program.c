@@ -1,5 +1,4 @@
 /* Programs the counters and the LBR for a run, always while IA32_PERF_GLOBAL_CTRL is 0. */
-#include "arch/x86/errata.h"
 #include "arch/x86/insn.h"
 #include "arch/x86/pebs/driver.h"
 #include "arch/x86/pmu/lbr.h"
@@ -23,6 +22,28 @@ static void program_sampler(struct sampler *s, unsigned n)
 			    (s->run.off == OFF_SELECT ? 0 : SELECT_ENABLE) |
 			    (adaptive ? SELECT_ADAPTIVE : 0),
 		    -(u64)s->expected.counters[n].first);
+}
+
+/*
+ * KVM has the host place each counter anew: the most constrained first, each on a fixed counter if
+ * it can, and otherwise on the lowest free one. It does not run a sampling counter that lands on
+ * another number. So the lower ones count the same event, and fill the host's. One of instructions
+ * fills its fixed counter instead, and so needs the help of an event that is placed earlier.
+ */
+static void fill_lower_counters(struct sampler *s, const struct pebs_counter *counter)
+{
+	const struct pebs_event *loads = &s->unit.events[EVENT_LOADS];
+	bool instructions = counter->event.role == EVENT_INSTRUCTIONS;
+	u64 lower = (instructions ? GENERAL_COUNTERS : counter->event.counters) &
+		    (BIT(counter->index) - 1) & s->pmu->caps.counters & ~s->pmu->taken;
+
+	FOR_EACH_PMC(n, lower)
+		pmu_program(s->pmu, n, counter->event.select | COUNTING, 0);
+
+	unsigned helper = pmu_spare(s->pmu, loads->counters);
+
+	if (instructions && helper != NO_COUNTER)
+		pmu_program(s->pmu, helper, loads->select | COUNTING, 0);
 }
 
 static void program_load_latency(struct sampler *s)
@@ -75,14 +96,19 @@ u64 program_run(struct sampler *s)
 		program_sampler(s, n);
 	if (run->counters[0].event.role == EVENT_LOAD_LATENCY)
 		program_load_latency(s);
+	for (unsigned n = 0; n < counters_in(run); n++)
+		if (caps_of(s->check)->hypervisor && !counter_is_fixed(run->counters[n].index))
+			fill_lower_counters(s, &run->counters[n]);
 	if (run->groups & PEBS_SNAPSHOT)
 		program_snapshot(s);
 	program_smi_detector(s);
-	if (run->groups & PEBS_LBR) {
+	if (run->groups & PEBS_LBR && s->unit.lbr_depth) {
 		lbr_clear(s->check);
 		if (!run->lbr_off)
 			lbr_start(s->check);
 	}
+	if (run->freeze)
+		msr_write(s->check, MSR_DEBUGCTL, DEBUGCTL_FREEZE_COUNTERS);
 	s->output->enable(s);
 	return s->pmu->programmed & ~(run->off == OFF_GLOBAL ? BIT(run->counters[0].index) : 0);
 }
@@ -92,8 +118,10 @@ void program_release(struct sampler *s)
 {
 	cpuid(0, 0);
 	s->output->disable(s);
-	if (s->run.groups & PEBS_LBR)
+	if (s->run.groups & PEBS_LBR && s->unit.lbr_depth)
 		lbr_stop(s->check);
+	if (s->run.freeze)
+		msr_write(s->check, MSR_DEBUGCTL, 0);
 	pmu_release(s->pmu);
 	mfence();
 }

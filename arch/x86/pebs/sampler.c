@@ -6,6 +6,7 @@
 #include "arch/x86/usermode.h"
 
 #define BUFFER_SIZE KIB(128)
+#define HIGH_BUFFER_SIZE KIB(32)
 #define GUARD 64
 
 /* Instructions of our own that run beside the loop's, at most. */
@@ -13,7 +14,7 @@
 #define USER_ENTRY_INSTRUCTIONS 256
 #define PMI_INSTRUCTIONS 1024
 
-struct sampler *pebs_open_sized(struct check *t, size_t size)
+static struct sampler *open_sampler(struct check *t, size_t size, bool high)
 {
 	char data[96];
 	struct text why = TEXT(data);
@@ -28,6 +29,7 @@ struct sampler *pebs_open_sized(struct check *t, size_t size)
 	s->random = t->seed;
 	s->guard = GUARD;
 	s->size = size;
+	s->high = high;
 	s->pmu = pmu_open(t);
 	pebs_unit_init(&s->unit, caps_of(t));
 	if (!s->unit.samplers)
@@ -43,7 +45,17 @@ struct sampler *pebs_open_sized(struct check *t, size_t size)
 
 struct sampler *pebs_open(struct check *t)
 {
-	return pebs_open_sized(t, BUFFER_SIZE);
+	return open_sampler(t, BUFFER_SIZE, false);
+}
+
+struct sampler *pebs_open_sized(struct check *t, size_t size)
+{
+	return open_sampler(t, size, false);
+}
+
+struct sampler *pebs_open_high(struct check *t)
+{
+	return open_sampler(t, HIGH_BUFFER_SIZE, true);
 }
 
 u64 pebs_threshold_bit(const struct sampler *s)
@@ -167,8 +179,9 @@ const struct pebs_summary *pebs_sample(struct sampler *s, const struct pebs_run 
 		check_stop(t);
 	s->run = *run;
 	s->run.groups &= s->unit.groups;
-	s->run.iterations = (u32)MIN(run->iterations ? run->iterations : iterations_for(s),
-				     LOOP_MAX_ITERATIONS);
+	u64 most = loop_is_far(run->loop) ? LOOP_FAR_ITERATIONS : LOOP_MAX_ITERATIONS;
+
+	s->run.iterations = (u32)MIN(run->iterations ? run->iterations : iterations_for(s), most);
 	s->start = run->append ? s->used : 0;
 	s->summary = (struct pebs_summary){ 0 };
 	if (run->user && !s->in_usermode)
@@ -188,6 +201,46 @@ void pebs_expect_records(struct sampler *s, const struct pebs_run *run)
 	REQUIRE_RANGE(s->check, pebs_sample(s, run)->of_counter[0], (run->records + 1) / 2,
 		      run->records + 1, "the number of records from " COUNTER_NAME,
 		      COUNTER_ARGS(run->counters[0].index));
+}
+
+bool pebs_counter_moved(const struct sampler *s)
+{
+	const struct counter_expected *c = s->expected.counters;
+
+	return s->used > s->start || c->final != (s64)c->period - c->first;
+}
+
+bool pebs_sample_once(struct sampler *s, const struct pebs_run *run)
+{
+	const struct counter_expected *c = s->expected.counters;
+	const s64 first = run->counters[0].first;
+	struct pebs_run once = *run;
+
+	once.counters[0].period = PEBS_ENDLESS_PERIOD;
+
+	u64 records = pebs_sample(s, &once)->records;
+	s64 counted = c->final - PEBS_ENDLESS_PERIOD + first; /* unless it was reloaded */
+	bool reloaded = counted < 0;
+
+	/* Just after the overflow, PEBS may still be arming. */
+	if (!records && !reloaded && counted < 2 * first)
+		return false;
+	REQUIRE(s->check, records,
+		"no records: " COUNTER_NAME
+		" should write one as it overflows after %lld events; it %s",
+		COUNTER_ARGS(c->index), first,
+		reloaded ? "was reloaded, but wrote none" : "counted on past its overflow");
+	REQUIRE_EQ(s->check, records, 1, "the number of records for one overflow of " COUNTER_NAME,
+		   COUNTER_ARGS(c->index));
+
+	const u64 reset = reset_value(s, once.counters);
+
+	REQUIRE_HELD(
+		s->check,
+		EXPECT_HEX_RANGE(s->check, s->finals[0], reset, reset + PEBS_ENDLESS_PERIOD / 2,
+				 COUNTER_NAME " after its record, counting up from its reset value",
+				 COUNTER_ARGS(c->index)));
+	return true;
 }
 
 u64 pebs_count(struct sampler *s, const struct pebs_run *run)

@@ -20,6 +20,7 @@
 
 #define PEBS_USUAL_GROUPS (PEBS_MEMORY | PEBS_REGS)
 #define PEBS_MAX_PMIS 8
+#define PEBS_ENDLESS_PERIOD 0x20000000 /* longer than any run */
 
 struct pebs_counter {
 	struct pebs_event event;
@@ -51,7 +52,6 @@ struct pebs_run {
 
 	bool flushed; /* a far loop meets only lines that are in no cache */
 	u16 latency;  /* the threshold for load latency */
-	u64 slow;     /* see struct counter_expected */
 
 	u32 lbr_entries;
 	bool lbr_off;
@@ -61,6 +61,7 @@ struct pebs_run {
 
 	/* A PMI when the buffer holds this many records, and then after every `pmi_step` more. */
 	u32 threshold, pmi_step;
+	bool freeze; /* the counters, at that PMI */
 
 	/* If set, the loop is traced meanwhile. */
 	struct trace *trace;
@@ -80,7 +81,7 @@ struct sampler {
 	struct pebs_unit unit;
 	const struct pebs_output *output;
 	u64 random;
-	const struct loop_site **sampled_at; /* if set, see struct pebs_expected */
+	struct pebs_fast_tables *tables; /* if set, see struct pebs_expected */
 	size_t guard; /* bytes watched on both sides of the buffer; at most a page */
 
 	/* The last run. */
@@ -104,7 +105,11 @@ struct sampler {
 	size_t size; /* of the buffer */
 	struct ds_state *ds;
 	struct pebs_blocks *blocks;
-	bool in_usermode;
+	bool high, in_usermode;
+	u64 verified_records, excused_records; /* in the whole check */
+	u8 *copy;			       /* of the last records, for dump=all */
+	size_t copy_size;
+	unsigned copy_format;
 	unsigned smi_detector; /* a counter of all instructions, or NO_COUNTER */
 	u64 finals[PEBS_MAX_SAMPLERS];
 };
@@ -113,14 +118,20 @@ struct sampler {
 struct sampler *pebs_open(struct check *t);
 struct sampler *pebs_open_sized(struct check *t, size_t size);
 
+/* The buffer and the DS area lie in the highest memory. */
+struct sampler *pebs_open_high(struct check *t);
+
 /* The counter with the least skid, at the usual period. Skips if the core lacks the event. */
 struct pebs_counter pebs_counter_for(struct sampler *s, enum pebs_role role);
 
 /* That counter on the near loop, in ring 0, with the memory and register groups. */
 struct pebs_run pebs_plan(struct sampler *s, enum pebs_role role, u32 records);
 
-/* Instructions or, where they are not precise, branches. */
+/* Instructions; branches in a guest, or where instructions are not precise. */
 enum pebs_role pebs_usual_role(const struct sampler *s);
+
+/* One general counter that can sample its event and, if that can too, fixed counter 0. */
+u64 pebs_general_and_fixed(const struct pebs_counter *counter);
 
 /* The event that tells the most about a store. Skips if none has an address. */
 enum pebs_role pebs_store_role(struct sampler *s);
@@ -132,6 +143,16 @@ const struct pebs_summary *pebs_sample(struct sampler *s, const struct pebs_run 
 
 /* The same, and expects from half of run->records to one more. */
 void pebs_expect_records(struct sampler *s, const struct pebs_run *run);
+
+/*
+ * The first counter overflows after its `first` events, and is reloaded with an endless period, so
+ * its last value shows what happened, however fast the event is. Returns false if it did not get
+ * that far; otherwise requires exactly one record, and the reload.
+ */
+bool pebs_sample_once(struct sampler *s, const struct pebs_run *run);
+
+/* Whether the first counter counted anything in the last run. */
+bool pebs_counter_moved(const struct sampler *s);
 
 /* A short run of the same kind with PEBS off, which must leave the buffer as it was. */
 void pebs_control(struct sampler *s, const struct pebs_run *run);

@@ -11,7 +11,7 @@
 #define PERIOD_CHOICES 8
 
 /* Conditional branches of loop_run that are not taken, as it starts and stops the counters. */
-#define ENVELOPE_BRANCHES 2
+#define SWITCH_BRANCHES 2
 
 bool pebs_soak_usable(const struct check *t)
 {
@@ -37,7 +37,7 @@ static struct pebs_counter random_counter(struct sampler *s)
 
 	if (role == EVENT_STORE_SAMPLE && !s->unit.events[role].counters)
 		role = EVENT_STORES;
-	if (!s->unit.events[role].counters)
+	if (!s->unit.events[role].counters || role == EVENT_INSTRUCTIONS)
 		role = pebs_usual_role(s);
 
 	struct pebs_counter counter = pebs_counter_for(s, role);
@@ -82,8 +82,10 @@ static void account_for_trace(struct sampler *s, const struct trace *tr)
 	struct check *t = s->check;
 	u64 iterations = s->run.iterations;
 
-	EXPECT_EQ(t, tr->matcher.stream.tnt_bits, iterations + ENVELOPE_BRANCHES);
-	EXPECT_EQ(t, tr->matcher.stream.tnt_taken, iterations - 1);
+	EXPECT_EQ(t, tr->matcher.stream.tnt_bits, iterations + SWITCH_BRANCHES,
+		  "the conditional branches in the trace of the sampled loop");
+	EXPECT_EQ(t, tr->matcher.stream.tnt_taken, iterations - 1,
+		  "the taken conditional branches in the trace of the sampled loop");
 	t->verified[VERIFIED_BRANCHES] += tr->matcher.stream.tnt_bits;
 	for (enum packet_kind kind = PKT_PSB; kind < PKT_KINDS; kind++)
 		t->verified[VERIFIED_PACKETS] += trace_count(tr, kind);
@@ -97,7 +99,7 @@ u64 pebs_soak_round(struct check *t, u64 *random)
 	struct sampler *s = pebs_open_sized(t, BUFFER_SIZE);
 
 	s->random = random_next(random);
-	s->sampled_at = check_reserve(t, LOOP_MAX_BYTES * sizeof(*s->sampled_at), 1);
+	s->tables = check_reserve(t, sizeof(*s->tables), 1);
 
 	struct pebs_run run = { .loop = &loop_near, .rings = SELECT_OS };
 

@@ -1,108 +1,181 @@
 #include "arch/x86/pebs/statistics.h"
+#include "arch/x86/pebs/driver.h"
 
-#define MOST_ITERATIONS KIB(96)
-#define FEW_RECORDS 4
+#define CONTRAST_PERCENT 33
+#define MOST_ITERATIONS KIB(128)
+#define PROBE_RUNS 4
+
+static void add_latencies(struct latencies *sum, const struct latencies *part)
+{
+	sum->cycles += part->cycles;
+	for (size_t i = 0; i < COUNT(sum->by_log2); i++)
+		sum->by_log2[i] += part->by_log2[i];
+	sum->count += part->count;
+}
 
 static void add(struct pebs_summary *sum, const struct pebs_summary *part)
 {
 	sum->records += part->of_counter[0];
 	sum->addresses += part->addresses;
-	for (size_t i = 0; i < COUNT(sum->levels); i++)
-		sum->levels[i] += part->levels[i];
+	sum->l1_hits += part->l1_hits;
+	sum->l1_misses += part->l1_misses;
 	sum->stlb_misses += part->stlb_misses;
 	sum->locked += part->locked;
-	sum->latency_min = MIN(sum->latency_min, part->latency_min);
-	sum->latency_sum += part->latency_sum;
-	sum->slow += part->slow;
+	add_latencies(&sum->latency, &part->latency);
+	add_latencies(&sum->retire, &part->retire);
 }
 
-/* No rate is promised at which the hardware picks loads, so runs grow until they give records. */
-static struct pebs_summary repeat(struct sampler *s, struct pebs_run run, bool *counted)
+/*
+ * Tells hardware that picks few loads from hardware that counts none, or counts them and writes
+ * nothing. Loads that hit may be too fast for the threshold; those of flushed lines cannot be.
+ */
+static void require_load_latency(struct sampler *s, struct pebs_run run)
 {
-	const struct counter_expected *c = s->expected.counters;
-	u32 longest = loop_is_far(run.loop) ? LOOP_FAR_ITERATIONS : LOOP_MAX_ITERATIONS;
-	struct pebs_summary sum = { .latency_min = ~0ULL };
+	const struct erratum *stops = erratum_of(caps_of(s->check), ERRATUM_PEBS_LATENCY_STOPS);
+	struct pebs_counter *counter = &run.counters[0];
+	bool counted = false;
 
-	for (u64 total = 0; total < MOST_ITERATIONS && sum.records < STATISTICS_RECORDS;
-	     total += s->run.iterations) {
-		const struct pebs_summary *part = pebs_sample(s, &run);
+	run.loop = &loop_far_loads;
+	run.flushed = true;
+	run.iterations = LOOP_FAR_ITERATIONS;
+	counter->first = 2 * PEBS_LATENCY_PERIOD;
+	for (unsigned i = 0; i < PROBE_RUNS; i++) {
+		if (pebs_sample_once(s, &run))
+			return;
+		counted |= pebs_counter_moved(s);
+	}
+	if (stops && has_sibling(s))
+		KNOWN(s->check, "erratum %s: %s", stops->id,
+		      erratum_symptom(ERRATUM_PEBS_LATENCY_STOPS).words);
+	REQUIRE(s->check, counted,
+		"no records: " COUNTER_NAME " should count some of %u loads from flushed lines as "
+		"slower than %u cycles, and counted none",
+		COUNTER_ARGS(counter->index),
+		PROBE_RUNS * run.iterations * loop_events(run.loop, LOOP_LOADS), run.latency);
+}
 
-		add(&sum, part);
-		*counted |= part->records || c->final + c->first > c->period;
-		if (part->records < FEW_RECORDS)
+/* No rate is promised at which the hardware picks loads, so those runs grow as far as is needed. */
+struct pebs_summary statistics_gather(struct sampler *s, const struct pebs_run *given, u32 records)
+{
+	struct pebs_run run = *given;
+	const bool picked = run.counters[0].event.role == EVENT_LOAD_LATENCY;
+	const u32 longest = loop_is_far(run.loop) ? LOOP_FAR_ITERATIONS : LOOP_MAX_ITERATIONS / 64;
+	struct pebs_summary sum = { 0 };
+	bool probed = false;
+
+	for (u64 total = 0; total < MOST_ITERATIONS && sum.records < records;) {
+		run.records = records - (u32)sum.records + 1;
+		add(&sum, pebs_sample(s, &run));
+		total += s->run.iterations;
+		if (picked && !sum.records && !probed && run.iterations >= longest) {
+			require_load_latency(s, run);
+			probed = true;
+		}
+		if (picked && 2 * sum.records < records)
 			run.iterations = MIN(2 * run.iterations, longest);
 	}
-	return sum;
+	if (sum.records >= records)
+		return sum;
+	if (!picked)
+		REQUIRE_RANGE(s->check, sum.records, records, ~0ULL, "the number of records");
+	require_load_latency(s, run);
+	INCONCLUSIVE(s->check, "the hardware picked enough loads for only %llu records",
+		     sum.records);
 }
 
-struct pebs_summary statistics_gather(struct sampler *s, const struct pebs_run *run)
+static u64 percent(u64 part, u64 whole)
 {
-	bool counted = false;
-	struct pebs_summary sum = repeat(s, *run, &counted);
-
-	/* Loads that hit may be too fast for the lowest threshold. Those that miss cannot be. */
-	if (!counted && run->counters[0].event.role == EVENT_LOAD_LATENCY && !run->flushed) {
-		struct pebs_run cold = *run;
-
-		cold.loop = &loop_far_loads;
-		cold.flushed = true;
-		repeat(s, cold, &counted);
-	}
-	REQUIRE(s->check, counted, "the event was never counted");
-	if (sum.records < STATISTICS_RECORDS)
-		INCONCLUSIVE(s->check, "the hardware picked enough loads for only %llu records",
-			     sum.records);
-	return sum;
+	return whole ? 100 * part / whole : 0;
 }
 
-void statistics_expect(struct check *t, const struct pebs_summary *sum, u64 obeying,
-		       const char *rule)
+static void expect_quarter(struct check *t, u64 part, u64 whole, const char *what)
 {
-	EXPECT(t, 4 * obeying >= sum->records, "only %llu of %llu records show %s", obeying,
-	       sum->records, rule);
+	EXPECT_RANGE(t, percent(part, whole), 25, 100, "the percentage of %llu records that %s",
+		     whole, what);
 }
 
-static u64 beyond_l1(const struct pebs_summary *sum)
+void statistics_expect_addresses(struct check *t, const struct pebs_summary *sum)
 {
-	return sum->levels[PEBS_LEVEL_CACHE] + sum->levels[PEBS_LEVEL_MEMORY];
+	expect_quarter(t, sum->addresses, sum->records, "give a data address other than 0");
 }
 
-void statistics_status(struct sampler *s, struct pebs_run run, const struct loop *far)
+/* `often` and `seldom` are percentages. */
+static void expect_contrast(struct check *t, const char *shown, u64 often, const char *where_often,
+			    u64 seldom, const char *where_seldom)
+{
+	EXPECT(t, often >= seldom + CONTRAST_PERCENT,
+	       "%s in %llu%% of the records %s and in %llu%% %s; the first should be at least %u "
+	       "points higher",
+	       shown, often, where_often, seldom, where_seldom, CONTRAST_PERCENT);
+}
+
+static u64 percent_from(const struct latencies *latencies, size_t log2)
+{
+	u64 slow = 0;
+
+	for (size_t i = log2; i < COUNT(latencies->by_log2); i++)
+		slow += latencies->by_log2[i];
+	return percent(slow, latencies->count);
+}
+
+void statistics_expect_slower(struct check *t, const struct latencies *warm,
+			      const struct latencies *cold, const char *field)
+{
+	size_t best = (size_t)__builtin_ctz(SLOW_CYCLES);
+	char data[64];
+	struct text shown = TEXT(data);
+
+	for (size_t i = best + 1; i < COUNT(cold->by_log2); i++)
+		if (percent_from(cold, i) + percent_from(warm, best) >
+		    percent_from(cold, best) + percent_from(warm, i))
+			best = i;
+	text_add(&shown, "the %s is %llu cycles or more", field, BIT(best));
+	expect_contrast(t, data, percent_from(cold, best), "of flushed lines",
+			percent_from(warm, best), "of data in L1");
+	check_measured(t, "mean %s %llu cycles when warm, %llu when flushed", field,
+		       warm->cycles / MAX(warm->count, 1), cold->cycles / MAX(cold->count, 1));
+}
+
+static struct pebs_summary gather_from(struct sampler *s, struct pebs_run run,
+				       const struct loop *loop, bool flushed, const char *name)
+{
+	check_case(s->check, "%s", name);
+	run.loop = loop;
+	run.flushed = flushed;
+	return statistics_gather(s, &run, CONTRAST_RECORDS);
+}
+
+#define SHARE(sum, field) percent((sum).field, (sum).records)
+
+void statistics_expect_status(struct sampler *s, struct pebs_run run, const struct loop *far)
 {
 	const struct pebs_layout *layout = &pebs_layouts[run.counters[0].event.layout];
 	struct check *t = s->check;
 
 	if (!layout->sources)
 		SKIP(t, "the status word is reserved or not documented (%s)", s->unit.core->name);
-	check_case(t, "data in L1");
 
-	struct pebs_summary hot = statistics_gather(s, &run);
+	const struct pebs_summary warm = gather_from(s, run, &loop_near, false, "data in L1");
+	struct pebs_summary other = gather_from(s, run, far, true, "flushed lines");
 
-	statistics_expect(t, &hot, hot.levels[PEBS_LEVEL_L1], "an L1 hit");
-	statistics_expect(t, &hot, hot.records - hot.stlb_misses, "no STLB miss");
-
-	check_case(t, "flushed lines");
-	run.loop = far;
-	run.flushed = true;
-
-	struct pebs_summary sum = statistics_gather(s, &run);
-
-	statistics_expect(t, &sum, beyond_l1(&sum), "an L1 miss");
-	check_measured(t, "L1 hits %llu%% when warm, %llu%% when flushed",
-		       100 * hot.levels[PEBS_LEVEL_L1] / hot.records,
-		       100 * sum.levels[PEBS_LEVEL_L1] / sum.records);
-	run.flushed = false;
+	expect_contrast(t, "the status word shows an L1 hit", SHARE(warm, l1_hits), "of data in L1",
+			SHARE(other, l1_hits), "of flushed lines");
+	expect_contrast(t, "the status word shows a source beyond L1", SHARE(other, l1_misses),
+			"of flushed lines", SHARE(warm, l1_misses), "of data in L1");
+	check_measured(t, "L1 hits %llu%% when warm, %llu%% when flushed", SHARE(warm, l1_hits),
+		       SHARE(other, l1_hits));
 	if (layout->stlb_miss) {
-		check_case(t, "unseen pages");
-		sum = statistics_gather(s, &run);
-		statistics_expect(t, &sum, sum.stlb_misses, "an STLB miss");
+		other = gather_from(s, run, far, false, "unseen pages");
+		expect_contrast(t, "the STLB-miss bit is set", SHARE(other, stlb_misses),
+				"of unseen pages", SHARE(warm, stlb_misses), "of a page in use");
 	}
-	if (layout->locked) {
-		check_case(t, "locked accesses");
-		run.loop = &loop_locked;
-		sum = statistics_gather(s, &run);
-		statistics_expect(t, &sum, sum.locked, "a locked access");
-		statistics_expect(t, &sum, sum.records - sum.stlb_misses, "no STLB miss");
+	if (layout->locked) { /* the verifier holds that bit against each record that it can */
+		u64 unseen = SHARE(other, stlb_misses);
+
+		other = gather_from(s, run, &loop_locked, false, "locked accesses");
+		expect_quarter(t, other.locked, other.records, "have the Locked bit set");
+		expect_contrast(t, "the STLB-miss bit is set", unseen, "of unseen pages",
+				SHARE(other, stlb_misses), "of locked accesses to a page in use");
 	}
 	pebs_control(s, &run);
 }

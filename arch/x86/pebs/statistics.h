@@ -1,25 +1,30 @@
-/* Rules that hold only for most records: where the data came from, and how long it took. */
+/*
+ * Rules that hold only for most records: where the data came from, and how long it took. Each
+ * compares two workloads, so that neither noise nor a constant can pass. docs/checks-pebs.md works
+ * out the chances of a wrong verdict.
+ */
 #ifndef ARCH_X86_PEBS_STATISTICS_H
 #define ARCH_X86_PEBS_STATISTICS_H
 
 #include "arch/x86/pebs/sampler.h"
 
-/*
- * A rule fails if fewer than a quarter of this many records, or more, obey it. If each does with a
- * chance of 80%, independently, that happens less than once in 10^11.
- */
-#define STATISTICS_RECORDS 32
+#define CONTRAST_RECORDS 128 /* of each workload, at least */
+#define SLOW_CYCLES 32	     /* above any L1 hit, below any DRAM access */
 
 /* Repeats a run until that many records have come, and adds them up. */
-struct pebs_summary statistics_gather(struct sampler *s, const struct pebs_run *run);
+struct pebs_summary statistics_gather(struct sampler *s, const struct pebs_run *run, u32 records);
 
-void statistics_expect(struct check *t, const struct pebs_summary *sum, u64 obeying,
-		       const char *rule);
+/* At least a quarter of the records must give an address, for a core that may not know one. */
+void statistics_expect_addresses(struct check *t, const struct pebs_summary *sum);
+
+/* At some bound from SLOW_CYCLES on, far more of `cold` must be slow than of `warm`. */
+void statistics_expect_slower(struct check *t, const struct latencies *warm,
+			      const struct latencies *cold, const char *field);
 
 /*
  * Drives each field that the run's status word has both ways, with a loop for each: data in L1,
  * flushed lines, unseen pages, and locked accesses.
  */
-void statistics_status(struct sampler *s, struct pebs_run run, const struct loop *far);
+void statistics_expect_status(struct sampler *s, struct pebs_run run, const struct loop *far);
 
 #endif

@@ -1,5 +1,4 @@
 /* From a finished run to a verdict, and to what the report shows of a failure. */
-#include "arch/x86/errata.h"
 #include "arch/x86/pebs/driver.h"
 #include "lib/decode/pebs_format.h"
 
@@ -16,6 +15,21 @@ static bool show_line(void *arg, const char *line, size_t length)
 
 	check_context(shown->check, "%.*s", (int)length, line);
 	return ++shown->lines < RECORD_LINES;
+}
+
+static void show_suspects(const struct sampler *s)
+{
+	const struct pebs_core *core = s->unit.core;
+	const struct erratum *report = erratum_of(caps_of(s->check), ERRATUM_PEBS_ADDRESS_REPORT);
+
+	if (!core->unlisted && !(core->formats & BIT(s->unit.format)))
+		check_context(s->check,
+			      "IA32_PERF_CAPABILITIES[11:8] says format %u, but %s has format %d",
+			      s->unit.format, core->name, __builtin_ctz(core->formats));
+	if (report && s->expected.counters[0].address)
+		check_context(s->check,
+			      "a wrong data address would resemble %s; no erratum is known",
+			      report->id);
 }
 
 static void show_run(struct check *t, void *arg)
@@ -35,6 +49,7 @@ static void show_run(struct check *t, void *arg)
 	}
 	check_context(t, "%s, format %u, %zu bytes; %u iterations of the loop at 0x%llx",
 		      s->unit.core->name, s->unit.format, s->used, s->run.iterations, s->job.code);
+	show_suspects(s);
 	if (offset >= s->used)
 		return;
 	pebs_reader_init(&reader, s->expected.format, s->buffer + offset, s->used - offset);
@@ -43,14 +58,36 @@ static void show_run(struct check *t, void *arg)
 			    show_line, &shown);
 }
 
-static void keep(struct sampler *s)
+static void keep(struct sampler *s, unsigned format, const u8 *bytes, size_t size)
 {
 	char data[8];
 	struct text suffix = TEXT(data);
 
-	text_add(&suffix, "pebs%u", s->expected.format);
-	check_keep(s->check, data, s->buffer, s->used);
+	text_add(&suffix, "pebs%u", format);
+	check_keep(s->check, data, bytes, size);
+}
+
+void keep_run(struct sampler *s)
+{
+	s->mismatch.offset = s->used - s->start;
+	keep(s, s->expected.format, s->buffer, s->used);
 	check_explain(s->check, show_run, s);
+}
+
+/* The next run overwrites the buffer, and may be one that writes nothing. */
+static void keep_last_records(struct sampler *s)
+{
+	if (s->check->settings->dump != DUMP_ALL)
+		return;
+	if (s->used) {
+		if (!s->copy)
+			s->copy = check_reserve(s->check, s->size, 1);
+		memcpy(s->copy, s->buffer, s->used);
+		s->copy_size = s->used;
+		s->copy_format = s->expected.format;
+	}
+	if (s->copy)
+		keep(s, s->copy_format, s->copy, s->copy_size);
 }
 
 /* NULL if the run is to write records. */
@@ -69,23 +106,48 @@ static const char *why_silent(const struct pebs_run *run)
 			 : "the loop ran in ring 0 and OS was clear";
 }
 
+/* A hypervisor may leave a sampling counter out, where the host has put it on another number. */
+static void require_running_in_guest(struct sampler *s)
+{
+	for (unsigned n = 0; n < s->expected.counter_count && caps_of(s->check)->hypervisor; n++) {
+		const struct counter_expected *c = &s->expected.counters[n];
+
+		if (!c->only_some && !c->unknown_event && !s->summary.of_counter[n] &&
+		    c->final == (s64)c->period - c->first)
+			INCONCLUSIVE(s->check, "the hypervisor did not run " COUNTER_NAME,
+				     COUNTER_ARGS(c->index));
+	}
+}
+
+static void verify(struct sampler *s)
+{
+	size_t size = s->used - s->start;
+	bool right =
+		pebs_verify(&s->expected, s->buffer + s->start, size, &s->summary, &s->mismatch);
+
+	s->check->assertions++;
+	if (s->mismatch.offset == size)
+		require_running_in_guest(s);
+	if (!right && !excuse_by_errata(s)) {
+		if (s->mismatch.offset < size)
+			check_step(s->check, "record", s->summary.records);
+		FAIL_MISMATCH(s->check, &s->mismatch);
+		check_stop(s->check);
+	}
+	s->verified_records += s->summary.records;
+	s->mismatch.offset = size;
+}
+
 void give_verdict(struct sampler *s)
 {
-	struct check *t = s->check;
 	const char *silent = why_silent(&s->run);
-	size_t size = s->used - s->start;
 
-	keep(s);
+	keep_run(s);
 	s->mismatch.offset = 0;
-	if (silent) {
-		REQUIRE_EQ(t, size, 0, "the bytes of records written, although %s", silent);
-		return;
-	}
-	t->assertions++;
-	if (pebs_verify(&s->expected, s->buffer + s->start, size, &s->summary, &s->mismatch))
-		return;
-	if (s->mismatch.offset < size)
-		check_step(t, "record", s->summary.records);
-	FAIL_MISMATCH(t, &s->mismatch);
-	check_stop(t);
+	if (silent)
+		REQUIRE_EQ(s->check, s->used - s->start, 0,
+			   "the bytes of records written, although %s", silent);
+	else
+		verify(s);
+	keep_last_records(s);
 }

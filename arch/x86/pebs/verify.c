@@ -126,10 +126,13 @@ static bool verify_state(struct verifier *v, const struct pebs_record *record,
 {
 	if (!(record->has & PEBS_REGS))
 		return true;
-	if (record->has & PEBS_HAS_IP && !c->unknown_event &&
-	    !VERIFY(v, pebs_get(record, PEBS_AT_IP), place->event->ip,
-		    "the eventing IP, where RIP is 0x%llx", place->state->next))
-		return false;
+	if (record->has & PEBS_HAS_IP && !c->unknown_event) {
+		u64 ip = pebs_get(record, PEBS_AT_IP);
+
+		if (ip != place->event->ip && !is_excused(v, c, ALLOW_WRONG_EVENTING_IP))
+			return VERIFY(v, ip, place->event->ip,
+				      "the eventing IP, where RIP is 0x%llx", place->state->next);
+	}
 	if (v->expected->no_registers || (!v->expected->format && is_one_ahead(v, record, place)))
 		return true;
 	return state_matches(v, record, *place) || say_wrong_state(v, record, *place);
@@ -146,7 +149,7 @@ static bool find_counters(struct verifier *v, const struct pebs_record *record, 
 		       WRONG_VALUE(
 			       v, field, v->sampling, v->sampling, true,
 			       "the Applicable Counters field, a bit for each counter that sampled");
-	if (!field)
+	if (!(field & (GENERAL_COUNTERS | FIXED_COUNTERS))) /* Linux allows for that too */
 		*named = v->sampling;
 	return (*named && !(field & ~v->expected->status_bits)) ||
 	       WRONG_VALUE(v, field, v->sampling, v->sampling, true,
@@ -179,6 +182,14 @@ static bool verify_time(struct verifier *v, const struct pebs_record *record)
 	return true;
 }
 
+static void note_retire_latency(struct verifier *v, const struct pebs_record *record)
+{
+	int cycles = pebs_retire_latency(v->expected->format, record);
+
+	if (cycles >= 0)
+		latencies_add(&v->summary->retire, (u64)cycles);
+}
+
 /* Of the counters that a record names, the one with the most groups decides its layout. */
 static unsigned leading_counter(const struct pebs_expected *e, u64 named)
 {
@@ -208,13 +219,16 @@ static bool verify_record(struct verifier *v, const struct pebs_record *record)
 		return false;
 	if (shared && !verify_shared_gaps(v, record, named, place, &c))
 		return false;
-	if (!shared && !raises(c, place))
+	if (!shared && !raises(c, place) && !is_excused(v, c, ALLOW_LATE_STATE))
 		return WRONG(v, "%s were sampled, but the instruction at 0x%llx is not one",
 			     event_words(c), place.event->ip);
-	if (record->has & PEBS_MEMORY && c && !verify_memory(v, record, c, place))
+	if (record->has & PEBS_MEMORY && c && raises(c, place) &&
+	    !verify_memory(v, record, c, place))
 		return false;
 	if (record->has & PEBS_HAS_TSC && !verify_time(v, record))
 		return false;
+	if (v->expected->retire_latency)
+		note_retire_latency(v, record);
 	return shared || verify_gap(v, 0, place);
 }
 
@@ -228,6 +242,8 @@ static enum pebs_result verify_records(struct verifier *v, struct pebs_reader *r
 	while ((result = pebs_next(reader)) == PEBS_OK) {
 		if (!verify_record(v, &reader->record) && !is_after_loop(v, &reader->record))
 			break;
+		sum->excused += v->excused;
+		v->excused = false;
 		if (!sum->records++)
 			sum->tsc_first = sum->tsc_last;
 		if (sum->records < fast_from || v->records_after_loop)
@@ -246,7 +262,7 @@ bool pebs_verify(const struct pebs_expected *expected, const u8 *bytes, size_t s
 			      .tsc_low = expected->tsc_low };
 	struct pebs_reader reader;
 
-	*summary = (struct pebs_summary){ .gap_min = ~0ULL, .latency_min = ~0ULL };
+	*summary = (struct pebs_summary){ .gap_min = ~0ULL };
 	for (unsigned n = 0; n < expected->counter_count; n++) {
 		const struct counter_expected *c = &expected->counters[n];
 

@@ -14,6 +14,14 @@
 #define PEBS_MAX_SAMPLERS 2
 #define PEBS_SNAPSHOT_VALUES 3
 
+/* Faults that an erratum lets pass. The summary counts those that may only be occasional. */
+enum pebs_allowance {
+	ALLOW_WRONG_EVENTING_IP = 1 << 0,
+	ALLOW_LATE_STATE = 1 << 1, /* captured after the sampled instruction, up to the next such */
+	ALLOW_WRONG_ADDRESS = 1 << 2,
+	ALLOW_SHORT_ADDRESS = 1 << 3, /* bits 63:48 are 0, in any number of records */
+};
+
 /* What one sampling counter must have done. Distances are in events. */
 struct counter_expected {
 	unsigned index;
@@ -25,8 +33,9 @@ struct counter_expected {
 	u32 gap_low, gap_high; /* between two records */
 	u32 unseen;   /* skid that may go unnoticed in a record that does not tell its iteration */
 	u32 overhead; /* events counted before and after the loop, at most */
-	u32 slack;    /* of the counter's final value */
-	s64 final;    /* that value, less the reset value */
+	u32 tight;    /* the summary counts gaps of at most this */
+	u32 slack_below, slack_above; /* of the counter's final value */
+	s64 final;		      /* that value, less the reset value */
 
 	bool only_some;	    /* not every event of that kind counts */
 	bool unknown_event; /* any instruction may be sampled, so only the state is checked */
@@ -38,13 +47,19 @@ struct counter_expected {
 	bool locks;			  /* the status word says whether the access was locked */
 	const struct pebs_layout *layout; /* never NULL */
 	u64 latency_low, latency_high;
-	u64 slow; /* the summary counts latencies above this */
+	u32 allowed; /* enum pebs_allowance */
+};
+
+/* Room for what the fast path works out once a run. */
+struct pebs_fast_tables {
+	const struct loop_site *sampled_at[LOOP_MAX_BYTES]; /* by the low bits of RIP */
+	u64 lbr[80][PEBS_LBR_WORDS];
 };
 
 struct pebs_expected {
 	const struct loop_model *model; /* from pebs_model_build */
 	unsigned format;
-	bool fault_like, no_registers;
+	bool fault_like, no_registers, retire_latency;
 	u64 header_mask;
 	u64 flags; /* RFLAGS but for the arithmetic ones */
 	u64 tsc_low, tsc_high;
@@ -62,29 +77,33 @@ struct pebs_expected {
 	} snapshots[PEBS_SNAPSHOT_VALUES];
 	u32 snapshot_overhead;
 
-	/*
-	 * Room for LOOP_MAX_BYTES pointers, or NULL. With it, records are verified in batches, and
-	 * the summary holds only their number.
-	 */
-	const struct loop_site **sampled_at;
+	/* If set, records are verified in batches, and the summary holds only their number. */
+	struct pebs_fast_tables *tables;
 
 	unsigned counter_count;
 	struct counter_expected counters[PEBS_MAX_SAMPLERS];
+};
+
+/* by_log2[n] counts those of 2^n cycles to just under twice that; the ends hold all beyond. */
+struct latencies {
+	u64 count, cycles;
+	u32 by_log2[12];
 };
 
 /* What was seen, for measurements and for rules that hold only for most records. */
 struct pebs_summary {
 	u64 records;
 	u64 of_counter[PEBS_MAX_SAMPLERS];
+	u64 excused; /* records that needed an allowance for an occasional fault */
 
 	/* Between those records of the first counter that tell their iteration. */
-	u64 gaps, tight_gaps; /* tight is at most one more than the period */
+	u64 gaps, tight_gaps;
 	u64 gap_min, gap_max;
 
 	u64 tsc_first, tsc_last;
 	u64 addresses; /* that were known, and right */
-	u64 levels[PEBS_LEVEL_UNCACHED + 1], stlb_misses, locked;
-	u64 latency_min, latency_sum, slow;
+	u64 l1_hits, l1_misses, stlb_misses, locked;
+	struct latencies latency, retire;
 };
 
 /* With the registers in the order of that format's records. */

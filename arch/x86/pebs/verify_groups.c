@@ -1,9 +1,6 @@
 /* The memory, XMM, LBR and counter groups of a record. */
 #include "arch/x86/pebs/verify_internal.h"
 
-#define LBR_TYPE BITS(59, 56)
-#define LBR_TYPE_CONDITIONAL 0
-#define LBR_TYPE_JUMP 2
 #define SNAPSHOT_SKID 8 /* another counter is read while instructions are still retiring */
 
 static bool verify_status(struct verifier *v, const struct pebs_record *record,
@@ -26,32 +23,61 @@ static bool verify_status(struct verifier *v, const struct pebs_record *record,
 		    __builtin_ctz(layout->locked), was_locked ? "locked" : "plain",
 		    place.event->ip))
 		return false;
-	if (layout->sources)
-		sum->levels[pebs_source(layout, status)->level]++;
+	if (layout->sources) {
+		enum pebs_level level = pebs_source(layout, status)->level;
+
+		sum->l1_hits += level == PEBS_LEVEL_L1;
+		sum->l1_misses += level == PEBS_LEVEL_CACHE || level == PEBS_LEVEL_MEMORY;
+	}
 	sum->stlb_misses += (status & layout->stlb_miss) != 0;
 	sum->locked += locked;
 	if (!layout->latency)
 		return true;
-	sum->latency_min = MIN(sum->latency_min, latency);
-	sum->latency_sum += latency;
-	sum->slow += latency > c->slow;
+	latencies_add(&sum->latency, latency);
 	return VERIFY_RANGE(v, latency, c->latency_low, c->latency_high,
 			    "the latency in cycles, which must lie between the threshold and the "
 			    "length of the run");
 }
 
+/* The address of the access of that kind before the one at `place`. */
+static u64 previous_address(const struct verifier *v, const struct counter_expected *c,
+			    struct place place)
+{
+	const struct loop_model *model = v->model;
+	const struct loop_site *site = place.event;
+	u64 iteration = event_iteration(place);
+
+	do {
+		iteration -= site == model->sites;
+		site = (site == model->sites ? site + model->count : site) - 1;
+	} while (!(site->events >> c->kind & 1));
+	return site->address + iteration * model->pointer_stride;
+}
+
+static bool verify_address(struct verifier *v, u64 address, const struct counter_expected *c,
+			   struct place place)
+{
+	u64 accessed = place.event->address + event_iteration(place) * v->model->pointer_stride;
+
+	if (address == accessed ||
+	    (c->allowed & ALLOW_SHORT_ADDRESS && address == (accessed & BITS(47, 0)))) {
+		v->summary->addresses++;
+		return true;
+	}
+	if (!address && c->may_not_know)
+		return true;
+	if (address == previous_address(v, c, place) && is_excused(v, c, ALLOW_LATE_STATE))
+		return true;
+	return is_excused(v, c, ALLOW_WRONG_ADDRESS) ||
+	       WRONG_VALUE(v, address, accessed, accessed, true,
+			   "the data address of the instruction at 0x%llx", place.event->ip);
+}
+
 bool verify_memory(struct verifier *v, const struct pebs_record *record,
 		   const struct counter_expected *c, struct place place)
 {
-	u64 address = pebs_get(record, PEBS_AT_ADDRESS);
-	u64 accessed = place.event->address + event_iteration(place) * v->model->pointer_stride;
-
-	if (c->address && (address || !c->may_not_know)) {
-		if (!VERIFY(v, address, accessed, "the data address of the instruction at 0x%llx",
-			    place.event->ip))
-			return false;
-		v->summary->addresses++;
-	}
+	if (c->address && !verify_address(v, pebs_get(record, PEBS_AT_ADDRESS), c, place))
+		return false;
 	return c->layout == &pebs_layouts[PEBS_LAYOUT_NONE] || verify_status(v, record, c, place);
 }
 
@@ -104,7 +130,6 @@ static bool verify_lbr(struct verifier *v, const struct pebs_record *record, str
 
 		const struct loop_site *branch = &model->sites[model->branches[taken]];
 		size_t word = PEBS_LBR_WORDS * i;
-		u64 type = branch->kind == STEP_JUMP ? LBR_TYPE_JUMP : LBR_TYPE_CONDITIONAL;
 
 		if (!VERIFY(v, pebs_word(record, PEBS_AT_LBR, word), branch->ip,
 			    "FROM of LBR entry %zu, where entry 0 is the newest", i) ||
@@ -112,7 +137,8 @@ static bool verify_lbr(struct verifier *v, const struct pebs_record *record, str
 			    "TO of LBR entry %zu, for the branch at 0x%llx", i, branch->ip))
 			return false;
 		if (e->lbr_types &&
-		    !VERIFY(v, FIELD_GET(LBR_TYPE, pebs_word(record, PEBS_AT_LBR, word + 2)), type,
+		    !VERIFY(v, FIELD_GET(LBR_TYPE, pebs_word(record, PEBS_AT_LBR, word + 2)),
+			    lbr_type_of(branch),
 			    "BR_TYPE of LBR entry %zu, for the branch at 0x%llx", i, branch->ip))
 			return false;
 	}

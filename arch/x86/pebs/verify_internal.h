@@ -8,7 +8,11 @@
 #define HOT static inline __attribute__((always_inline))
 
 #define RFLAGS_RESUME BIT(16) /* says how the record came to be written, not what the loop did */
-#define FAST_BATCH 32
+#define FAST_BATCH 64
+
+#define LBR_TYPE BITS(59, 56)
+#define LBR_TYPE_CONDITIONAL 0
+#define LBR_TYPE_JUMP 2
 
 typedef u64 loose_pair __attribute__((vector_size(16), aligned(1), may_alias));
 typedef int int_quad __attribute__((vector_size(16)));
@@ -38,6 +42,7 @@ struct verifier {
 	struct reload reloads[PEBS_MAX_SAMPLERS];
 	u64 sampling; /* the bits of all sampling counters */
 	u64 tsc_low;  /* the least that the next record may show */
+	bool excused; /* this record needed an allowance */
 	unsigned records_after_loop;
 	const u8 *previous; /* record, while two counters sample */
 };
@@ -83,7 +88,7 @@ bool verify_end(struct verifier *v, unsigned n);
 /* Whether fast_pass may be used on this run. */
 bool fast_prepare(struct verifier *v);
 
-/* Steps over the next FAST_BATCH records, if they are like the last one and plainly right. */
+/* Steps over up to FAST_BATCH more records, if they are like the last one and plainly right. */
 bool fast_pass(struct verifier *v, struct pebs_reader *reader);
 
 /* Every stride and every iteration fits 32 bits, so SSE2 can multiply them. */
@@ -114,6 +119,11 @@ HOT const struct loop_site *site_at(const struct loop_model *model, u64 ip)
 		       : NULL;
 }
 
+HOT u64 lbr_type_of(const struct loop_site *branch)
+{
+	return branch->kind == STEP_JUMP ? LBR_TYPE_JUMP : LBR_TYPE_CONDITIONAL;
+}
+
 /* The iteration of the sampled instruction. */
 HOT u64 event_iteration(struct place place)
 {
@@ -123,6 +133,22 @@ HOT u64 event_iteration(struct place place)
 HOT bool raises(const struct counter_expected *c, struct place place)
 {
 	return c->unknown_event || place.event->events >> c->kind & 1;
+}
+
+/* Whether an erratum lets this fault pass, now and then. */
+static inline bool is_excused(struct verifier *v, const struct counter_expected *c,
+			      enum pebs_allowance fault)
+{
+	v->excused |= (c->allowed & fault) != 0;
+	return c->allowed & fault;
+}
+
+static inline void latencies_add(struct latencies *latencies, u64 cycles)
+{
+	latencies->count++;
+	latencies->cycles += cycles;
+	latencies->by_log2[MIN(63 - (size_t)__builtin_clzll(cycles | 1),
+			       COUNT(latencies->by_log2) - 1)]++;
 }
 
 /* "loads", for a message. */

@@ -59,7 +59,7 @@ bool verify_gap(struct verifier *v, unsigned n, struct place place)
 		return say_wrong_gap(v, n, gap, early);
 	if (!n && reload->exact && place.told) {
 		sum->gaps++;
-		sum->tight_gaps += gap <= c->period + 1;
+		sum->tight_gaps += gap <= c->tight;
 		sum->gap_min = MIN(sum->gap_min, (u64)gap);
 		sum->gap_max = MAX(sum->gap_max, (u64)gap);
 	}
@@ -77,7 +77,8 @@ static bool repeats_previous(struct verifier *v, const struct pebs_record *recor
 	const u8 *previous = v->previous;
 
 	v->previous = record->bytes;
-	return previous && record->has & PEBS_HAS_COUNTERS && pebs_get(record, PEBS_AT_COUNTERS) &&
+	return previous && record->has & PEBS_HAS_COUNTERS &&
+	       pebs_get(record, PEBS_AT_COUNTERS) & v->sampling &&
 	       !memcmp(previous, record->bytes, record->size);
 }
 
@@ -98,7 +99,7 @@ bool verify_shared_gaps(struct verifier *v, const struct pebs_record *record, u6
 		due[n] = named & BIT(c[n].index) && (exact_names || since >= c[n].gap_low);
 		raised |= due[n] && raises(&c[n], place);
 	}
-	if (!raised)
+	if (!raised && !((due[0] || due[1]) && is_excused(v, c, ALLOW_LATE_STATE)))
 		return WRONG(v,
 			     "the record names the counters 0x%llx, but none of them was both due "
 			     "and raised by the instruction at 0x%llx",
@@ -133,6 +134,11 @@ bool is_after_loop(struct verifier *v, const struct pebs_record *record)
 	u64 ip = pebs_get(record, record->has & PEBS_REGS ? PEBS_AT_RIP : PEBS_AT_IP);
 	bool due = false;
 
+	/* An imprecise event may also overflow on the way in, up to the jump to the loop. */
+	if (e->counters[0].unknown_event && ip == v->model->code && !v->summary->records &&
+	    record->has & PEBS_REGS)
+		return pebs_word(record, PEBS_AT_GPRS, pebs_gpr_place(e->format, LOOP_COUNT)) ==
+		       v->model->job->gprs[LOOP_COUNT];
 	if (ip - v->model->code < v->model->closing || !range_has(e->outside_ips, ip))
 		return false;
 	if (e->counters[0].unknown_event)
@@ -158,7 +164,7 @@ static s64 unseen_skid(const struct verifier *v, unsigned n)
 {
 	const struct counter_expected *c = &v->expected->counters[n];
 	u32 each = v->model->per_iteration[c->kind];
-	s64 below_a_record = (s64)c->period - each - c->overhead - c->slack;
+	s64 below_a_record = (s64)c->period - each - c->overhead - c->slack_above;
 
 	if (!v->reloads[n].inferred || c->gap_high - c->gap_low + c->overhead < each)
 		return 0;
@@ -171,7 +177,7 @@ bool verify_end(struct verifier *v, unsigned n)
 	const struct reload *reload = &v->reloads[n];
 	u64 records = v->summary->of_counter[n];
 	s64 fewest = total_of(v, c) - reload->latest - unseen_skid(v, n);
-	s64 most = total_of(v, c) - reload->earliest + c->overhead + c->slack;
+	s64 most = total_of(v, c) - reload->earliest + c->overhead + c->slack_above;
 	s64 longest = c->only_some ? 2 * (s64)c->period : c->gap_high + c->overhead;
 
 	if (c->stopped_early || c->unknown_event || reload->after_loop)
@@ -189,12 +195,12 @@ bool verify_end(struct verifier *v, unsigned n)
 				   "records stopped coming: the %s after " COUNTER_NAME
 				   "'s last one, at a period of %u",
 				   event_words(c), COUNTER_ARGS(c->index), c->period);
-	if (c->final >= fewest - c->slack && c->final <= most)
+	if (c->final >= fewest - c->slack_below && c->final <= most)
 		return true;
 	return WRONG(v,
 		     COUNTER_NAME " ended %lld above its reset value; by the %s that ran after %s, "
 				  "it should be %lld to %lld",
 		     COUNTER_ARGS(c->index), c->final, event_words(c),
-		     records ? "its last record" : "its start, with no record", fewest - c->slack,
-		     most);
+		     records ? "its last record" : "its start, with no record",
+		     fewest - c->slack_below, most);
 }

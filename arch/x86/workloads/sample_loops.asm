@@ -104,6 +104,7 @@ __?SECT?__
 	dw %$steps, %$closing - %$top
 __?SECT?__
 	align 16
+%1_code:
 %$top:
 %endmacro
 
@@ -120,7 +121,7 @@ __?SECT?__
 	STEP STEP_CLOSE, 0, 0, cmp rcx, 0
 	ADD_TO 4, 1
 	STEP STEP_BRANCH, 0, 6, jnz near %$top
-	jmp leave_loop
+	jmp loop_exit_code
 	LIST_END
 %endmacro
 
@@ -196,7 +197,6 @@ LOOP_BEGIN loop_entry
 LIST_END
 
 LOOP_BEGIN loop_exit
-leave_loop:
 	STEP STEP_LOAD, AT_LAST_RSP, 8, mov rdi, [rsp + 8]
 	FROM_JOB rcx, job.msr
 	STEP STEP_LOAD, AT_JOB, job.on, cmp qword [rdi + job.on], 0
@@ -299,5 +299,15 @@ LOOP_BEGIN loop_far_stores
 	%assign n n + 1
 %endrep
 LOOP_END ACCESSES * LOOP_FAR_STRIDE
+
+; 13 instructions. Each CPUID takes as its leaf whatever the one before left in EAX.
+LOOP_BEGIN loop_cpuid
+	PLAIN mov r8, rcx
+	PLAIN xor eax, eax
+%rep 5
+	PLAIN cpuid
+%endrep
+	PLAIN mov rcx, r8
+LOOP_END 1
 
 LABEL loops_end

@@ -59,6 +59,9 @@ struct loop {
 /* RDI moves a byte an iteration, so the data stays in L1. */
 extern const struct loop loop_near, loop_locked;
 
+/* CPUID, which always exits to a hypervisor. Its registers and flags are not modelled. */
+extern const struct loop loop_cpuid;
+
 /* Every access is to a new page and, within 1 MiB of aliased memory, to a new line. */
 extern const struct loop loop_far_loads, loop_far_stores;
 #define LOOP_FAR_STRIDE (197 * 64)

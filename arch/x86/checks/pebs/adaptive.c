@@ -3,6 +3,7 @@
 
 #define FEW_RECORDS 2
 #define RECORDS 12
+#define MOST_LBR_ENTRIES 32
 #define LBR_STEP 8 /* the least that architectural PEBS records */
 
 static struct sampler *open_adaptive(struct check *t, u32 groups)
@@ -15,40 +16,28 @@ static struct sampler *open_adaptive(struct check *t, u32 groups)
 	return s;
 }
 
-static void expect_records(struct sampler *s, const struct pebs_run *run)
-{
-	EXPECT_RANGE(s->check, pebs_sample(s, run)->of_counter[0], run->records / 2,
-		     run->records + 1);
-}
-
-static u32 usable_groups(const struct sampler *s)
-{
-	return s->unit.groups & (s->unit.lbr_depth ? PEBS_GROUPS : ~PEBS_LBR);
-}
-
 static void adaptive_groups(struct check *t)
 {
 	struct sampler *s = open_adaptive(t, 0);
 	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), FEW_RECORDS);
 	struct pebs_counter *counter = &run.counters[0];
-	u64 counters = BIT(lowest_counter(counter->event.counters)) |
-		       (counter->event.counters & BIT(FIXED(0)));
+	const u64 counters = pebs_general_and_fixed(counter);
 
 	run.lbr_entries = LBR_STEP;
 	for (run.groups = 0; run.groups <= PEBS_GROUPS; run.groups++) {
-		if (run.groups & ~usable_groups(s))
+		if (run.groups & ~s->unit.groups)
 			continue;
 		check_case(t, "groups 0x%x", run.groups);
-		expect_records(s, &run);
+		pebs_expect_records(s, &run);
 	}
-	run.groups = usable_groups(s) & ~PEBS_SNAPSHOT;
-	for (; counters; counters &= counters - 1) {
-		counter->index = lowest_counter(counters);
+	run.groups = s->unit.groups & ~PEBS_SNAPSHOT;
+	FOR_EACH_PMC(index, counters) {
+		counter->index = index;
 		for (unsigned basic = 0; basic < 2; basic++) {
 			check_case(t, COUNTER_NAME ", adaptive bit %s",
 				   COUNTER_ARGS(counter->index), basic ? "clear" : "set");
 			counter->basic = basic;
-			expect_records(s, &run);
+			pebs_expect_records(s, &run);
 		}
 	}
 	pebs_control(s, &run);
@@ -68,7 +57,7 @@ static void adaptive_mixed(struct check *t)
 		check_case(t, "groups 0x%x, behind other records", choices[i]);
 		run.groups = choices[i];
 		run.append = i > 0;
-		expect_records(s, &run);
+		pebs_expect_records(s, &run);
 	}
 	run.append = false;
 	if (others) {
@@ -78,8 +67,9 @@ static void adaptive_mixed(struct check *t)
 		run.counters[0].basic = true;
 		run.counters[1] = pebs_counter_for(s, EVENT_BRANCHES);
 		run.counters[1].index = lowest_counter(others);
-		expect_records(s, &run);
-		EXPECT_RANGE(t, s->summary.of_counter[1], 1, RECORDS);
+		pebs_expect_records(s, &run);
+		EXPECT_RANGE(t, s->summary.of_counter[1], 1, RECORDS + 1,
+			     "the number of records from the adaptive counter");
 	}
 	pebs_control(s, &run);
 }
@@ -93,39 +83,61 @@ static void adaptive_xmm(struct check *t)
 	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), 2 * RECORDS);
 
 	run.groups = PEBS_REGS | PEBS_XMM;
-	expect_records(s, &run);
+	pebs_expect_records(s, &run);
 	pebs_control(s, &run);
 }
 CHECK(adaptive_xmm, "pebs.adaptive.xmm",
       "All 16 XMM registers are those after the sampled instruction", .unit = UNIT_PEBS,
       .needs = CAP_PEBS, .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 21.9.2.2.4");
 
+/* A guest that has no LBR can still ask for the group, and must not see the host's branches. */
+static void expect_no_branches(struct sampler *s)
+{
+	struct check *t = s->check;
+	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), RECORDS / 2);
+
+	if (msr_try_write(t, MSR_PEBS_DATA_CFG, PEBS_LBR) ||
+	    !(msr_read(t, MSR_PEBS_DATA_CFG) & PEBS_LBR))
+		SKIP(t, "there is no LBR, and MSR_PEBS_DATA_CFG does not take its group");
+	check_case(t, "a CPU that has no LBR");
+	s->unit.groups |= PEBS_LBR;
+	run.groups = PEBS_REGS | PEBS_LBR;
+	run.lbr_entries = MOST_LBR_ENTRIES;
+	run.lbr_off = true;
+	pebs_expect_records(s, &run);
+}
+
 static void adaptive_lbr(struct check *t)
 {
-	struct sampler *s = open_adaptive(t, PEBS_LBR);
+	struct sampler *s = open_adaptive(t, 0);
+
+	if (!has(t, CAP_LBR) && has(t, CAP_PEBS_DS)) {
+		expect_no_branches(s);
+		return;
+	}
+	pebs_require_groups(s, PEBS_LBR);
+
 	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), RECORDS / 2);
 	const u32 depth = s->unit.lbr_depth;
 	const bool arch = s->unit.format == PEBS_FORMAT_ARCH;
 	const u32 lengths[] = { arch ? LBR_STEP : 1, arch ? 2 * LBR_STEP : 7, depth };
 
-	if (!depth)
-		SKIP(t, "CPUID.1CH:EAX[7:0] (LBR depths) is 0");
 	run.groups = PEBS_REGS | PEBS_LBR;
 	for (size_t i = 0; i < COUNT(lengths); i++) {
 		run.lbr_entries = MIN(lengths[i], depth);
 		check_case(t, "%u entries", run.lbr_entries);
-		expect_records(s, &run);
+		pebs_expect_records(s, &run);
 	}
 	if (s->unit.events[EVENT_BRANCHES].counters) {
 		check_case(t, "sampling the branches themselves");
 		run.counters[0] = pebs_counter_for(s, EVENT_BRANCHES);
-		expect_records(s, &run);
+		pebs_expect_records(s, &run);
 	}
 
 	check_case(t, "the LBR off");
 	run.lbr_off = true;
 	run.records = FEW_RECORDS;
-	expect_records(s, &run);
+	pebs_expect_records(s, &run);
 }
 CHECK(adaptive_lbr, "pebs.adaptive.lbr",
       "LBR entries are the branches last taken, newest first, and empty while the LBR is off",
@@ -138,7 +150,7 @@ static void adaptive_snapshot(struct check *t)
 	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), RECORDS);
 
 	run.groups = PEBS_REGS | PEBS_SNAPSHOT;
-	expect_records(s, &run);
+	pebs_expect_records(s, &run);
 	pebs_control(s, &run);
 }
 CHECK(adaptive_snapshot, "pebs.adaptive.snapshot",
@@ -154,28 +166,27 @@ static void adaptive_retire(struct check *t)
 	if (s->unit.format != PEBS_FORMAT_ARCH)
 		caps_require(t, CAP_RETIRE_LATENCY);
 
-	struct pebs_run run = pebs_plan(s, EVENT_LOADS, STATISTICS_RECORDS + 2);
-	struct pebs_summary sum = { 0 };
-	struct pebs_reader reader;
-	u64 cycles = 0;
+	struct pebs_run run = pebs_plan(s, EVENT_LOADS, 1);
 
+	run.counters[0].period = PEBS_PERIOD_MIN;
+	check_case(t, "data in L1");
+
+	const struct pebs_summary warm = statistics_gather(s, &run, CONTRAST_RECORDS);
+
+	check_case(t, "flushed lines");
 	run.loop = &loop_far_loads;
 	run.flushed = true;
-	pebs_sample(s, &run);
-	pebs_reader_init(&reader, MAX(s->unit.format, PEBS_FORMAT_SNAPSHOT), s->buffer, s->used);
-	while (pebs_next(&reader) == PEBS_OK) {
-		int latency = pebs_retire_latency(reader.format, &reader.record);
 
-		sum.records += latency >= 0;
-		sum.slow += latency > 0;
-		cycles += (u64)MAX(latency, 0);
-	}
-	if (!sum.records)
+	const struct pebs_summary cold = statistics_gather(s, &run, CONTRAST_RECORDS);
+
+	if (!warm.retire.count && !cold.retire.count && !has(t, CAP_RETIRE_LATENCY))
 		SKIP(t, "no record marks its retire latency as valid");
-	statistics_expect(t, &sum, sum.slow, "that the load held up retirement");
-	check_measured(t, "a flushed load retires after %llu cycles", cycles / sum.records);
+	REQUIRE_RANGE(t, cold.retire.count, cold.records / 2, cold.records,
+		      "how many of %llu records mark their retire latency as valid", cold.records);
+	statistics_expect_slower(t, &warm.retire, &cold.retire, "retire latency");
 	pebs_control(s, &run);
 }
-CHECK(adaptive_retire, "pebs.adaptive.retire", "A load that waits for memory has a retire latency",
+CHECK(adaptive_retire, "pebs.adaptive.retire",
+      "A load that waits for memory has a longer retire latency than one that hits L1",
       .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
       .spec = SDM "vol. 3, 21.9.9");

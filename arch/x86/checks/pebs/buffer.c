@@ -1,11 +1,11 @@
-/* The buffer: its threshold, its end, the reset values, and silence. Guards are whole pages here.
- */
+/* The buffer: its threshold, its end, its place, the reset values, and silence. */
 #include "arch/x86/pebs/sampler.h"
 
 #define RECORDS 4
 #define CROSSINGS 5
 #define CROSSING_STEP 3
 
+/* With a whole page watched on either side of the buffer. */
 static struct sampler *open_guarded(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
@@ -16,11 +16,13 @@ static struct sampler *open_guarded(struct check *t)
 
 static void expect_pmi(struct sampler *s, const struct pmi_seen *pmi)
 {
-	EXPECT(s->check, pmi->written >= pmi->threshold,
-	       "a PMI came with %zu bytes written, short of the threshold at %zu", pmi->written,
-	       pmi->threshold);
-	EXPECT(s->check, pmi->flagged, "a PMI came without the threshold's status bit");
-	EXPECT(s->check, pmi->masked, "the PMI did not mask its LVT entry");
+	EXPECT_RANGE(s->check, pmi->written, pmi->threshold, ~0ULL,
+		     "a PMI came before the threshold: the bytes written by then");
+	EXPECT(s->check, pmi->flagged,
+	       "a threshold's PMI should come with bit %d of IA32_PERF_GLOBAL_STATUS, but that was 0",
+	       __builtin_ctzll(pebs_threshold_bit(s)));
+	EXPECT(s->check, pmi->masked,
+	       "a PMI should set the mask bit of the APIC's LVT entry, but that was still 0");
 }
 
 /* With interrupts off, so that the PMI waits: thresholds below, at and above the last record. */
@@ -29,13 +31,18 @@ static void expect_one_crossing(struct sampler *s, struct pebs_run *run)
 	struct check *t = s->check;
 
 	check_case(t, "a threshold of %u records", run->threshold);
-	EXPECT_RANGE(t, pebs_sample(s, run)->records, RECORDS / 2, RECORDS + 1);
+	pebs_expect_records(s, run);
 
 	bool reached = s->used >= s->threshold, flagged = s->status & pebs_threshold_bit(s);
 
-	EXPECT(t, flagged == reached, "the status bit is %d with %zu bytes written of %zu", flagged,
-	       s->used, s->threshold);
-	if (EXPECT_EQ(t, s->pmi_count, reached) && reached)
+	EXPECT_EQ(
+		t, flagged, reached,
+		"bit %d of IA32_PERF_GLOBAL_STATUS, with %zu bytes written and the threshold at %zu",
+		__builtin_ctzll(pebs_threshold_bit(s)), s->used, s->threshold);
+	if (EXPECT_EQ(t, s->pmi_count, reached,
+		      "the number of PMIs, with %zu bytes written and the threshold at %zu",
+		      s->used, s->threshold) &&
+	    reached)
 		expect_pmi(s, s->pmis);
 }
 
@@ -54,21 +61,22 @@ static void buffer_threshold(struct check *t)
 	run.threshold = run.pmi_step = CROSSING_STEP;
 	run.records = CROSSINGS * CROSSING_STEP + 1;
 	pebs_sample(s, &run);
-	EXPECT(t, s->used < s->threshold, "no PMI came for the threshold at %zu bytes",
-	       s->threshold);
-	REQUIRE_RANGE(t, s->pmi_count, 1, PEBS_MAX_PMIS - 1);
+	EXPECT(t, s->used < s->threshold,
+	       "%zu bytes were written, so a PMI should have come for the threshold at %zu; none did",
+	       s->used, s->threshold);
+	REQUIRE_RANGE(t, s->pmi_count, 1, PEBS_MAX_PMIS - 1, "the number of PMIs for %u thresholds",
+		      CROSSINGS);
 	for (u32 i = 0; i < s->pmi_count; i++)
 		expect_pmi(s, &s->pmis[i]);
 	pebs_control(s, &run);
-	EXPECT_EQ(t, s->pmi_count, 0);
+	EXPECT_EQ(t, s->pmi_count, 0, "the number of PMIs with PEBS off");
 }
 CHECK(buffer_threshold, "pebs.buffer.threshold",
       "Each crossing of the threshold sets the status bit and raises exactly one PMI",
       .unit = UNIT_PEBS, .needs = CAP_PEBS | CAP_APIC, .core_alone = pebs_core_alone,
       .spec = SDM "vol. 3, 21.3.1.1.1");
 
-/* The driver sees to it that the index stays within the maximum, and that nothing else is written.
- */
+/* The driver sees to it that the index stays in bounds, and that nothing else is written. */
 static void buffer_full(struct check *t)
 {
 	struct sampler *s = open_guarded(t);
@@ -82,19 +90,21 @@ static void buffer_full(struct check *t)
 		run.room = room;
 		run.records = (arch ? (u32)PAGE_SIZE / s->record_size : room) + 4;
 		pebs_sample(s, &run);
-		EXPECT_RANGE(t, s->used, s->capacity - (arch ? 2 : 1) * s->record_size,
-			     s->capacity);
+		EXPECT_RANGE(t, s->used, s->capacity - (arch ? 2 : 1) * s->record_size, s->capacity,
+			     "the bytes in a buffer for which there were too many records");
 		if (arch)
-			EXPECT(t, s->full, "IA32_PEBS_INDEX does not say that the buffer is full");
+			EXPECT(t, s->full,
+			       "the buffer is full, so bit 31 of IA32_PEBS_INDEX should be 1; it is 0");
 	}
 	if (!(s->unit.core->checks_bounds))
 		return;
 	check_case(t, "an index beyond the maximum");
 	run.off = OFF_BOUNDS;
 	pebs_sample(s, &run);
-	EXPECT(t, s->status & pebs_threshold_bit(s), "OvfDSBuffer was not set");
+	EXPECT(t, s->status & pebs_threshold_bit(s),
+	       "IA32_PERF_GLOBAL_STATUS.OvfDSBuffer should be set at the overflow, but is 0");
 	EXPECT(t, s->expected.counters[0].final > 2 * run.counters[0].period,
-	       "the counter was reloaded");
+	       "the counter should count on past its overflow, but was reloaded");
 }
 CHECK(buffer_full, "pebs.buffer.full",
       "Recording stops at the maximum: no wrap, and no byte beyond it", .unit = UNIT_PEBS,
@@ -113,14 +123,16 @@ static void buffer_reset(struct check *t)
 		counter->first = i ? period : 4 * period;
 		counter->period = i ? 4 * period : period;
 		check_case(t, "first %u events, then %u", counter->first, counter->period);
-		EXPECT_RANGE(t, pebs_sample(s, &run)->records, RECORDS / 2, RECORDS + 1);
+		pebs_expect_records(s, &run);
 	}
 	check_case(t, "a reset value of 0");
 	counter->period = period;
 	counter->once = true;
-	EXPECT_EQ(t, pebs_sample(s, &run)->records, 1);
+	EXPECT_EQ(t, pebs_sample(s, &run)->records, 1, "the number of records");
 	EXPECT(t, !(s->status & BIT(counter->index)),
-	       "the record left its counter's overflow bit set");
+	       "the record should clear the bit of " COUNTER_NAME
+	       " in IA32_PERF_GLOBAL_STATUS, but that is still set",
+	       COUNTER_ARGS(counter->index));
 }
 CHECK(buffer_reset, "pebs.buffer.reset",
       "After a record the counter takes its reset value, and its overflow bit is cleared",
@@ -140,16 +152,62 @@ static void buffer_disabled(struct check *t)
 	for (enum pebs_off off = OFF_PEBS; off <= OFF_GLOBAL; off++) {
 		check_case(t, "all on");
 		run.off = OFF_NOTHING;
-		EXPECT_RANGE(t, pebs_sample(s, &run)->records, RECORDS / 2, RECORDS + 1);
+		pebs_expect_records(s, &run);
 		check_case(t, "without %s", names[off]);
 		run.off = off;
 		pebs_sample(s, &run);
 
 		bool overflowed = s->status & BIT(run.counters[0].index);
 
-		EXPECT_EQ(t, overflowed, off == OFF_PEBS);
+		EXPECT_EQ(t, overflowed, off == OFF_PEBS,
+			  "the overflow bit of " COUNTER_NAME " in IA32_PERF_GLOBAL_STATUS",
+			  COUNTER_ARGS(run.counters[0].index));
 	}
 }
 CHECK(buffer_disabled, "pebs.buffer.disabled",
       "Nothing is recorded once PEBS, the counter or its global enable is off", .unit = UNIT_PEBS,
       .needs = CAP_PEBS, .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 21.3.1.1.1");
+
+static void buffer_high(struct check *t)
+{
+	struct sampler *s = pebs_open_high(t);
+	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), 4 * RECORDS);
+
+	if ((u64)s->buffer <= UINT32_MAX)
+		check_left_out(t, "addresses above 4 GiB: the machine has no memory there");
+	check_case(t, "a buffer at 0x%llx", (u64)s->buffer);
+	pebs_expect_records(s, &run);
+	pebs_control(s, &run);
+}
+CHECK(buffer_high, "pebs.buffer.high",
+      "Records reach a buffer in the highest memory, through a DS area there", .unit = UNIT_PEBS,
+      .needs = CAP_PEBS, .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 19.4.9");
+
+/* Branches where there is a choice, as PDIR must not be frozen (BJ92). */
+static void buffer_freeze(struct check *t)
+{
+	struct sampler *s = pebs_open(t);
+	bool branches = s->unit.events[EVENT_BRANCHES].counters;
+	struct pebs_run run =
+		pebs_plan(s, branches ? EVENT_BRANCHES : pebs_usual_role(s), 2 * RECORDS);
+
+	if (caps_of(t)->hypervisor && (msr_try_write(t, MSR_DEBUGCTL, DEBUGCTL_FREEZE_COUNTERS) ||
+				       !(msr_read(t, MSR_DEBUGCTL) & DEBUGCTL_FREEZE_COUNTERS)))
+		SKIP(t, "the hypervisor does not offer IA32_DEBUGCTL.Freeze_PerfMon_On_PMI");
+	msr_write(t, MSR_DEBUGCTL, 0);
+	run.threshold = 2;
+	check_case(t, "Freeze_PerfMon_On_PMI clear");
+	pebs_expect_records(s, &run);
+	check_case(t, "Freeze_PerfMon_On_PMI set");
+	run.freeze = true;
+	EXPECT_RANGE(t, pebs_sample(s, &run)->records, run.threshold, run.threshold + 1,
+		     "the number of records, of %u, before the threshold's PMI froze the counter",
+		     run.records);
+	if (s->pmu->caps.version >= 4)
+		EXPECT(t, s->status & GLOBAL_STATUS_COUNTERS_FROZEN,
+		       "the threshold's PMI should set IA32_PERF_GLOBAL_STATUS.CTR_Frz, but that is 0");
+}
+CHECK(buffer_freeze, "pebs.buffer.freeze",
+      "A threshold's PMI freezes the counters exactly if IA32_DEBUGCTL asks for that",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS | CAP_PEBS_DS | CAP_APIC, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 19.4.7");

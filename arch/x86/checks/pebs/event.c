@@ -1,8 +1,10 @@
 /* The user's own event, from `pebs.event=`. */
-#include "arch/x86/pebs/statistics.h"
+#include "arch/x86/errata.h"
+#include "arch/x86/pebs/sampler.h"
 
 #define RECORDS 8
 #define LONG_PERIOD 16384 /* above it, fewer records keep the run short */
+#define CYCLES_PERIOD_MIN 1024
 #define LOAD_ITERATIONS 1024
 #define OTHER_ITERATIONS 4096
 
@@ -15,6 +17,9 @@ static struct pebs_run plan_request(struct sampler *s)
 
 	if (!pebs_parse_request(&s->unit, t->settings->value[KEY_PEBS_EVENT], &request, &error))
 		SKIP(t, "%s", data);
+	if (request.event.select & SELECT_INVERT &&
+	    erratum_of(caps_of(t), ERRATUM_PEBS_SHORT_CYCLES))
+		request.period = MAX(request.period, CYCLES_PERIOD_MIN);
 	return (struct pebs_run){
 		.loop = &loop_near,
 		.counters = { { request.event, request.counter, request.period } },
@@ -29,6 +34,13 @@ static struct pebs_run plan_request(struct sampler *s)
 static void vet_request(struct check *t)
 {
 	plan_request(pebs_open(t));
+}
+
+/* After a run without records: fails if the counter overflows and still writes none. */
+static bool sample_once(struct sampler *s, struct pebs_run run)
+{
+	run.counters[0].first = run.counters[0].period;
+	return pebs_sample_once(s, &run);
 }
 
 /* Nothing is known of the event, so it is counted first, in each loop until one raises it. */
@@ -46,11 +58,13 @@ static void sample_other(struct sampler *s, struct pebs_run *run)
 			continue;
 		if (pebs_sample(s, run)->records)
 			return;
+		/* There only some unit masks of a precise event give records, and no list is whole.
+		 */
 		if (s->unit.core->precise)
 			INCONCLUSIVE(s->check,
 				     "the event counts but gives no record: is it precise?");
-		REQUIRE(s->check, s->expected.counters[0].final < enough / 2,
-			"the counter overflowed, and no record followed");
+		if (sample_once(s, *run))
+			return;
 	}
 	INCONCLUSIVE(s->check, "no loop raises the event often enough");
 }
@@ -60,24 +74,21 @@ static void event_custom(struct check *t)
 	struct sampler *s = pebs_open(t);
 	struct pebs_run run = plan_request(s);
 	const struct pebs_counter *counter = &run.counters[0];
-	u64 records;
 
 	if (counter->event.role == EVENT_OTHER) {
 		sample_other(s, &run);
-		records = s->summary.records;
 	} else if (counter->event.role >= EVENT_LOAD_LATENCY) {
 		run.flushed = !run.user;
 		run.loop = run.flushed ? &loop_far_loads : &loop_near;
 		run.iterations = LOAD_ITERATIONS;
-		records = pebs_sample(s, &run)->records;
-		if (!records)
+		if (!pebs_sample(s, &run)->records && !sample_once(s, run))
 			INCONCLUSIVE(t, "too few loads of the loop were slow enough");
 	} else {
-		records = pebs_sample(s, &run)->records;
-		EXPECT_RANGE(t, records, run.records / 2, run.records + 1);
+		pebs_expect_records(s, &run);
 	}
-	check_measured(t, "%llu records of event 0x%04x on " COUNTER_NAME ", period %u", records,
-		       counter->event.select, COUNTER_ARGS(counter->index), counter->period);
+	check_measured(t, "%llu records of event 0x%04x on " COUNTER_NAME ", period %u",
+		       s->summary.records, counter->event.select, COUNTER_ARGS(counter->index),
+		       counter->period);
 	pebs_control(s, &run);
 }
 CHECK(event_custom, "pebs.event.custom",

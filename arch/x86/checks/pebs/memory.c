@@ -1,11 +1,17 @@
 /* What records say about stores and loads. */
 #include "arch/x86/pebs/statistics.h"
 
-#define RECORDS (STATISTICS_RECORDS + 2)
-#define LOAD_ITERATIONS                                                                            \
-	320		  /* the hardware picks the loads, so a run has no set number of records */
-#define MISS_THRESHOLD 32 /* cycles: above any L1 hit, below any DRAM access */
+#define RECORDS 32
+#define LOAD_ITERATIONS 320 /* the hardware picks the loads, so no number of records is planned */
 #define NEVER_THRESHOLD 4096
+
+static struct pebs_run plan_accesses(struct sampler *s, enum pebs_role role)
+{
+	struct pebs_run run = pebs_plan(s, role, 1);
+
+	run.counters[0].period = PEBS_PERIOD_MIN;
+	return run;
+}
 
 /* The driver compares each address. Recent cores may give 0 for one that they do not know. */
 static void expect_addresses(struct sampler *s, struct pebs_run run, const struct loop *far)
@@ -14,9 +20,9 @@ static void expect_addresses(struct sampler *s, struct pebs_run run, const struc
 		check_case(s->check, "event 0x%04x, %s addresses", run.counters[0].event.select,
 			   i ? "high" : "low");
 
-		struct pebs_summary sum = statistics_gather(s, &run);
+		struct pebs_summary sum = statistics_gather(s, &run, RECORDS);
 
-		statistics_expect(s->check, &sum, sum.addresses, "an address");
+		statistics_expect_addresses(s->check, &sum);
 		run.loop = far;
 	}
 	pebs_control(s, &run);
@@ -27,11 +33,12 @@ static void store_address(struct check *t)
 	struct sampler *s = pebs_open(t);
 	enum pebs_role role = pebs_store_role(s);
 
-	expect_addresses(s, pebs_plan(s, role, RECORDS), &loop_far_stores);
+	expect_addresses(s, plan_accesses(s, role), &loop_far_stores);
 	if (role != EVENT_STORES && s->unit.events[EVENT_STORES].address)
-		expect_addresses(s, pebs_plan(s, EVENT_STORES, RECORDS), &loop_far_stores);
+		expect_addresses(s, plan_accesses(s, EVENT_STORES), &loop_far_stores);
 	if (s->unit.core->precise_store)
-		EXPECT_HEX(t, msr_read(t, MSR_PEBS_ENABLE), 0);
+		EXPECT_HEX(t, msr_read(t, MSR_PEBS_ENABLE), 0,
+			   "IA32_PEBS_ENABLE after precise store was turned off");
 }
 CHECK(store_address, "pebs.store.address",
       "The data address is the one that the sampled store wrote to in that iteration",
@@ -42,7 +49,7 @@ static void store_status(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
 
-	statistics_status(s, pebs_plan(s, pebs_store_role(s), RECORDS), &loop_far_stores);
+	statistics_expect_status(s, plan_accesses(s, pebs_store_role(s)), &loop_far_stores);
 }
 CHECK(store_status, "pebs.store.status",
       "A store's L1 hit, STLB miss and locked bits each follow the workload both ways",
@@ -50,35 +57,31 @@ CHECK(store_status, "pebs.store.status",
       .spec = SDM "vol. 3, 21.3.4.4.3, 21.3.6.3, 21.3.10.2, 21.9.8");
 
 static void expect_slower_when_flushed(struct sampler *s, struct pebs_run *run,
-				       const struct loop *far, u16 threshold)
+				       const struct loop *far)
 {
 	struct check *t = s->check;
 
 	check_case(t, "data in L1");
 
-	struct pebs_summary hot = statistics_gather(s, run);
+	struct pebs_summary warm = statistics_gather(s, run, CONTRAST_RECORDS);
 
 	check_case(t, "flushed lines");
 	run->loop = far;
 	run->flushed = true;
-	run->latency = threshold;
-	run->slow = hot.latency_min;
 
-	struct pebs_summary cold = statistics_gather(s, run);
+	struct pebs_summary cold = statistics_gather(s, run, CONTRAST_RECORDS);
 
-	statistics_expect(t, &cold, cold.slow, "a longer latency than the fastest L1 hit");
-	check_measured(t, "mean latency %llu cycles when warm, %llu when flushed",
-		       hot.latency_sum / hot.records, cold.latency_sum / cold.records);
+	statistics_expect_slower(t, &warm.latency, &cold.latency, "latency");
 }
 
 static void store_latency(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
-	struct pebs_run run = pebs_plan(s, pebs_store_role(s), RECORDS);
+	struct pebs_run run = plan_accesses(s, pebs_store_role(s));
 
 	if (!pebs_layouts[run.counters[0].event.layout].cache_latency)
 		SKIP(t, "stores have no latency (%s)", s->unit.core->name);
-	expect_slower_when_flushed(s, &run, &loop_far_stores, 0);
+	expect_slower_when_flushed(s, &run, &loop_far_stores);
 	pebs_control(s, &run);
 }
 CHECK(store_latency, "pebs.store.latency", "A store to a flushed line reports a longer latency",
@@ -102,7 +105,7 @@ static void load_address(struct check *t)
 
 	pebs_require_groups(s, PEBS_MEMORY);
 	if (loads->counters && loads->address)
-		expect_addresses(s, pebs_plan(s, EVENT_LOADS, RECORDS), &loop_far_loads);
+		expect_addresses(s, plan_accesses(s, EVENT_LOADS), &loop_far_loads);
 	if (s->unit.events[EVENT_LOAD_LATENCY].counters || !loads->counters || !loads->address)
 		expect_addresses(s, plan_load_latency(s), &loop_far_loads);
 }
@@ -117,11 +120,16 @@ static void load_threshold(struct check *t)
 	struct sampler *s = pebs_open(t);
 	struct pebs_run run = plan_load_latency(s), never = run;
 
-	expect_slower_when_flushed(s, &run, &loop_far_loads, MISS_THRESHOLD);
+	expect_slower_when_flushed(s, &run, &loop_far_loads);
+	check_case(t, "flushed lines, and a threshold of %u cycles", SLOW_CYCLES);
+	run.latency = SLOW_CYCLES;
+	statistics_gather(s, &run, RECORDS);
 	check_case(t, "data in L1, and a high threshold");
 	never.latency = NEVER_THRESHOLD;
 	never.iterations *= 4;
-	EXPECT_RANGE(t, pebs_sample(s, &never)->records, 0, 1);
+	EXPECT_RANGE(t, pebs_sample(s, &never)->records, 0, 1,
+		     "the number of records of L1 hits, with a threshold of %u cycles",
+		     NEVER_THRESHOLD);
 	pebs_control(s, &run);
 }
 CHECK(load_threshold, "pebs.load.threshold",
@@ -133,7 +141,7 @@ static void load_source(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
 
-	statistics_status(s, plan_load_latency(s), &loop_far_loads);
+	statistics_expect_status(s, plan_load_latency(s), &loop_far_loads);
 }
 CHECK(load_source, "pebs.load.source",
       "A load's data source, STLB miss and locked bits each follow the workload both ways",

@@ -1,4 +1,5 @@
 /* Which values the registers of PEBS take. No counter runs meanwhile. */
+#include "arch/x86/errata.h"
 #include "arch/x86/pebs/sampler.h"
 #include "arch/x86/pmu/ds.h"
 
@@ -6,30 +7,39 @@
 #define PERF_CAP_METRICS BIT(15)
 #define ARCH_SIZE_ORDER 1
 
-/* Bits in neither set depend on the model in ways that the manual leaves open. */
-static void probe_bits(struct sampler *s, u32 msr, u64 taken, u64 refused)
+static void expect_refused(struct sampler *s, u32 msr, u64 bit)
 {
 	struct check *t = s->check;
+	fault_t fault = msr_try_write(t, msr, bit);
 
-	check_case(t, "MSR 0x%x", msr);
-	for (u64 left = taken | refused; left; left &= left - 1) {
-		u64 bit = left & -left;
+	if (EXPECT(t, fault == FAULT_GP || (!fault && s->unit.core->may_ignore_reserved),
+		   "setting this reserved bit should raise #GP, but did not"))
+		EXPECT_HEX(t, msr_read(t, msr), 0, "the register after that write");
+}
 
-		check_step(t, "bit", lowest_counter(bit));
+/* Bits in neither set depend on the model in ways that the manual leaves open. */
+static void probe_bits(struct sampler *s, u32 msr, const char *name, u64 taken, u64 refused)
+{
+	const struct erratum *unsafe = erratum_of(caps_of(s->check), ERRATUM_PEBS_RESERVED_UNSAFE);
+	struct check *t = s->check;
+
+	if (unsafe)
+		check_left_out(t, "reserved bits: erratum %s", unsafe->id);
+	else if (model_of(caps_of(t)) == MODEL_UNKNOWN || s->unit.core->unlisted)
+		check_left_out(t, "reserved bits: an unknown processor may define them");
+	else
+		taken |= refused;
+	check_case(t, "%s", name);
+	for (; taken; taken &= taken - 1) {
+		u64 bit = taken & -taken;
+
+		check_step(t, "bit", (u64)__builtin_ctzll(bit));
 		msr_write(t, msr, 0);
-
-		fault_t fault = msr_try_write(t, msr, bit);
-
-		if (bit & taken) {
-			if (EXPECT(t, !fault, "writing it faulted"))
-				EXPECT_HEX(t, msr_read(t, msr), bit);
-		} else if (!fault && s->unit.core->unlisted) {
-			check_mark(t, VERDICT_INCONCLUSIVE,
-				   "an unknown core takes bit %u of MSR 0x%x", lowest_counter(bit),
-				   msr);
-		} else if (EXPECT(t, fault == FAULT_GP, "it is reserved, but raised no #GP")) {
-			EXPECT_HEX(t, msr_read(t, msr), 0);
-		}
+		if (bit & refused)
+			expect_refused(s, msr, bit);
+		else if (EXPECT(t, !msr_try_write(t, msr, bit),
+				"this core offers the bit, but setting it faulted"))
+			EXPECT_HEX(t, msr_read(t, msr), bit, "the register after the bit was set");
 	}
 	msr_write(t, msr, 0);
 }
@@ -59,7 +69,7 @@ static void msr_enable(struct check *t)
 		open |= to_pt;
 	if (unit->format >= PEBS_FORMAT_ADAPTIVE) /* the other half of the output field */
 		open |= PEBS_ENABLE_TO_PT << 1;
-	probe_bits(s, MSR_PEBS_ENABLE, taken, ~(taken | open));
+	probe_bits(s, MSR_PEBS_ENABLE, "IA32_PEBS_ENABLE", taken, ~(taken | open));
 }
 CHECK(msr_enable, "pebs.msr.enable",
       "IA32_PEBS_ENABLE takes the bits that the core offers, and faults on reserved ones",
@@ -87,18 +97,17 @@ static void msr_data_cfg(struct check *t)
 	} else {
 		refused |= snapshot;
 	}
-	probe_bits(s, MSR_PEBS_DATA_CFG, taken, refused);
+	probe_bits(s, MSR_PEBS_DATA_CFG, "MSR_PEBS_DATA_CFG", taken, refused & ~taken);
 }
 CHECK(msr_data_cfg, "pebs.msr.data_cfg",
       "MSR_PEBS_DATA_CFG takes the groups of its format, and faults on reserved bits",
       .needs = CAP_PEBS | CAP_PEBS_DS | CAP_PEBS_BASELINE, .core_alone = pebs_core_alone,
       .spec = SDM "vol. 3, table 21-102");
 
-static void expect_kept(struct check *t, u32 msr, u64 value)
+static void expect_kept(struct check *t, u32 msr, const char *name, u64 value)
 {
-	check_case(t, "0x%llx in MSR 0x%x", value, msr);
 	msr_write(t, msr, value);
-	EXPECT_HEX(t, msr_read(t, msr), value);
+	EXPECT_HEX(t, msr_read(t, msr), value, "%s (MSR 0x%x), read back after a write", name, msr);
 }
 
 static void msr_ds_area(struct check *t)
@@ -108,10 +117,13 @@ static void msr_ds_area(struct check *t)
 
 	pebs_open(t);
 	for (size_t i = 0; i < COUNT(canonical); i++) {
-		expect_kept(t, MSR_DS_AREA, canonical[i]);
-		check_case(t, "0x%llx, which is not canonical", others[i]);
-		EXPECT(t, msr_try_write(t, MSR_DS_AREA, others[i]) == FAULT_GP, "it raised no #GP");
-		EXPECT_HEX(t, msr_read(t, MSR_DS_AREA), canonical[i]);
+		expect_kept(t, MSR_DS_AREA, "IA32_DS_AREA", canonical[i]);
+		if (EXPECT(t, msr_try_write(t, MSR_DS_AREA, others[i]) == FAULT_GP,
+			   "writing 0x%llx, which is not canonical, to IA32_DS_AREA should raise #GP, "
+			   "but did not",
+			   others[i]))
+			EXPECT_HEX(t, msr_read(t, MSR_DS_AREA), canonical[i],
+				   "IA32_DS_AREA after a write that faulted");
 	}
 }
 CHECK(msr_ds_area, "pebs.msr.ds_area",
@@ -126,22 +138,25 @@ static void msr_capabilities(struct check *t)
 	const u32 n = lowest_counter(s->pmu->caps.counters);
 
 	EXPECT(t, wrmsr_guarded(MSR_PERF_CAPABILITIES, value ^ BIT(6)) == FAULT_GP,
-	       "IA32_PERF_CAPABILITIES is read-only, but a write raised no #GP");
-	if (!EXPECT_HEX(t, msr_read(t, MSR_PERF_CAPABILITIES), value))
+	       "IA32_PERF_CAPABILITIES is read-only, so a write should raise #GP, but did not");
+	if (!EXPECT_HEX(t, msr_read(t, MSR_PERF_CAPABILITIES), value,
+			"IA32_PERF_CAPABILITIES after that write"))
 		wrmsr_guarded(MSR_PERF_CAPABILITIES, value);
 
 	/* The wide address first, so that it is restored last. */
 	if (has(t, CAP_FULL_WIDTH)) {
-		expect_kept(t, MSR_A_PMC(n), 0xa5c3123456789 & mask);
-		EXPECT_HEX(t, msr_read(t, MSR_PMC(n)), 0xa5c3123456789 & mask);
+		expect_kept(t, MSR_A_PMC(n), "IA32_A_PMC", 0xa5c3123456789 & mask);
+		EXPECT_HEX(t, msr_read(t, MSR_PMC(n)), 0xa5c3123456789 & mask,
+			   "IA32_PMC%u after a write to IA32_A_PMC%u", n, n);
 		EXPECT(t, msr_try_write(t, MSR_A_PMC(n), mask + 1) == FAULT_GP,
-		       "a bit beyond the counter's width raised no #GP");
+		       "a bit beyond the width of IA32_A_PMC%u should raise #GP, but did not", n);
 	}
 	check_case(t, "a 32-bit write to IA32_PMC%u", n);
 	msr_write(t, MSR_PMC(n), 0x87654321);
-	EXPECT_HEX(t, msr_read(t, MSR_PMC(n)), 0xffffffff87654321 & mask);
+	EXPECT_HEX(t, msr_read(t, MSR_PMC(n)), 0xffffffff87654321 & mask,
+		   "the counter, with bit 31 of 0x87654321 extended");
 	msr_write(t, MSR_PMC(n), 0x12345678);
-	EXPECT_HEX(t, msr_read(t, MSR_PMC(n)), 0x12345678);
+	EXPECT_HEX(t, msr_read(t, MSR_PMC(n)), 0x12345678, "the counter");
 }
 CHECK(msr_capabilities, "pebs.msr.capabilities",
       "IA32_PERF_CAPABILITIES is read-only, and counters take writes as wide as it says",
@@ -151,20 +166,41 @@ CHECK(msr_capabilities, "pebs.msr.capabilities",
 static void msr_arch(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
-	u64 allowed = (u64)caps_of(t)->perfmon_ext[4].ebx << 32;
+	u64 allowed = pebs_allowed_config(caps_of(t));
 	u64 known = CFG_C_IN_SNAPSHOT | CFG_C_SNAPSHOT_GENERAL | CFG_C_SNAPSHOT_FIXED | CFG_C_LBR |
 		    CFG_C_XMM | CFG_C_REGS | CFG_C_MEMORY;
 
-	expect_kept(t, MSR_PEBS_BASE, (u64)s->buffer | ARCH_SIZE_ORDER);
-	expect_kept(t, MSR_PEBS_INDEX,
+	expect_kept(t, MSR_PEBS_BASE, "IA32_PEBS_BASE", (u64)s->buffer | ARCH_SIZE_ORDER);
+	expect_kept(t, MSR_PEBS_INDEX, "IA32_PEBS_INDEX",
 		    FIELD_PUT(PEBS_INDEX_OFFSET, 0x123) | PEBS_INDEX_ENABLE |
 			    FIELD_PUT(PEBS_INDEX_THRESHOLD, 0x1c5));
-	expect_kept(t, MSR_PEBS_INDEX, 0);
-	for (u64 left = s->unit.samplers; left; left &= left - 1)
-		expect_kept(t, MSR_PMC_CFG_C(lowest_counter(left)),
-			    CFG_C_ENABLE | (allowed & known) | (0xfffff000 + lowest_counter(left)));
+	expect_kept(t, MSR_PEBS_INDEX, "IA32_PEBS_INDEX", 0);
+	FOR_EACH_PMC(counter, s->unit.samplers)
+		expect_kept(t, MSR_PMC_CFG_C(counter), "a counter's CFG_C",
+			    CFG_C_ENABLE | (allowed & known) | (0xfffff000 + counter));
 }
 CHECK(msr_arch, "pebs.msr.arch",
       "The registers of architectural PEBS hold what CPUID leaf 0x23 allows",
       .needs = CAP_PEBS | CAP_PEBS_ARCH, .core_alone = pebs_core_alone,
       .spec = SDM "vol. 3, 21.2.6.1; Linux's driver");
+
+/* Some hypervisors read an unknown MSR as 0 and drop writes to it, which lets a guest use nothing.
+ */
+static void msr_absent(struct check *t)
+{
+	u64 before, after = 0;
+
+	if (!caps_of(t)->hypervisor || has(t, CAP_DS) || has(t, CAP_PEBS))
+		SKIP(t, "this is not a guest from which the debug store is hidden");
+	if (!rdmsr_guarded(MSR_PEBS_ENABLE, &before) &&
+	    !wrmsr_guarded(MSR_PEBS_ENABLE, before ^ 1)) {
+		rdmsr_guarded(MSR_PEBS_ENABLE, &after);
+		wrmsr_guarded(MSR_PEBS_ENABLE, before);
+		after ^= before;
+	}
+	EXPECT_HEX(
+		t, after, 0,
+		"the bits of IA32_PEBS_ENABLE that a write changed, although CPUID offers no PEBS");
+}
+CHECK(msr_absent, "pebs.msr.absent", "A guest that is offered no PEBS cannot enable it",
+      .needs = CAP_INTEL, .absence = true, .spec = SDM "vol. 3, 19.4.9");

@@ -3,6 +3,7 @@
 #include "arch/x86/pt/trace.h"
 
 #define RECORDS 4
+#define ADDRESS_RECORDS 34
 #define TRACE_SIZE KIB(16)
 #define NEEDS (CAP_PT | CAP_PEBS_DS | CAP_PEBS_BASELINE | CAP_PEBS_TO_PT | CAP_APIC)
 
@@ -26,7 +27,7 @@ static void pt_records(struct check *t)
 	run.lbr_entries = MIN(s->unit.lbr_depth, 32);
 	for (size_t i = 0; i < COUNT(choices); i++) {
 		check_case(t, "groups 0x%x", choices[i]);
-		run.groups = choices[i] & (run.lbr_entries ? PEBS_GROUPS : ~PEBS_LBR);
+		run.groups = choices[i];
 		pebs_expect_records(s, &run);
 	}
 	if (run.counters[0].event.counters & BIT(FIXED(0))) {
@@ -38,18 +39,18 @@ static void pt_records(struct check *t)
 	if (s->unit.events[EVENT_STORES].counters) {
 		check_case(t, "stores");
 		run = plan_traced(s, EVENT_STORES, tr);
-		run.records = STATISTICS_RECORDS + 2;
+		run.records = ADDRESS_RECORDS;
 		pebs_expect_records(s, &run);
 		if (run.counters[0].event.address)
-			statistics_expect(t, &s->summary, s->summary.addresses, "an address");
+			statistics_expect_addresses(t, &s->summary);
 	}
-	EXPECT_EQ(t, s->pmi_count, 0);
+	EXPECT_EQ(t, s->pmi_count, 0, "the number of PMIs, with PMI_AFTER_EACH_RECORD clear");
 
 	check_case(t, "output to the DS buffer, while tracing");
 	run.to_trace = false;
 	run.records = RECORDS;
-	EXPECT_RANGE(t, pebs_sample(s, &run)->records, RECORDS / 2, RECORDS + 1);
-	EXPECT_EQ(t, trace_count(tr, PKT_BBP), 0);
+	pebs_expect_records(s, &run);
+	EXPECT_EQ(t, trace_count(tr, PKT_BBP), 0, "the number of BBP packets in the trace");
 }
 CHECK(pt_records, "pebs.pt.records",
       "Records sent into the trace hold the same as others, and leave the DS buffer alone",
@@ -65,8 +66,9 @@ static void pt_pmi(struct check *t)
 	for (unsigned i = 0; i < RECORDS; i++) {
 		run.pmi_each = i % 2 == 0;
 		check_case(t, "PMI_AFTER_EACH_RECORD %s", run.pmi_each ? "set" : "clear");
-		REQUIRE_EQ(t, pebs_sample(s, &run)->records, 1);
-		EXPECT_EQ(t, s->pmi_count, run.pmi_each);
+		REQUIRE_EQ(t, pebs_sample(s, &run)->records, 1,
+			   "the number of records in the trace");
+		EXPECT_EQ(t, s->pmi_count, run.pmi_each, "the number of PMIs for one record");
 	}
 }
 CHECK(pt_pmi, "pebs.pt.pmi", "A record in the trace raises a PMI exactly if that is asked for",

@@ -1,58 +1,69 @@
 /* When records are taken, and by which counter. The driver verifies every field of every one. */
 #include "arch/x86/errata.h"
-#include "arch/x86/pebs/statistics.h"
+#include "arch/x86/pebs/sampler.h"
 
 #define RECORDS 6
 #define MORE_RECORDS 14 /* one for each load, store or branch of the loop */
 #define SPACING_RECORDS 17
+#define LOW_SKID_RECORDS 66
 
-#define FEWEST_CYCLES 1024 /* a period long enough to outlast the writing of a record */
-#define CYCLE_ITERATIONS 512
+/* The loop then takes 18,000 cycles or more, on a core that retires eight instructions in each. */
+#define CYCLE_ITERATIONS 2048
+#define CYCLES_TO_OVERFLOW 1536
 
-/* Fixed counters from 1 on count cycles and the like. How many, a run without PEBS tells. */
+/* Fixed counters 1 to 3 count cycles and slots. The later ones count what a loop may not cause. */
 static void sample_imprecise(struct sampler *s, struct pebs_run run, unsigned index)
 {
-	struct pebs_counter *counter = &run.counters[0];
-
-	*counter = (struct pebs_counter){ .event = { .role = EVENT_OTHER, .counters = BIT(index) },
-					  .index = index,
-					  .period = FEWEST_CYCLES };
+	run.counters[0] =
+		(struct pebs_counter){ .event = { .role = EVENT_OTHER, .counters = BIT(index) },
+				       .index = index,
+				       .first = CYCLES_TO_OVERFLOW };
 	run.iterations = CYCLE_ITERATIONS;
-
-	u64 events = pebs_count(s, &run);
-
-	if (events < 4 * FEWEST_CYCLES || events > INT32_MAX)
+	if (pebs_sample_once(s, &run))
 		return;
-	counter->period = (u32)ALIGN_UP(events / 3, PEBS_PERIOD_STEP);
-	if (!pebs_sample(s, &run)->records)
-		EXPECT(s->check, s->expected.counters[0].final < 3 * counter->period / 2,
-		       "the counter overflowed, and no record followed");
+	if (index > FIXED(3))
+		check_left_out(s->check, COUNTER_NAME ": the loop does not make it overflow",
+			       COUNTER_ARGS(index));
+	else if (caps_of(s->check)->hypervisor && !pebs_counter_moved(s))
+		check_left_out(s->check, COUNTER_NAME ": the hypervisor did not run it",
+			       COUNTER_ARGS(index));
+	else
+		REQUIRE_RANGE(
+			s->check,
+			s->expected.counters[0].final - PEBS_ENDLESS_PERIOD + CYCLES_TO_OVERFLOW,
+			2 * CYCLES_TO_OVERFLOW, ~0ULL,
+			"no records, as the counter hardly counted: its events in %u instructions",
+			CYCLE_ITERATIONS * run.loop->count);
 }
 
 /* Each counter has a period of its own, so that a reload from another's slot shows. */
 static void record_counters(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
-	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), RECORDS);
-	const struct pebs_event *branches = &s->unit.events[EVENT_BRANCHES];
-	const struct pebs_event usual = run.counters[0].event;
+	const enum pebs_role usual = pebs_usual_role(s);
+	struct pebs_run run = pebs_plan(s, usual, RECORDS);
 
 	pebs_control(s, &run);
-	for (u64 left = s->unit.samplers; left; left &= left - 1) {
-		unsigned index = lowest_counter(left);
+	FOR_EACH_PMC(index, s->unit.samplers) {
+		enum pebs_role role = usual;
 
+		if (!(s->unit.events[usual].counters & BIT(index)))
+			role = usual == EVENT_BRANCHES ? EVENT_INSTRUCTIONS : EVENT_BRANCHES;
 		check_case(t, COUNTER_NAME, COUNTER_ARGS(index));
 		if (index > FIXED(0)) {
 			sample_imprecise(s, run, index);
-		} else if ((usual.counters | branches->counters) & BIT(index)) {
-			run.counters[0] = pebs_counter_for(
-				s, usual.counters & BIT(index) ? usual.role : EVENT_BRANCHES);
+		} else if (s->unit.events[role].counters & BIT(index)) {
+			run.counters[0] = pebs_counter_for(s, role);
 			run.counters[0].index = index;
-			run.counters[0].period += PEBS_PERIOD_STEP * (index % 4);
+			run.counters[0].period += PEBS_PERIOD_STEP * (index % 8);
 			pebs_expect_records(s, &run);
+		} else {
+			check_left_out(t, COUNTER_NAME ": no precise event is known for it",
+				       COUNTER_ARGS(index));
 		}
 	}
-	check_case(t, "the last run");
+	FOR_EACH_PMC(index, s->pmu->caps.withheld)
+		check_left_out(t, COUNTER_NAME ": it cannot be used safely", COUNTER_ARGS(index));
 	check_measured(t, "%s, format %u, counters 0x%llx", s->unit.core->name, s->unit.format,
 		       s->unit.samplers);
 }
@@ -84,7 +95,8 @@ static void record_events(struct check *t)
 		run.loop = &loop_far_loads;
 		run.flushed = true;
 		run.records = RECORDS;
-		EXPECT_RANGE(t, pebs_sample(s, &run)->records, 1, RECORDS);
+		EXPECT_RANGE(t, pebs_sample(s, &run)->records, 1, RECORDS,
+			     "the number of records, from loads that all miss");
 	}
 	if (!run.loop)
 		SKIP(t, "only instructions can be sampled (%s)", s->unit.core->name);
@@ -105,16 +117,21 @@ static void measure_spacing(struct sampler *s, struct pebs_run *run, unsigned in
 
 	check_case(t, COUNTER_NAME ", %s", COUNTER_ARGS(index), names[skid]);
 	run->counters[0].index = index;
+	pebs_expect_records(s, run);
 
-	const struct pebs_summary *sum = pebs_sample(s, run);
+	const struct pebs_summary *sum = &s->summary;
 
-	EXPECT_RANGE(t, sum->records, run->records / 2, run->records + 1);
-	if (!sum->gaps)
+	if (!sum->gaps) {
+		check_left_out(t, "the skid of " COUNTER_NAME ": its records hold no registers",
+			       COUNTER_ARGS(index));
 		return;
-	if (skid > SKID_PDIR && !erratum_of(caps_of(t), ERRATUM_PEBS_MISCOUNT))
-		EXPECT(t, 4 * sum->tight_gaps >= sum->gaps,
-		       "only %llu of %llu records followed the last within the period and one event",
-		       sum->tight_gaps, sum->gaps);
+	}
+	if (skid != SKID_PLAIN)
+		EXPECT_RANGE(
+			t, sum->tight_gaps, (sum->gaps + 1) / 2, sum->gaps,
+			"how many of %llu records came within %u events of the one before, at a "
+			"period of %u",
+			sum->gaps, s->expected.counters[0].tight, counter->period);
 	text_add(line, "; " COUNTER_NAME " %s %+lld..%+lld", COUNTER_ARGS(index), names[skid],
 		 (s64)sum->gap_min - counter->period, (s64)sum->gap_max - counter->period);
 }
@@ -129,16 +146,15 @@ static void record_skid(struct check *t)
 	u64 measured = 0;
 	bool plain = false;
 
-	for (enum pebs_role role = EVENT_INSTRUCTIONS; role <= EVENT_BRANCHES; role++) {
-		for (u64 left = s->unit.events[role].counters & ~measured; left; left &= left - 1) {
-			unsigned index = lowest_counter(left);
+	for (enum pebs_role role = pebs_usual_role(s); role <= EVENT_BRANCHES; role++) {
+		FOR_EACH_PMC(index, s->unit.events[role].counters & ~measured) {
 			bool low = pebs_skid_of(&s->unit, role, index) != SKID_PLAIN;
 
 			if (!low && plain)
 				continue;
 			plain |= !low;
 			measured |= BIT(index);
-			run = pebs_plan(s, role, low ? STATISTICS_RECORDS + 2 : SPACING_RECORDS);
+			run = pebs_plan(s, role, low ? LOW_SKID_RECORDS : SPACING_RECORDS);
 			measure_spacing(s, &run, index, &line);
 		}
 	}
@@ -156,9 +172,10 @@ CHECK(record_skid, "pebs.record.skid",
 static void record_pair(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
-	bool pdir_alone = erratum_of(caps_of(t), ERRATUM_PEBS_PDIR_ALONE);
-	struct pebs_run run =
-		pebs_plan(s, pdir_alone ? EVENT_LOADS : pebs_usual_role(s), MORE_RECORDS);
+	/* Sandy Bridge must use PDIR alone, and a guest's usual event is the second one here. */
+	bool loads = erratum_of(caps_of(t), ERRATUM_PEBS_PDIR_ALONE) ||
+		     (pebs_usual_role(s) == EVENT_BRANCHES && s->unit.events[EVENT_LOADS].counters);
+	struct pebs_run run = pebs_plan(s, loads ? EVENT_LOADS : pebs_usual_role(s), MORE_RECORDS);
 	u64 others = s->unit.events[EVENT_BRANCHES].counters & ~BIT(run.counters[0].index);
 
 	if (!others)
@@ -166,7 +183,8 @@ static void record_pair(struct check *t)
 	run.counters[1] = pebs_counter_for(s, EVENT_BRANCHES);
 	run.counters[1].index = lowest_counter(others);
 	check_case(t, "two events");
-	EXPECT_RANGE(t, pebs_sample(s, &run)->of_counter[1], 2, 2 * MORE_RECORDS);
+	EXPECT_RANGE(t, pebs_sample(s, &run)->of_counter[1], 2, 2 * MORE_RECORDS,
+		     "the number of records from the second counter, which samples branches");
 
 	/* With one event and one period they overflow together, and may share their records. */
 	others = s->unit.events[EVENT_BRANCHES].counters & ~BIT(run.counters[1].index);
@@ -175,7 +193,8 @@ static void record_pair(struct check *t)
 		run.counters[0] = run.counters[1];
 		run.counters[0].index = lowest_counter(others);
 		run.records = RECORDS;
-		EXPECT_RANGE(t, pebs_sample(s, &run)->records, RECORDS / 2, 2 * RECORDS + 2);
+		EXPECT_RANGE(t, pebs_sample(s, &run)->records, RECORDS / 2, 2 * RECORDS + 2,
+			     "the number of records from both counters");
 	}
 	pebs_control(s, &run);
 }
@@ -189,11 +208,10 @@ static void record_privilege(struct check *t)
 	static const char names[][8] = { "", "USR", "OS", "USR+OS" };
 	struct sampler *s = pebs_open(t);
 	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), RECORDS / 2);
-	u64 counters = BIT(lowest_counter(run.counters[0].event.counters)) |
-		       (run.counters[0].event.counters & BIT(FIXED(0)));
+	const u64 counters = pebs_general_and_fixed(run.counters);
 
-	for (; counters; counters &= counters - 1) {
-		run.counters[0].index = lowest_counter(counters);
+	FOR_EACH_PMC(index, counters) {
+		run.counters[0].index = index;
 		for (u32 i = 2; i < 8; i++) {
 			run.user = i % 2;
 			run.rings = (u32)FIELD_PUT(SELECT_USER | SELECT_OS, i / 2);
@@ -210,3 +228,28 @@ static void record_privilege(struct check *t)
 CHECK(record_privilege, "pebs.record.privilege",
       "Only the rings that a counter selects are sampled", .unit = UNIT_PEBS, .needs = CAP_PEBS,
       .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 21.2.1");
+
+/*
+ * A hypervisor carries out such an instruction itself, and must then write its record too. The
+ * overflow moves on by one instruction of the loop with each run, since 64 is one short of 5 * 13.
+ */
+static void record_exits(struct check *t)
+{
+	struct sampler *s = pebs_open(t);
+	struct pebs_run run = pebs_plan(s, EVENT_INSTRUCTIONS, 1);
+
+	run.loop = &loop_cpuid;
+	for (u32 i = 0; i < loop_cpuid.count; i++) {
+		run.counters[0].first = PEBS_PERIOD_MIN + PEBS_PERIOD_STEP * i;
+		run.iterations = 2 * run.counters[0].first / loop_cpuid.count + 2;
+		check_case(t, "a loop of CPUID, overflowing after %u instructions",
+			   run.counters[0].first);
+		REQUIRE(t, pebs_sample_once(s, &run),
+			"no records: %u instructions ran, and the counter saw too few of them",
+			run.iterations * loop_cpuid.count);
+	}
+	pebs_control(s, &run);
+}
+CHECK(record_exits, "pebs.record.exits",
+      "Instructions that exit to a hypervisor are sampled like any others", .unit = UNIT_PEBS,
+      .needs = CAP_PEBS, .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 21.3.1.1.1, 21.9.5");

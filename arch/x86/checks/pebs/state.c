@@ -24,8 +24,7 @@ static void regs_values(struct check *t)
 		run.user = i == REGISTER_RUNS - 1;
 		counter->first = counter->period + PEBS_PERIOD_STEP * i;
 		check_case(t, "run %u, in ring %d", i, run.user ? 3 : 0);
-		EXPECT_RANGE(t, pebs_sample(s, &run)->records, RECORDS_A_PAGE / 2,
-			     RECORDS_A_PAGE + 1);
+		pebs_expect_records(s, &run);
 	}
 	pebs_control(s, &run);
 }
@@ -34,17 +33,32 @@ CHECK(regs_values, "pebs.regs.values",
       .needs = CAP_PEBS, .core_alone = pebs_core_alone,
       .spec = SDM "vol. 3, 21.3.1.1.1, 21.9.2.2.3");
 
-/* The driver compares each TSC with RDTSC, except in a guest. */
-static const struct pebs_summary *sample_timed(struct sampler *s, const struct pebs_run *run)
-{
-	const struct pebs_summary *sum = pebs_sample(s, run);
+/* A hypervisor may scale the TSC, so that a guest keeps its rate as it moves between hosts. */
+#define MOST_TSC_SCALE 4
 
-	REQUIRE_RANGE(s->check, sum->records, (run->records + 1) / 2, run->records + 1);
-	REQUIRE_RANGE(s->check, sum->tsc_last - sum->tsc_first, sum->records - 1,
-		      s->ended - s->began);
-	if (sum->tsc_first < s->began || sum->tsc_last > s->ended)
-		INCONCLUSIVE(s->check, "a guest's records seem to hold the host's TSC");
-	return sum;
+/* The RDTSC readings around a run, and the TSC of its first and last records. */
+struct timed_run {
+	u64 began, ended, first, last;
+};
+
+static struct timed_run sample_timed(struct sampler *s, const struct pebs_run *run)
+{
+	pebs_expect_records(s, run);
+	return (struct timed_run){ s->began, s->ended, s->summary.tsc_first, s->summary.tsc_last };
+}
+
+/*
+ * On bare metal the driver compares each TSC with RDTSC. A guest's records may hold the host's TSC,
+ * since the offset and the multiplier apply only to RDTSC and to PT (26.6.5, 35.8.3.3). So there
+ * only the time between two runs can be compared.
+ */
+static void expect_elapsed(struct check *t, struct timed_run earlier, struct timed_run later)
+{
+	u64 scale = later.last >= later.began && later.last <= later.ended ? 1 : MOST_TSC_SCALE;
+
+	EXPECT_RANGE(t, later.last - earlier.last, (later.began - earlier.ended) / scale,
+		     (later.ended - earlier.began) * scale,
+		     "the TSC ticks from the last record of the run before, against RDTSC");
 }
 
 static void tsc_order(struct check *t)
@@ -56,18 +70,23 @@ static void tsc_order(struct check *t)
 		SKIP(t, "records of format %u have no TSC", s->unit.format);
 	check_case(t, "one run");
 
-	const struct pebs_summary *sum = sample_timed(s, &run);
-	u64 apart = (sum->tsc_last - sum->tsc_first) / (sum->records - 1);
+	struct timed_run last = sample_timed(s, &run);
+	u64 apart = (last.last - last.first) / (s->summary.records - 1);
+	bool hosts = last.first < last.began || last.last > last.ended;
 
-	check_measured(t, "records are %llu TSC ticks, or %llu ns, apart", apart,
-		       tsc_to_nanoseconds(apart));
+	check_measured(t, "records are %llu TSC ticks, or %llu ns, apart%s", apart,
+		       tsc_to_nanoseconds(apart), hosts ? "; they hold the host's TSC" : "");
 
 	/* A run for each record puts readings close around it. */
 	run.records = 1;
 	run.append = true;
 	for (u32 i = 0; i < SINGLE_RECORDS; i++) {
 		check_case(t, "single record %u", i);
-		sample_timed(s, &run);
+
+		struct timed_run next = sample_timed(s, &run);
+
+		expect_elapsed(t, last, next);
+		last = next;
 	}
 	pebs_control(s, &run);
 }

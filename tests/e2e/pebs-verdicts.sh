@@ -1,0 +1,68 @@
+#!/bin/bash
+# PEBS verdicts where a part has errata, is a guest or is unknown, and what a dump keeps.
+. tests/lib.sh
+
+# part NAME SIGNATURE ECX PERFMON CAPABILITIES: writes $tmp/NAME.txt. ECX is that of leaf 1.
+part() {
+	printf '%s\n' "CPU:" \
+		"   0x00000000 0x00: eax=0x0000000a ebx=0x756e6547 ecx=0x6c65746e edx=0x49656e69" \
+		"   0x00000001 0x00: eax=$2 ebx=0x00000800 ecx=$3 edx=0xbfebfbff" \
+		"   0x0000000a 0x00: $4" \
+		"msr 0x1a0 0x850089" "msr 0x345 $5" >"$tmp/$1.txt"
+}
+
+metal=0x7ffafbff guest=0xfffafbff
+four="eax=0x07300403 ebx=0x00000000 ecx=0x00000000 edx=0x00000603"
+eight="eax=0x08300802 ebx=0x00000000 ecx=0x00000000 edx=0x00008603"
+part broadwell-ep 0x000406f1 $metal "$four" 0x32c5
+part nehalem-ep 0x000106a5 $metal "$four" 0x11c3
+part granite-guest 0x000a06d1 $guest "$eight" 0x25c0
+
+# fails NAME REGEX ARGUMENT...: the run fails, with those words.
+fails() {
+	pmu run "${@:3}"
+	is "$1: fails" "$status" 1
+	has "$1: says why" "$out" "$2"
+}
+
+# passes NAME ARGUMENT...: with nothing inconclusive.
+passes() {
+	pmu run "${@:2}"
+	has "$1: passes" "$out" '^# pmucheck: PASS .* inconclusive=0 '
+}
+
+fails "a wrong format on bare metal" 'says format [0-9]+, but Gracemont has format 4' \
+	--cpu alderlake-n --defect pebs-wrong-format run=pebs.record.counters
+fails "no records" 'what: .*no records' --cpu alderlake-n --defect pebs-silent run=pebs.regs
+fails "a wrong address that resembles a report" 'resemble a lone report' \
+	--cpu "$tmp/broadwell-ep.txt" --defect pebs-store-off-by-8 run=pebs.store.address
+fails "the same in a soak" 'the data address' \
+	--cpu "$tmp/broadwell-ep.txt" --defect pebs-store-off-by-8 run=soak soak=600
+fails "load latency that writes nothing" 'no records.*was reloaded, but wrote none' \
+	--cpu icelake --defect pebs-latency-mute run=pebs.load.source
+fails "a wrong eventing IP in every record is no erratum" 'the eventing IP' \
+	--cpu skylake --defect pebs-eventing-is-rip run=pebs.regs
+fails "AAJ75 excuses no other wrong address" 'the data address' \
+	--cpu "$tmp/nehalem-ep.txt" --defect pebs-load-off-by-8 run=pebs.load.address
+fails "skid on PDIR" 'came within [0-9]+ events' \
+	--cpu skylake --defect pebs-low-skid-skids run=pebs.record.skid
+fails "Crestmont's erratum is not Redwood Cove's" 'too late' \
+	--cpu meteorlake-p --defect pebs-low-skid-skids run=pebs.record.skid
+
+passes "the host's TSC in a guest" --cpu icelake-guest --defect pebs-tsc-host run=pebs.tsc
+has "which is told" "$out" "hold the host's TSC"
+passes "KVM's placement of counters" --cpu sapphirerapids-guest run=pebs
+passes "a guest that is not told of retire latency" --cpu "$tmp/granite-guest.txt" run=pebs
+passes "an unknown model" --cpu future run=pebs
+passes "Penryn ignores reserved bits" --cpu core2 run=pebs.msr.enable
+passes "Nehalem" --cpu "$tmp/nehalem-ep.txt" run=pebs
+has "its short addresses are known" "$out" 'pebs.load.address # XFAIL erratum AAJ75'
+has "its reserved bits are left out" "$out" 'left out: reserved bits: erratum AAJ152'
+passes "Haswell with Hyper-Threading" --cpu haswell --smp 2 --sim threads=2 run=pebs
+has "its lost events are known" "$out" 'XFAIL .*erratum HSD29'
+
+pmu run --cpu alderlake-n --out "$tmp/all" run=pebs dump=all
+is "dump=all keeps no empty buffer" "$(find "$tmp/all" -name '*.pebs*' -empty | xargs)" ""
+pmu decode pebs "$tmp"/all/run*/pebs.regs.values-cpu0.pebs4
+ok "and keeps the measured run" test "$(grep -c ' record ' "$out")" -ge 12
+finish
