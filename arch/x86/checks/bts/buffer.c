@@ -1,0 +1,115 @@
+/* What the branch trace store does at the end of its buffer, and at its threshold. */
+#include "arch/x86/bts/store.h"
+#include "arch/x86/pmu/pmi.h"
+#include "arch/x86/pmu/registers.h"
+#include "arch/x86/workloads/branch_script.h"
+
+#define SPEC SDM "vol. 3, 19.4.9.3 and 19.4.9.5"
+#define INTERRUPTING (DEBUGCTL_TR | DEBUGCTL_BTS | DEBUGCTL_BTINT)
+
+/* A script's branches beyond those of its steps: its CALL, its first jump and its RET. */
+#define FRAME_BRANCHES 3
+
+/* Runs exactly that many branches, in a random order. */
+static void run_branches(struct bts *b, size_t branches)
+{
+	const struct workload w = script_workload(b->script, NULL);
+	u32 *word = b->script;
+
+	for (size_t left = branches - FRAME_BRANCHES; left;) {
+		static const u8 steps[] = { SCRIPT_NOTHING, SCRIPT_JUMP, SCRIPT_LEAF };
+		const size_t extra = random_next(&b->recorder.random) % MIN(left, COUNT(steps));
+
+		*word++ = steps[extra];
+		left -= 1 + extra;
+	}
+	*word = SCRIPT_END;
+	recorder_run(&b->recorder, &w);
+}
+
+static void count_pmi(struct check *t, struct trap_frame *frame, void *arg)
+{
+	(void)t, (void)frame;
+	++*(u32 *)arg;
+}
+
+static void forget_pmis(struct recorder *r)
+{
+	apic_drain(r->check);
+	apic_pmi_unmask(r->check);
+	*(u32 *)r->arg = 0;
+}
+
+/* Runs have IF clear, so a PMI waits for pmi_take. */
+static const u32 *watch_pmis(struct bts *b)
+{
+	struct check *t = b->recorder.check;
+	u32 *count = check_alloc(t, sizeof(*count), sizeof(*count));
+
+	pmi_open(t, VECTOR_PMI, count_pmi, count);
+	b->recorder.arg = count;
+	b->recorder.before = forget_pmis;
+	return count;
+}
+
+static void wrap(struct check *t)
+{
+	struct bts *b = bts_open(t);
+	const u32 *pmis = watch_pmis(b);
+
+	for (b->capacity = 16; b->capacity < 400; b->capacity = b->capacity * 3 + 1) {
+		const size_t lengths[] = { b->capacity - 2, b->capacity, b->capacity + 1,
+					   b->capacity * 7 / 2 };
+
+		for (size_t i = 0; i < COUNT(lengths); i++) {
+			check_case(t, "%zu branches, and a circular buffer of %zu records",
+				   lengths[i], b->capacity);
+			run_branches(b, lengths[i]);
+			pmi_take(t, false);
+			REQUIRE_EQ(t, *pmis, 0,
+				   "the number of PMIs, with the threshold out of reach");
+		}
+	}
+}
+
+CHECK(wrap, "bts.buffer.wrap", "A circular buffer keeps the newest records, within its bounds",
+      .unit = UNIT_BTS, .needs = CAP_BTS | CAP_APIC, .spec = SPEC);
+
+/* The manual leaves open whether the record before the threshold interrupts, or the one at it. */
+static void threshold(struct check *t)
+{
+	struct bts *b = bts_open(t);
+	const u32 *pmis = watch_pmis(b);
+
+	b->capacity = 512;
+	bts_configure(b, INTERRUPTING);
+	for (b->threshold = 8; b->threshold < 400; b->threshold = b->threshold * 2 + 1) {
+		check_case(t, "a threshold of %zu records", b->threshold);
+		run_branches(b, b->threshold - 1);
+		pmi_take(t, false);
+		REQUIRE_EQ(t, *pmis, 0, "the number of PMIs after one record less than that");
+		run_branches(b, b->threshold + 1);
+		pmi_take(t, true);
+		REQUIRE_EQ(t, *pmis, 1, "the number of PMIs after one record more than that");
+	}
+}
+
+CHECK(threshold, "bts.buffer.threshold", "The PMI comes at the threshold, and not before",
+      .unit = UNIT_BTS, .needs = CAP_BTS | CAP_APIC, .spec = SPEC);
+
+static void full(struct check *t)
+{
+	struct bts *b = bts_open(t);
+
+	watch_pmis(b);
+	b->capacity = 64;
+	b->threshold = 48;
+	bts_configure(b, INTERRUPTING);
+	b->recorder.ends = (struct range){ b->capacity - 1, b->capacity };
+	check_case(t, "200 branches, and a buffer of 64 records with BTINT set");
+	run_branches(b, 200);
+}
+
+CHECK(full, "bts.buffer.full",
+      "With BTINT a full buffer keeps the oldest records, and takes no more", .unit = UNIT_BTS,
+      .needs = CAP_BTS | CAP_APIC, .spec = SPEC);
