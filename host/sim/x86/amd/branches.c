@@ -23,6 +23,7 @@ void branches_reset(struct amd *a)
 	b->has_stack = (monitoring.eax & SIM_BIT(1)) && depth;
 	b->has_brs = !b->has_stack && (x86_leaf(a->cpu->id, 0x80000008, 0).ebx & SIM_BIT(31));
 	b->depth = b->has_stack ? MIN(depth, AMD_STACK_DEPTH) : b->has_brs ? AMD_STACK_DEPTH : 0;
+	b->extension = amd_bits_if(b->has_brs, EXTENSION_BRS_ONES);
 }
 
 static void end_sampling(struct amd *a)
