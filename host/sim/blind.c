@@ -124,7 +124,7 @@ static void end_span(unsigned int cpu)
 	blind.span_start[cpu] = blind.sites[cpu];
 }
 
-void blind_burst_ends(struct sim_core *core)
+void blind_span_ends(struct sim_core *core)
 {
 	end_span(core->index);
 }

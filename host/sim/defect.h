@@ -40,7 +40,7 @@ void blind_report(const struct sim_core *core, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
 /* Marks the end of a span of sites: the CPU has stopped tracing and counting. */
-void blind_burst_ends(struct sim_core *core);
+void blind_span_ends(struct sim_core *core);
 
 /* Called once, as the run starts and as it ends. `census` is a file name or null. */
 void blind_start(uint64_t seed, const char *census);

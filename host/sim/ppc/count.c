@@ -57,7 +57,7 @@ void ppc_update_watch(struct ppc_cpu *cpu)
 	cpu->step.insn = NULL;
 	machine_observe(&cpu->core, observe);
 	if (!observe && cpu->core.blind)
-		blind_burst_ends(&cpu->core);
+		blind_span_ends(&cpu->core);
 }
 
 static void take_controls(struct ppc_cpu *cpu)

@@ -157,5 +157,5 @@ void x86_span_ends(struct x86_thread *t)
 {
 	x86_end_skid(t);
 	if (t->cpu.core.blind)
-		blind_burst_ends(&t->cpu.core);
+		blind_span_ends(&t->cpu.core);
 }

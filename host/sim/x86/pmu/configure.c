@@ -183,5 +183,5 @@ void pmu_configure(struct pmu *p)
 	p->measuring_metrics = (p->global_ctrl & STATUS_METRICS) && (enabled >> FIXED_SLOTS & 1);
 	configure_watch(p);
 	if (was_sampling && !p->sampling_set && p->core->blind)
-		blind_burst_ends(p->core);
+		blind_span_ends(p->core);
 }

@@ -160,5 +160,5 @@ void blind_on_end(struct pt *t)
 			configured(t, CTL_TOPA) ? "ToPA" : "single range", t->config.ctl, b->ip,
 			was_overwritten(t) ? ", overwritten by later output" : "");
 	t->blind = (struct blind){ .known_mode = b->known_mode };
-	blind_burst_ends(t->core);
+	blind_span_ends(t->core);
 }
