@@ -34,7 +34,8 @@ void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* The same, then exits with `status`. */
 _Noreturn void cli_die(enum exit_status status, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Flushes standard output and exits. A failure to write it gives STATUS_INCOMPLETE, unless a check failed. */
+/* Flushes standard output and exits. A failure to write it gives STATUS_INCOMPLETE, unless a check
+ * failed. */
 _Noreturn void cli_exit(int status);
 
 /*

@@ -11,7 +11,8 @@ static const struct command {
 	int (*main)(int argc, char **argv);
 	const char *operands, *summary;
 } commands[] = {
-	{ "run", NULL, run_main, "[KEY=VALUE...]", "Boot the firmware in QEMU, simulated or under KVM" },
+	{ "run", NULL, run_main, "[KEY=VALUE...]",
+	  "Boot the firmware in QEMU, simulated or under KVM" },
 	{ "image", NULL, image_main, "-o FILE [KEY=VALUE...]", "Write an image for a USB stick" },
 	{ "report", NULL, report_main, "LOG|FOLDER...", "Give the verdict of captured logs" },
 	{ "watch", NULL, watch_main, "DEVICE", "The same, live from a serial port" },

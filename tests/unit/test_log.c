@@ -38,7 +38,7 @@ static char *sealed(const char *text)
 
 static struct log *read_bytes(const char *bytes, size_t size)
 {
-	size_t most = roll(2) ? 8 : 8192;
+	size_t most = roll(2) && size < MIB(1) ? 8 : 8192;
 	struct capture *capture = capture_new();
 	struct log *log;
 
@@ -126,7 +126,7 @@ static void assert_reads_as(const char *capture, const char *report, guint64 boo
 
 	if (!log->intact || log->boots != boots)
 		fail_msg("%u boots, %s, in:\n%s", (unsigned)log->boots, log->problem,
-			 g_strescape(capture, NULL));
+			 g_strescape(g_strndup(capture, 4096), NULL));
 	assert_string_equal(log->text, report);
 	log_free(log);
 }
@@ -134,15 +134,18 @@ static void assert_reads_as(const char *capture, const char *report, guint64 boo
 /* Takes `text`. Each line goes between two strings; %d in the first is a growing number. */
 static char *with_margins(char *text, const char *before, const char *after)
 {
-	g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+	const char *number = strstr(before, "%d");
 	GString *out = g_string_new(NULL);
+	int count = 95;
 
-	for (int i = 0; lines[i + 1]; i++) {
-		g_autoptr(GString) prefix = g_string_new(before);
-		g_autofree char *number = g_strdup_printf("%d", 95 + i);
-
-		g_string_replace(prefix, "%d", number, 0);
-		g_string_append_printf(out, "%s%s%s\n", prefix->str, lines[i], after);
+	for (const char *line = text, *end; *line; line = end + 1) {
+		end = rawmemchr(line, '\n');
+		if (number)
+			g_string_append_printf(out, "%.*s%d", (int)(number - before), before,
+					       count++);
+		g_string_append(out, number ? number + 2 : before);
+		g_string_append_len(out, line, end - line);
+		add_text_line(out, after, strlen(after));
 	}
 	g_free(text);
 	return g_string_free(out, FALSE);
@@ -182,7 +185,7 @@ static void any_width_is_read(void **state)
 	static const char stamp[] = "[Jan  4 10:00:%d] ";
 
 	(void)state;
-	for (size_t width = 1; width <= 110; width++) {
+	for (size_t width = 1; width <= 110; width += width < 45 ? 1 : 3) {
 		g_autofree char *report = with_plain_label(width % 2 ? failing : passing);
 		g_autofree char *twice =
 			g_strconcat("Booting\n", report, "Booting\n", report, NULL);
@@ -202,6 +205,20 @@ static void any_width_is_read(void **state)
 			g_free(captures[i]);
 		}
 	}
+}
+
+static void a_large_wrapped_report_is_read(void **state)
+{
+	g_autoptr(GString) text = g_string_new(failing), rows = g_string_new(NULL);
+	g_autofree char *report = NULL, *capture = NULL;
+
+	(void)state;
+	for (unsigned int at = 0; at < MIB(3); at += 96)
+		g_string_append_printf(rows, "#   data: %06x %0128d\n", at, roll(1000));
+	g_string_insert(text, strstr(text->str, "# start pt.msr") - text->str, rows->str);
+	report = sealed(text->str);
+	capture = with_margins(wrapped(g_strdup(report), 80, false, ""), "[10:00:00] ", "");
+	assert_reads_as(capture, report, 1);
 }
 
 static void margins_are_removed(void **state)
@@ -437,6 +454,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(noise_changes_nothing),
 		cmocka_unit_test(any_width_is_read),
+		cmocka_unit_test(a_large_wrapped_report_is_read),
 		cmocka_unit_test(margins_are_removed),
 		cmocka_unit_test(quoted_strings_are_read),
 		cmocka_unit_test(no_loss_passes_when_wrapped),

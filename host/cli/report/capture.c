@@ -100,6 +100,7 @@ static bool take_line(void *context, const char *text, size_t size)
 {
 	struct capture *c = context;
 	bool in_header = !c->live->now.has_format;
+	size_t accepted = c->live->now.lines;
 
 	/* A last line that was cut is complete once the next report begins, or long after. */
 	if (c->closed && (tap_line_find_version(text, without_end_blanks(text, size)).kind ||
@@ -115,7 +116,8 @@ static bool take_line(void *context, const char *text, size_t size)
 		settle(c);
 	} else if (!c->live->now.has_format && holds_report(c) && has_checksum(c, size)) {
 		settle_if_closed(c, true);
-	} else if (holds_report(c) && may_be_of_report(text, size)) {
+	} else if (c->live->now.lines > accepted ||
+		   (holds_report(c) && may_be_of_report(text, size))) {
 		c->noise_start = c->unsettled->len;
 	} else if (c->unsettled->len - c->noise_start > 4 * NOISE_KEPT) {
 		shorten_noise(c);

@@ -16,9 +16,16 @@ static inline bool next_line(const GString *lines, const char **line, size_t *si
 	return true;
 }
 
+/* Called for every line of a capture, so it calls GLib only to grow. */
 static inline void add_text_line(GString *lines, const char *line, size_t size)
 {
-	g_string_append_c(g_string_append_len(lines, line, (gssize)size), '\n');
+	size_t at = lines->len, end = at + size + 1;
+
+	if (end >= lines->allocated_len)
+		g_string_set_size(lines, end);
+	memcpy(lines->str + at, line, size);
+	memcpy(lines->str + at + size, "\n", 2);
+	lines->len = end;
 }
 
 static inline size_t without_end_blanks(const char *line, size_t size)

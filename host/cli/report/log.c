@@ -151,14 +151,17 @@ static void parse_line(struct parser *p, char *line)
 static void parse(struct log *log, const struct boot *boot)
 {
 	struct parser p = { .log = log };
-	size_t lines = 1;
+	size_t results = 1, comments = 0, details = 0; /* one more for an unfinished check */
 
-	for (const char *at = log->text; (at = strchr(at, '\n')); at++)
-		lines++;
+	for (const char *line = log->text; *line; line = strchr(line, '\n') + 1) {
+		results += *line != '#';
+		comments += *line == '#' && strncmp(line, TAP_START, strlen(TAP_START)) != 0;
+		details += !strncmp(line, TAP_DETAIL, strlen(TAP_DETAIL));
+	}
 	log->strings = g_strdup(log->text);
-	log->points = g_new(struct point, lines);
-	log->facts = g_new(struct remark, lines);
-	log->details = g_new(struct remark, lines);
+	log->points = g_new(struct point, results);
+	log->facts = g_new(struct remark, comments + 1);
+	log->details = g_new(struct remark, details + 1);
 	for (char *line = log->strings, *end; (end = strchr(line, '\n')); line = end + 1) {
 		*end = 0;
 		parse_line(&p, line);

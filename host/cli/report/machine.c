@@ -24,7 +24,8 @@ unsigned int check_family(const char *id)
 		for (size_t i = 0; i < COUNT(families->prefixes); i++) {
 			const char *prefix = families[family].prefixes[i];
 
-			if (prefix && !strncmp(id, prefix, strlen(prefix)))
+			if (prefix && (!*prefix || *id == *prefix) &&
+			    !strncmp(id, prefix, strlen(prefix)))
 				return family;
 		}
 	}

@@ -36,11 +36,7 @@ static inline void add_line(struct scan_progress *now, const struct tap_line *li
 		now->too_large = true;
 		return;
 	}
-	if (size >= text->allocated_len)
-		g_string_set_size(text, size);
-	memcpy(text->str + at, line->text, line->size);
-	memcpy(text->str + size - 1, "\n", 2);
-	text->len = size;
+	add_text_line(text, line->text, line->size);
 	now->last = at;
 }
 
@@ -210,7 +206,6 @@ static void end_boot(struct scan *s, const char *closing)
 			add_dead_boots(s, (s->starts - 1) / MAX(now->copies, 1) +
 						  !!strstr(now->text->str, " cpus=boot"));
 		judge(now, closing, &boot);
-		boot.results = now->results;
 		scan_add_boot(s, &boot);
 	}
 	*now = (struct scan_progress){ .text = g_string_truncate(now->text, 0) };

@@ -22,7 +22,6 @@ struct boot {
 	const char *damage;  /* why the text cannot be trusted, or NULL */
 	bool opened, closed; /* it has its first line, and its last */
 	bool verified;	     /* its checksum holds */
-	size_t results;
 };
 
 struct scan {
