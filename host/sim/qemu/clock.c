@@ -43,8 +43,14 @@ void clock_init(void)
 
 void clock_read(struct machine_cpu *m)
 {
+	uint64_t charged;
+
 	*m->can_do_io = 1;
-	sim_clock.now = (uint64_t)qemu.icount_ns() + sim_clock.phase;
+	charged = (uint64_t)qemu.icount_ns();
+	/* QEMU refunds an instruction that it abandons, so an observed one is refunded twice. */
+	if (charged + sim_clock.phase < sim_clock.now)
+		sim_clock.phase = sim_clock.now - charged;
+	sim_clock.now = charged + sim_clock.phase;
 }
 
 static int64_t remaining(const struct machine_cpu *m)

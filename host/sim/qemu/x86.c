@@ -136,8 +136,10 @@ static void exception(struct machine_cpu *m)
 	struct x86_event event = { .kind = *m->exception == EXCEPTION_VM_EXIT ? X86_EVENT_VM_EXIT
 									      : X86_EVENT_EXCEPTION,
 				   .vector = (uint8_t)*m->exception };
-	bool report = m->mode == VCPU_OBSERVED && x86_event_begins(cpu_of(m), &event, env->ip);
+	bool report;
 
+	clock_read(m);
+	report = m->mode == VCPU_OBSERVED && x86_event_begins(cpu_of(m), &event, env->ip);
 	if (report && is_step_held_back(cpu_of(m), &event))
 		return;
 	vcpu_original.exception(m->state);
