@@ -62,7 +62,7 @@ main:	mov ax, 16
 	faults 13, rdmsr
 	expect e, 'd' ; x2APIC registers in xAPIC mode
 
-	; The APIC timer against the TSC: 50 ticks to each of the crystal's.
+	; The APIC timer against the TSC: 44 ticks to each of the crystal's.
 	mov dword [APIC + 0x3e0], 0xb
 	mov dword [APIC + 0x380], -1
 	rdtsc
@@ -75,7 +75,7 @@ main:	mov ax, 16
 	not ebx
 	xor edx, edx
 	div ebx
-	sub eax, 49
+	sub eax, 43
 	cmp eax, 1
 	expect be, 'e'
 
@@ -146,6 +146,21 @@ main:	mov ax, 16
 	mov al, 0b01101010 ; TNT: taken, not, taken, not, taken
 	repne scasb
 	expect e, 'm'
+
+	; Time does not step back after faults in a trace, when the emulator's clock is next read.
+	set_msr 0x570, 1 << 13 | 1 << 2 | 1
+	wrmsr
+	mov ebx, 100
+.fault:	xor ecx, ecx
+	faults 0, div ecx
+	dec ebx
+	jnz .fault
+	rdtsc
+	mov esi, eax
+	pause
+	rdtsc
+	sub eax, esi
+	expect ns, 'n'
 
 	out 0xf4, al
 

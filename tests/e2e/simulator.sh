@@ -9,7 +9,7 @@ icount=(-icount "shift=5,sleep=off")
 
 nasm -f bin -o "$tmp/guest" tests/e2e/simulator.asm
 capture "${qemu[@]}" "${icount[@]}" -global isa-debug-exit.iobase=0xf4 -plugin "$plugin"
-is "a bare 32-bit guest finds what the core supplies" "$(<"$out")" abcdefghijklm
+is "a bare 32-bit guest finds what the core supplies" "$(<"$out")" abcdefghijklmn
 
 refused() {
 	capture "${qemu[@]}" "${@:2}"
