@@ -3,6 +3,7 @@
 #define BASIC_ECX_DTES64 BIT(2)
 #define BASIC_EDX_DS BIT(21)
 #define EXTENDED_EDX_ARCH_LBR BIT(19)
+#define PERFMON_EDX_NO_ANY_THREAD BIT(15)
 #define AMD_ECX_IBS BIT(10)
 #define AMD_ECX_SIX_COUNTERS BIT(23)
 #define AMD_PERFMON_LBR_V2 BIT(1)
@@ -193,6 +194,19 @@ static const char *why_no_aliases(const struct x86_caps *c)
 	return "CPUID.0AH:EAX[7:0] (perfmon version) is below 6";
 }
 
+static const char *why_no_any_thread(const struct x86_caps *c)
+{
+	if (!(c->bits & CAP_INTEL))
+		return NOT_INTEL;
+	if ((c->perfmon.eax & 0xff) < 3)
+		return "CPUID.0AH:EAX[7:0] (perfmon version) is below 3";
+	if (c->perfmon.edx & PERFMON_EDX_NO_ANY_THREAD)
+		return "CPUID.0AH:EDX[15] (AnyThread deprecation) is 1";
+	if (c->hypervisor)
+		return "a guest's threads need not share a core";
+	return c->threads_per_core > 1 ? NULL : "the core has one thread";
+}
+
 /* The capabilities that are more than one bit of one register. */
 static const struct rule {
 	cap_set cap;
@@ -200,6 +214,7 @@ static const struct rule {
 } rules[] = {
 	{ CAP_COUNTERS, why_no_counters },
 	{ CAP_PMC_ALIASES, why_no_aliases },
+	{ CAP_ANY_THREAD, why_no_any_thread },
 	{ CAP_DS, why_no_ds },
 	{ CAP_BTS, why_no_bts },
 	{ CAP_LEGACY_LBR, why_no_legacy_lbr },

@@ -54,6 +54,7 @@
 #define CAP_METRICS CAP(42)
 #define CAP_METRICS_CLEAR CAP(43)
 #define CAP_SMM_FREEZE CAP(44)
+#define CAP_ANY_THREAD CAP(79)
 
 #define CAP_DS CAP(45) /* the debug store, in its 64-bit form */
 #define CAP_BTS CAP(46)
@@ -119,6 +120,7 @@ struct x86_caps {
 	u32 microcode;
 	bool hypervisor;
 	u32 physical_bits;
+	u32 threads_per_core, core_id;
 
 	struct cpuid basic;	     /* leaf 1 */
 	struct cpuid mwait;	     /* 5 */

@@ -3,7 +3,7 @@
 #include "arch/x86/cpu_registers.h"
 #include "arch/x86/models.h"
 #include "arch/x86/percpu.h"
-#include "arch/x86/pmu/enumerate.h"
+#include "arch/x86/pmu/counters.h"
 #include "arch/x86/pmu/takeover.h"
 #include "lib/platform.h"
 
@@ -137,22 +137,26 @@ static cap_set probe_amd(struct x86_caps *c)
 	return CAP_AMD;
 }
 
-static u32 thread_in_core(const struct x86_caps *c, u32 last)
+struct place {
+	u32 apic_id, threads; /* the threads of a core have ids in a row, from a multiple of that */
+};
+
+static struct place place_of(const struct x86_caps *c, u32 last)
 {
 	struct cpuid topology = leaf(last, 0xb, 0);
 
 	if (topology.ebx)
-		return topology.edx & ((1U << (topology.eax & 0x1f)) - 1);
-
-	if (c->bits & CAP_AMD) {
+		return (struct place){ topology.edx, 1U << (topology.eax & 0x1f) };
+	if (c->vendor == VENDOR_AMD || c->vendor == VENDOR_HYGON) {
 		struct cpuid unit = leaf(cpuid(LEAF_EXTENDED, 0).eax, LEAF_AMD_TOPOLOGY, 0);
 
-		return unit.eax % ((unit.ebx >> 8 & 0xff) + 1);
+		return (struct place){ c->basic.ebx >> 24, (unit.ebx >> 8 & 0xff) + 1 };
 	}
 
 	u32 cores = (leaf(last, 4, 0).eax >> 26) + 1, threads = (c->basic.ebx >> 16 & 0xff) / cores;
 
-	return c->basic.edx & BASIC_EDX_HTT && threads ? (c->basic.ebx >> 24) % threads : 0;
+	return (struct place){ c->basic.ebx >> 24,
+			       c->basic.edx & BASIC_EDX_HTT && threads ? threads : 1 };
 }
 
 static void name_cpu(struct cpu *cpu, const struct x86_caps *c, const char *vendor)
@@ -188,7 +192,7 @@ static void name_amd_features(struct text *features, const struct x86_caps *c)
 		text_add(features, " ibs=no");
 }
 
-static void name_features(struct cpu *cpu, const struct x86_caps *c, u64 apic_base)
+static void name_features(struct cpu *cpu, const struct x86_caps *c, u64 apic_base, u64 in_use)
 {
 	struct text features = TEXT(cpu->features);
 
@@ -211,6 +215,9 @@ static void name_features(struct cpu *cpu, const struct x86_caps *c, u64 apic_ba
 		 !(c->bits & CAP_APIC)		? "off"
 		 : apic_base & APIC_BASE_X2APIC ? "x2apic"
 						: "xapic");
+	FOR_EACH_PMC(n, in_use)
+		text_add(&features, "%s" COUNTER_NAME,
+			 n == lowest_counter(in_use) ? " platform_uses=" : ",", COUNTER_ARGS(n));
 }
 
 void platform_cpu_identify(struct cpu *cpu)
@@ -224,24 +231,32 @@ void platform_cpu_identify(struct cpu *cpu)
 
 	c->vendor = vendor_of(vendor);
 	read_leaves(c, first.eax);
+
+	struct place place = place_of(c, first.eax);
+
+	c->threads_per_core = place.threads;
+	c->core_id = place.apic_id / place.threads;
 	trap_enter(x86, NULL);
 	if (c->vendor != VENDOR_OTHER)
 		probed = c->vendor == VENDOR_INTEL ? probe_intel(x86) : probe_amd(c);
 	if (c->basic.edx & BASIC_EDX_APIC)
 		rdmsr_guarded(MSR_APIC_BASE, &apic_base);
+	caps_derive(c, probed | (apic_base & APIC_BASE_ENABLED ? CAP_APIC : 0));
+
+	u64 in_use = pmu_in_use(c);
+
 	cpu_registers_describe(cpu);
 	trap_leave(x86);
-	caps_derive(c, probed | (apic_base & APIC_BASE_ENABLED ? CAP_APIC : 0));
 	pmu_list_controls(c, &x86->msrs.controls);
 
 	cpu->caps = c->bits;
-	cpu->thread = thread_in_core(c, first.eax);
+	cpu->thread = place.apic_id % place.threads;
 	cpu->model = c->family << 8 | c->model;
 	cpu->stepping = c->stepping;
 	cpu->microcode = c->microcode;
 	cpu->core_type = core_type_of(c);
 	name_cpu(cpu, c, (const char *)vendor);
-	name_features(cpu, c, apic_base);
+	name_features(cpu, c, apic_base, in_use);
 }
 
 bool cpu_hypervisor(char name[13])

@@ -157,3 +157,20 @@ void pmu_clear_status(struct pmu *p)
 	      " stayed set after a write to MSR 0x%x to clear it",
 	      COUNTER_ARGS(lowest_counter(status)), p->caps.status_reset_msr);
 }
+
+u64 pmu_in_use(const struct x86_caps *caps)
+{
+	struct pmu_caps pmu = pmu_enumerate(caps);
+	u64 in_use = 0, value;
+
+	FOR_EACH_PMC(n, pmu.counters) {
+		bool fixed = counter_is_fixed(n);
+		u64 enables = fixed ? (FIXED_CTRL_OS | FIXED_CTRL_USER) << 4 * (n - FIXED(0))
+				    : SELECT_ENABLE;
+
+		rdmsr_guarded(fixed ? MSR_FIXED_CTR_CTRL : pmu_select_msr(&pmu, n), &value);
+		if (value & enables)
+			in_use |= BIT(n);
+	}
+	return in_use;
+}

@@ -55,4 +55,7 @@ u64 pmu_status(struct pmu *p);
 /* Clears every bit of it. An overflow bit that stays set ends the check. */
 void pmu_clear_status(struct pmu *p);
 
+/* The counters that the platform has enabled. Outside a check, with our trap handlers in place. */
+u64 pmu_in_use(const struct x86_caps *caps);
+
 #endif

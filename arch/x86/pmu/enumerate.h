@@ -68,8 +68,8 @@ static inline unsigned counters_in_set(u64 counters)
 	return count;
 }
 
-#define FOR_EACH_PMC(counter, set) \
-	for (unsigned(counter) = lowest_counter(set); (counter) < COUNTERS_MAX; \
+#define FOR_EACH_PMC(counter, set)                                                                 \
+	for (unsigned(counter) = lowest_counter(set); (counter) < COUNTERS_MAX;                    \
 	     (counter) = lowest_counter((set) & ~BITS(counter, 0)))
 
 /* "PMC2" or "fixed0", for printf. */

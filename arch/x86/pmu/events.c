@@ -1,8 +1,10 @@
 /* From SDM vol. 3, tables 21-1 and 21-3, and AMD's event lists. */
 #include "arch/x86/pmu/events.h"
+#include "arch/x86/models.h"
 
 #define LEAFA_EVENTS BITS(31, 24)
 #define LEAF23_HAS_EVENTS BIT(3)
+#define LION_COVE_CONDITIONAL (0x11c4 | FIELD_PUT(SELECT_UMASK2, 1)) /* that bit: taken forward */
 #define FAMILY_BULLDOZER 0x15
 #define FAMILY_ZEN 0x17
 #define BULLDOZER_CACHE_UNIT_COUNTERS BITS(2, 0)
@@ -28,7 +30,7 @@ static const struct {
 	[PMU_TAKEN_BRANCHES] = { "taken-branches", 0, 0x00c4, 0x00c4 },
 	[PMU_CONDITIONAL_BRANCHES] = { "conditional-branches", 0, 0, 0x00d1 },
 	[PMU_RETURNS] = { "returns", 0, 0x00c8, 0x00c8 },
-	[PMU_FLOPS] = { "flops", 0, 0, 0xff03 },
+	[PMU_FLOPS] = { "flops", 0, 0, 0x0103 },
 };
 
 enum pmu_event_id pmu_event_of_fixed(unsigned counter)
@@ -64,6 +66,10 @@ struct pmu_event pmu_event(const struct x86_caps *caps, enum pmu_event_id id)
 	event.select = events[id].intel;
 	if (event.select && intel_lists(caps, id))
 		event.counters = present & GENERAL_COUNTERS;
+	if (id == PMU_CONDITIONAL_BRANCHES && core_of(caps) == CORE_LION_COVE && caps->bits & CAP_SELECT_UMASK2) {
+		event.select = LION_COVE_CONDITIONAL;
+		event.counters = present & GENERAL_COUNTERS;
+	}
 	FOR_EACH_PMC(n, present & FIXED_COUNTERS)
 		if (pmu_event_of_fixed(n) == id)
 			event.counters |= BIT(n);

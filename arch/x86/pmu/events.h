@@ -20,11 +20,11 @@ enum pmu_event_id {
 	PMU_RETIRING,
 	PMU_LBR_INSERTS,
 
-	/* AMD only. */
+	/* AMD's. Conditional branches are also given for Lion Cove, where they exercise UMASK2. */
 	PMU_TAKEN_BRANCHES,
 	PMU_CONDITIONAL_BRANCHES,
 	PMU_RETURNS,
-	PMU_FLOPS,
+	PMU_FLOPS, /* those of additions */
 
 	PMU_EVENT_COUNT
 };
