@@ -1,0 +1,258 @@
+/* Events with a known answer: instructions and branches. */
+#include "arch/x86/count/measure.h"
+
+#define LONG_ROUNDS 300000
+#define SHORT_ROUNDS 256
+#define GUEST_JITTER 8	   /* between two runs, in what the hypervisor's start and stop add */
+#define COUNTS_PER_ENTRY 4 /* at most, where a VM entry is counted */
+
+/* The same constant is in the counts of a long run and a short one, so their difference is exact.
+ */
+static void expect_difference(struct counting *c, unsigned n, enum pmu_event_id id, u64 counted,
+			      u64 truth)
+{
+	struct range excused, allowed = { truth, truth };
+	const struct erratum *erratum = count_erratum(c, id, truth, &excused);
+
+	if (c->guest)
+		allowed = (struct range){ excused.first - GUEST_JITTER,
+					  count_allowed(c, id, truth).last };
+	if (!range_has(allowed, counted) && range_has(excused, counted) && count_persists(c))
+		check_mark(c->check, VERDICT_KNOWN,
+			   "erratum %s: " COUNTER_NAME " counted %llu %s for %llu", erratum->id,
+			   COUNTER_ARGS(n), counted, c->events[id].name, truth);
+	else
+		EXPECT_EXACT(c, counted, allowed.first, allowed.last,
+			     "how many more %s " COUNTER_NAME
+			     " counted in a long run of %s than in a short one",
+			     c->events[id].name, COUNTER_ARGS(n), count_loop_name(c->loop_id));
+}
+
+static void count_exactly(struct counting *c, unsigned n, enum pmu_event_id id,
+			  enum count_loop loop, u64 rounds)
+{
+	count_only(c, n, id);
+	count_run_loop(c, loop, rounds / 16);
+
+	u64 counted = c->counts[n], truth = count_truth(c, id);
+
+	if (!EXPECT_EVENTS(c, n, id))
+		return;
+	count_run_loop(c, loop, rounds);
+	if (EXPECT_EVENTS(c, n, id))
+		expect_difference(c, n, id, c->counts[n] - counted, count_truth(c, id) - truth);
+}
+
+static void on_each_counter(struct counting *c, enum pmu_event_id id, enum count_loop loop)
+{
+	FOR_EACH_PMC(n, c->events[id].counters)
+		MEASURE(c, count_exactly(c, n, id, loop, COUNT_ROUNDS));
+}
+
+static void instructions(struct check *t)
+{
+	struct counting *c = count_open(t);
+
+	FOR_EACH_PMC(n, c->pmu->caps.withheld)
+		check_left_out(t, COUNTER_NAME ", in every check: %s", COUNTER_ARGS(n),
+			       n == 3 ? "it works only while TSX is forced to abort (SKL179)"
+				      : "CPUID gives it no register or no width");
+	count_require(c, PMU_INSTRUCTIONS);
+	on_each_counter(c, PMU_INSTRUCTIONS, LOOP_MIXED);
+}
+CHECK(instructions, "count.exact.instructions", "Each counter, alone, counts instructions exactly",
+      .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
+
+static void branches(struct check *t)
+{
+	struct counting *c = count_open(t);
+
+	count_require(c, PMU_BRANCHES);
+	on_each_counter(c, PMU_BRANCHES, LOOP_MIXED);
+	on_each_counter(c, PMU_BRANCHES, LOOP_CALLS);
+	on_each_counter(c, PMU_TAKEN_BRANCHES, LOOP_MIXED);
+	on_each_counter(c, PMU_CONDITIONAL_BRANCHES, LOOP_MIXED);
+	on_each_counter(c, PMU_RETURNS, LOOP_CALLS);
+}
+CHECK(branches, "count.exact.branches", "Each counter counts every kind of near branch exactly",
+      .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
+
+static enum pmu_event_id event_in_company(const struct counting *c, unsigned n)
+{
+	return n % 2 && c->events[PMU_BRANCHES].counters & BIT(n) ? PMU_BRANCHES
+								  : count_usual_event(n);
+}
+
+/* A host that keeps a counter for its watchdog leaves one of its guest's without hardware. */
+static void count_together(struct counting *c, enum count_loop loop, unsigned *starved)
+{
+	count_forget(c);
+	FOR_EACH_PMC(n, count_usual_counters(c))
+		count_add(c, n, event_in_company(c, n));
+	count_run_loop(c, loop, COUNT_ROUNDS);
+	*starved = NO_COUNTER;
+	FOR_EACH_PMC(n, c->planned) {
+		enum pmu_event_id id = event_in_company(c, n);
+
+		if (c->guest && !c->counts[n] && *starved == NO_COUNTER && c->planned != BIT(n))
+			*starved = n;
+		else if (loop == LOOP_RANDOM || count_truth(c, id))
+			EXPECT_EVENTS(c, n, id);
+	}
+}
+
+static void count_alone(struct counting *c, unsigned n)
+{
+	count_only(c, n, count_usual_event(n));
+	count_run_loop(c, LOOP_RANDOM, COUNT_ROUNDS);
+	EXPECT_EVENTS(c, n, count_usual_event(n));
+}
+
+static void together(struct check *t)
+{
+	struct counting *c = count_open(t);
+	unsigned starved;
+
+	check_case(t, "all counters at once");
+	MEASURE(c, count_together(c, LOOP_MIXED, &starved));
+	MEASURE(c, count_together(c, LOOP_RANDOM, &starved));
+	if (starved == NO_COUNTER)
+		return;
+	check_case(t, "alone");
+	MEASURE(c, count_alone(c, starved));
+	check_left_out(t,
+		       COUNTER_NAME " beside all the others: the host has no counter left for it",
+		       COUNTER_ARGS(starved));
+}
+CHECK(together, "count.exact.together", "All counters count rightly at the same time",
+      .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.2; " APM "13.2.1");
+
+/* An SMI may be in every try at this length. It can only add, so the lower bound still holds. */
+static void count_long(struct counting *c, unsigned n, enum pmu_event_id id)
+{
+	count_only(c, n, id);
+	count_run_loop(c, LOOP_MIXED, SHORT_ROUNDS);
+	if (!EXPECT_EVENTS(c, n, id))
+		return;
+
+	u64 counted = c->counts[n], truth = count_truth(c, id);
+
+	struct disturbance mark = disturbance_mark(c->check);
+
+	count_run_loop(c, LOOP_MIXED, LONG_ROUNDS);
+	counted = c->counts[n] - counted;
+	truth = count_truth(c, id) - truth;
+	if (disturbance_counts_smis(c->check) && !disturbance_since(c->check, mark)) {
+		expect_difference(c, n, id, counted, truth);
+		return;
+	}
+
+	struct range allowed;
+
+	count_erratum(c, id, truth, &allowed);
+	EXPECT_EXACT(c, counted, allowed.first - (c->guest ? GUEST_JITTER : 0), truth + truth / 4,
+		     "how many more %s " COUNTER_NAME " counted in a long run than in a short one",
+		     c->events[id].name, COUNTER_ARGS(n));
+}
+
+static void long_run(struct check *t)
+{
+	struct counting *c = count_open(t);
+	u64 counters = count_require(c, PMU_INSTRUCTIONS);
+	unsigned last = 63 - (unsigned)__builtin_clzll(counters);
+
+	MEASURE(c, count_long(c, last, PMU_INSTRUCTIONS));
+	if (c->events[PMU_BRANCHES].counters)
+		MEASURE(c, count_long(c, lowest_counter(c->events[PMU_BRANCHES].counters),
+				      PMU_BRANCHES));
+}
+CHECK(long_run, "count.exact.long", "Not one event is lost or gained in three million instructions",
+      .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
+
+static void count_strings(struct counting *c, unsigned n)
+{
+	count_only(c, n, PMU_INSTRUCTIONS);
+	count_run_loop(c, LOOP_STRINGS, SHORT_ROUNDS / 4);
+
+	struct range allowed = count_allowed(c, PMU_INSTRUCTIONS, count_truth(c, PMU_INSTRUCTIONS));
+
+	if (c->counts[n] <= allowed.last ||
+	    !count_known(c, ERRATUM_COUNT_STRINGS_HIGH, "REP strings were overcounted"))
+		EXPECT_EVENTS(c, n, PMU_INSTRUCTIONS);
+}
+
+static void strings(struct check *t)
+{
+	struct counting *c = count_open(t);
+
+	FOR_EACH_PMC(n, count_require(c, PMU_INSTRUCTIONS))
+		MEASURE(c, count_strings(c, n));
+}
+CHECK(strings, "count.exact.strings", "An instruction with REP counts once, whatever its length",
+      .unit = UNIT_COUNTERS, .needs = CAP_INTEL | CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7");
+
+static void count_emulated(struct counting *c, unsigned n)
+{
+	const struct x86_caps *caps = caps_of(c->check);
+	bool entries_count = has(c->check, CAP_AMD) || core_of(caps) == CORE_UNKNOWN ||
+			     erratum_of(caps, ERRATUM_COUNT_ENTRIES_HIGH);
+	const u64 rounds = SHORT_ROUNDS / 4, exits = rounds * EXITS_EMULATED;
+
+	count_only(c, n, PMU_INSTRUCTIONS);
+	count_run_loop(c, LOOP_EXITS, rounds);
+
+	struct range allowed = count_allowed(c, PMU_INSTRUCTIONS, count_truth(c, PMU_INSTRUCTIONS));
+
+	if (c->guest && entries_count)
+		allowed.last += exits * COUNTS_PER_ENTRY;
+	EXPECT_EXACT(c, c->counts[n], allowed.first, allowed.last,
+		     COUNTER_NAME "'s count of instructions, of which %llu are CPUID or RDMSR",
+		     COUNTER_ARGS(n), exits);
+}
+
+static void emulated(struct check *t)
+{
+	struct counting *c = count_open(t);
+
+	FOR_EACH_PMC(n, count_require(c, PMU_INSTRUCTIONS))
+		MEASURE(c, count_emulated(c, n));
+}
+CHECK(emulated, "count.exact.emulated", "CPUID and RDMSR count once, though a hypervisor runs them",
+      .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
+
+static u64 run_irperf(struct counting *c, bool enabled)
+{
+	struct check *t = c->check;
+	u64 off = msr_read(t, MSR_AMD_HWCR) & ~HWCR_IRPERF_ENABLE;
+
+	msr_write(t, MSR_AMD_HWCR, off);
+
+	u64 before = msr_read(t, MSR_AMD_IRPERF);
+
+	workload_run(t, count_make_loop(c, LOOP_MIXED, COUNT_ROUNDS),
+		     &(struct msr_switch){ MSR_AMD_HWCR, enabled ? off | HWCR_IRPERF_ENABLE : off,
+					   off });
+	return msr_read(t, MSR_AMD_IRPERF) - before;
+}
+
+static void count_irperf(struct counting *c)
+{
+	u64 counted = run_irperf(c, true), truth = count_truth(c, PMU_INSTRUCTIONS);
+	struct range allowed = count_allowed(c, PMU_INSTRUCTIONS, truth);
+
+	if (counted > allowed.last && counted < 2 * truth &&
+	    count_known(c, ERRATUM_COUNT_IRPERF_HIGH, "IRPerfCount overcounted"))
+		return;
+	EXPECT_EXACT(c, counted, allowed.first, allowed.last,
+		     "IRPerfCount's gain in the mixed loop");
+}
+
+static void irperf(struct check *t)
+{
+	struct counting *c = count_open(t);
+
+	MEASURE(c, count_irperf(c));
+	EXPECT_EQ(t, run_irperf(c, false), 0, "IRPerfCount's gain while HWCR[30] was clear");
+}
+CHECK(irperf, "count.exact.irperf", "AMD's fixed counter counts instructions while it is enabled",
+      .unit = UNIT_COUNTERS, .needs = CAP_AMD_IRPERF | CAP_COUNTERS, .spec = APM "13.2.1");

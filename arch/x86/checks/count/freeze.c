@@ -1,0 +1,168 @@
+/* Freezing the counters: on a PMI, and in SMM. */
+#include "arch/x86/count/measure.h"
+#include "arch/x86/pmu/pmi.h"
+
+#define ROUNDS 2048ULL
+#define INSTRUCTIONS (ROUNDS * RANDOM_INSTRUCTIONS)
+#define PERIOD 512ULL
+#define HIGH_COUNTERS BITS(7, 4)
+#define SMM_RUNS 64
+#define SMM_EDGES 16 /* what entering and leaving SMM may count or lose */
+
+/* What the registers said before the counters were stopped. */
+struct ending {
+	u64 control;
+	bool frozen;
+};
+
+static void run_and_look(struct counting *c, struct ending *ending)
+{
+	count_call(&c->loop);
+	rdmsr_guarded(c->pmu->caps.control_msr, &ending->control);
+	ending->frozen = pmi_frozen(c->check);
+}
+
+static void set_debugctl(struct counting *c, u64 bits)
+{
+	struct check *t = c->check;
+
+	if (c->guest && (wrmsr_guarded(MSR_DEBUGCTL, bits) || msr_read(t, MSR_DEBUGCTL) != bits))
+		SKIP(t, "the hypervisor does not offer bit %d of the debug control register",
+		     __builtin_ctzll(bits | BIT(63)));
+	msr_write(t, MSR_DEBUGCTL, bits);
+}
+
+/* IF stays clear: the freeze comes with the overflow, not with the interrupt's delivery. */
+static struct ending run_overflowing(struct counting *c, unsigned source, u64 interrupt,
+				     u64 debugctl)
+{
+	struct ending ending = { 0 };
+
+	count_only(c, source, count_usual_event(source));
+	c->selects[source] |= interrupt;
+	c->starts[source] = -PERIOD;
+	FOR_EACH_PMC(n, c->events[PMU_INSTRUCTIONS].counters & ~BIT(source))
+		if (!c->guest || counters_in_set(c->planned) < 2)
+			count_add(c, n, PMU_INSTRUCTIONS);
+	count_make_loop(c, LOOP_RANDOM, ROUNDS);
+	set_debugctl(c, debugctl);
+	apic_pmi_unmask(c->check);
+	count_run(c, &(struct workload){ .code = run_and_look, .arg = { (u64)c, (u64)&ending } });
+	pmi_take(c->check, false);
+	return ending;
+}
+
+static void freeze_by(struct counting *c, unsigned source)
+{
+	struct ending ending = run_overflowing(c, source, SELECT_INT, DEBUGCTL_FREEZE_COUNTERS);
+	bool legacy = has(c->check, CAP_INTEL) && c->pmu->caps.version < 4;
+	u64 control = legacy ? 0 : c->started;
+
+	EXPECT_EXACT(c, ending.control, control, control,
+		     "the global control, which a freeze must %s",
+		     legacy ? "clear before version 4" : "leave alone");
+	EXPECT_EXACT(c, ending.frozen, 1, 1, "the freeze bit of the global status (bit 59)");
+	FOR_EACH_PMC(n, c->planned & ~BIT(source)) {
+		if (c->counts[n] > INSTRUCTIONS / 2 && BIT(n) & HIGH_COUNTERS &&
+		    count_known(c, ERRATUM_COUNT_FREEZE_PARTIAL, "CTR_Frz did not stop PMC4 to 7"))
+			continue;
+		EXPECT_EXACT(c, c->counts[n],
+			     count_usual_event(source) == PMU_INSTRUCTIONS ? PERIOD / 2 : 0,
+			     INSTRUCTIONS / 2,
+			     COUNTER_NAME
+			     "'s count of %llu instructions, early in which it was to freeze",
+			     COUNTER_ARGS(n), INSTRUCTIONS);
+	}
+}
+
+static void no_freeze(struct counting *c, unsigned source, u64 interrupt, u64 debugctl)
+{
+	struct ending ending = run_overflowing(c, source, interrupt, debugctl);
+
+	EXPECT(c->check, !ending.frozen, "the counters were frozen");
+	FOR_EACH_PMC(n, c->planned & c->events[PMU_INSTRUCTIONS].counters)
+		EXPECT_EXACT(c, c->counts[n],
+			     count_allowed(c, PMU_INSTRUCTIONS, INSTRUCTIONS).first, ~0ULL,
+			     COUNTER_NAME "'s count of instructions, which nothing was to freeze",
+			     COUNTER_ARGS(n));
+}
+
+static void ignore_pmi(struct check *t, struct trap_frame *frame, void *arg)
+{
+	(void)t, (void)frame, (void)arg;
+}
+
+static void on_pmi(struct check *t)
+{
+	caps_require(t, has(t, CAP_AMD) ? CAP_AMD_FREEZE | CAP_AMD_PERFMON_V2 : CAP_PERFMON);
+
+	struct counting *c = count_open(t);
+	unsigned first = lowest_counter(count_require(c, PMU_INSTRUCTIONS));
+
+	pmi_open(t, VECTOR_PMI, ignore_pmi, NULL);
+	FOR_EACH_PMC(source, count_usual_counters(c)) {
+		check_case(t, "an overflow of " COUNTER_NAME, COUNTER_ARGS(source));
+		MEASURE(c, freeze_by(c, source));
+	}
+	check_case(t, "an overflow with its interrupt bit clear");
+	MEASURE(c, no_freeze(c, first, 0, DEBUGCTL_FREEZE_COUNTERS));
+	check_case(t, "a PMI with bit 12 of the debug control clear");
+	MEASURE(c, no_freeze(c, first, SELECT_INT, 0));
+}
+CHECK(on_pmi, "count.freeze.pmi",
+      "Each counter's PMI freezes all counters, if the freeze bit is set", .unit = UNIT_COUNTERS,
+      .needs = CAP_COUNTERS | CAP_APIC, .spec = SDM "vol. 3, 19.4.7 and 21.2.4.1; " APM "13.2.1");
+
+/* Notes an SMI that came inside the window: outside it, RSM's enabling of counters would count. */
+static void run_watching_smis(struct counting *c, u32 *smis)
+{
+	u32 before = disturbance_mark(c->check).smis;
+
+	count_call(&c->loop);
+	*smis = disturbance_mark(c->check).smis - before;
+}
+
+/* The count of one run, if all of its SMIs came inside it; otherwise 0. */
+static u64 count_around_smis(struct counting *c, unsigned n, u32 *smis)
+{
+	struct disturbance mark = disturbance_mark(c->check);
+
+	count_make_loop(c, LOOP_NOPS, ROUNDS);
+	count_run(c, &(struct workload){ .code = run_watching_smis, .arg = { (u64)c, (u64)smis } });
+
+	struct disturbance now = disturbance_mark(c->check);
+
+	return now.smis - mark.smis == *smis && now.nmis == mark.nmis ? c->counts[n] : 0;
+}
+
+/* Raising an SMI could upset the platform, so this waits a little for one of its own. */
+static void in_smm(struct check *t)
+{
+	struct counting *c = count_open(t);
+	unsigned n = lowest_counter(count_require(c, PMU_INSTRUCTIONS));
+	u64 counts[2] = { 0 }; /* without an SMI, and with one */
+
+	if (!disturbance_counts_smis(t))
+		SKIP(t, "SMIs cannot be seen here: MSR_SMI_COUNT is absent or a hypervisor's");
+	count_only(c, n, PMU_INSTRUCTIONS);
+	set_debugctl(c, DEBUGCTL_FREEZE_IN_SMM);
+	for (unsigned run = 0; run < SMM_RUNS && !(counts[0] && counts[1]); run++) {
+		u32 smis = 0;
+		u64 counted = count_around_smis(c, n, &smis);
+
+		if (counted)
+			counts[smis > 0] = counted;
+	}
+	if (!counts[0] || !counts[1])
+		SKIP(t, "no SMI came while the counter ran");
+
+	struct range allowed = count_allowed(c, PMU_INSTRUCTIONS, counts[0]);
+
+	EXPECT_RANGE(t, counts[1], allowed.first - SMM_EDGES, allowed.last + SMM_EDGES,
+		     COUNTER_NAME
+		     "'s count of instructions across an SMI, with FREEZE_WHILE_SMM set",
+		     COUNTER_ARGS(n));
+}
+CHECK(in_smm, "count.freeze.smm",
+      "With FREEZE_WHILE_SMM, an SMI that happens to come is not counted", .unit = UNIT_COUNTERS,
+      .needs = CAP_SMM_FREEZE, .spec = SDM "vol. 3, 21.8.1");
