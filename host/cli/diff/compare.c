@@ -20,35 +20,41 @@ struct states {
 	const char *reason; /* of the later verdict */
 };
 
+/* The first release's point "cpus" became machine.cpus. */
+static const char *present_id(const struct point *point)
+{
+	return strcmp(point->id, "cpus") ? point->id : "machine.cpus";
+}
+
+/* Of points with one id, as a repeated `require` gives, the worst counts. */
+static void add_points(GArray *checks, GHashTable *places, const struct log *log, bool after)
+{
+	for (const struct point *point = log->points; point < log->points + log->point_count; point++) {
+		const char *id = present_id(point);
+		guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, id));
+		struct check_pair *check;
+		const struct point **side;
+
+		if (!place) {
+			struct check_pair added = { id, NULL, NULL, check_family(id), check_exercises(id) };
+
+			place = g_array_append_val(checks, added)->len;
+			g_hash_table_insert(places, (void *)id, GUINT_TO_POINTER(place));
+		}
+		check = &g_array_index(checks, struct check_pair, place - 1);
+		side = after ? &check->after : &check->before;
+		if (!*side || point->verdict > (*side)->verdict)
+			*side = point;
+	}
+}
+
 static GArray *line_up(const struct log *before, const struct log *after)
 {
-	GArray *checks = g_array_sized_new(FALSE, FALSE, sizeof(struct check_pair),
-					   (guint)after->point_count);
-	g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
+	GArray *checks = g_array_sized_new(FALSE, FALSE, sizeof(struct check_pair), (guint)after->point_count);
+	g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal); /* from 1 */
 
-	for (size_t i = 0; i < before->point_count; i++)
-		g_hash_table_insert(earlier, (void *)before->points[i].id, &before->points[i]);
-	for (size_t i = 0; i < after->point_count; i++) {
-		const struct point *point = &after->points[i];
-		struct check_pair check = { point->id, g_hash_table_lookup(earlier, point->id),
-					    point, check_family(point->id),
-					    check_exercises(point->id) };
-
-		/* The first release's point "cpus" became this one. */
-		if (!check.before && !strcmp(point->id, "machine.cpus"))
-			check.before = g_hash_table_lookup(earlier, "cpus");
-		if (check.before)
-			g_hash_table_remove(earlier, check.before->id);
-		g_array_append_val(checks, check);
-	}
-	for (size_t i = 0; i < before->point_count; i++) {
-		const struct point *point = &before->points[i];
-		struct check_pair check = { point->id, point, NULL, check_family(point->id),
-					    check_exercises(point->id) };
-
-		if (g_hash_table_remove(earlier, point->id))
-			g_array_append_val(checks, check);
-	}
+	add_points(checks, places, after, true);
+	add_points(checks, places, before, false);
 	return checks;
 }
 
@@ -64,10 +70,9 @@ static struct states states_of(const struct check_pair *check, const struct core
 	return s;
 }
 
-static void add_failure(struct pair *pair, const struct point *point)
+static void add_failure(struct pair *pair, const struct point *point, const char *text)
 {
-	pair_add(pair, FINDING_REGRESSION, point->id, pair->before ? "now fails" : "fails")->point =
-		point;
+	pair_add(pair, FINDING_REGRESSION, point->id, "%s", text)->point = point;
 }
 
 static void compare_failures(struct pair *pair, const struct check_pair *check, struct states s)
@@ -77,8 +82,8 @@ static void compare_failures(struct pair *pair, const struct check_pair *check, 
 	if (HAS(s.after, POINT_FAIL)) {
 		if (failed)
 			pair_add(pair, FINDING_STILL_FAILING, check->id, "fails as before");
-		else if (check->before || log_is_whole(pair->before))
-			add_failure(pair, check->after);
+		else if (check->before || pair->before->intact)
+			add_failure(pair, check->after, check->before ? "now fails" : "fails, and was not run before");
 	} else if (HAS(s.after, POINT_KNOWN)) {
 		if (failed)
 			pair_add(pair, FINDING_CHANGE, check->id, "its failure is now known: %s",
@@ -220,7 +225,7 @@ void diff_compare(struct pair *pair)
 		pair_add(pair, FINDING_CHANGE, "machine", "is new: it has no log before");
 		for (size_t i = 0; i < after->point_count; i++) {
 			if (after->points[i].verdict == POINT_FAIL)
-				add_failure(pair, &after->points[i]);
+				add_failure(pair, &after->points[i], "fails");
 		}
 		return;
 	}

@@ -63,12 +63,6 @@ struct finding *pair_add(struct pair *pair, enum finding_kind kind, const char *
 /* Makes one finding of those that are alike on all of a machine's core types. */
 void pair_merge_core_types(struct pair *pair, size_t types);
 
-/* Whether a log's checksum holds, so that what it lacks was really not there. */
-static inline bool log_is_whole(const struct log *log)
-{
-	return log && log->intact;
-}
-
 /* FAIL for a regression, else INCOMPLETE for damage, else PASS. */
 enum outcome diff_outcome(const struct diff *diff);
 

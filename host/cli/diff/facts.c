@@ -131,6 +131,11 @@ static char *version_of(const struct log *log, int part)
 	return g_strdup_printf("%s\nmicrocode %s", processor, *microcode ? microcode : "unknown");
 }
 
+static bool is_comparable(const struct pair *pair)
+{
+	return pair->before && pair->after && pair->before->intact && pair->after->intact;
+}
+
 /* Versions that some machine left, and those that some machine got. */
 struct updates {
 	GHashTable *left, *got;
@@ -170,7 +175,7 @@ void diff_find_unreached(struct diff *diff)
 		const struct pair *pair = diff->pairs->pdata[i];
 
 		for (int part = 0;
-		     part < PARTS && log_is_whole(pair->before) && log_is_whole(pair->after);
+		     part < PARTS && is_comparable(pair);
 		     part++) {
 			g_autofree char *before = version_of(pair->before, part),
 					*after = version_of(pair->after, part);
@@ -184,7 +189,7 @@ void diff_find_unreached(struct diff *diff)
 	for (guint i = 0; i < diff->pairs->len; i++) {
 		struct pair *pair = diff->pairs->pdata[i];
 
-		if (log_is_whole(pair->before) && log_is_whole(pair->after))
+		if (is_comparable(pair))
 			judge_reach(pair, &(struct updates){ left, got });
 	}
 }
