@@ -94,9 +94,15 @@ static void load_segments(struct check *t, struct space *s)
 
 const struct usermode *usermode_open(struct check *t)
 {
-	struct space *s = check_alloc(t, sizeof(*s), 16);
-	u64 *root = paging_copy_root(t, &s->usermode.unmapped);
+	struct table_register gdt;
+	struct space *s;
+	u64 *root;
 
+	__asm__ volatile("sgdt %0" : "=m"(gdt));
+	if ((uintptr_t)gdt.base - (uintptr_t)x86_of(t)->arena < CHECK_ARENA_SIZE)
+		return &((struct space *)((u8 *)gdt.base - offsetof(struct space, gdt)))->usermode;
+	s = check_alloc(t, sizeof(*s), 16);
+	root = paging_copy_root(t, &s->usermode.unmapped);
 	paging_open(t, root, image_start, (size_t)(image_end - image_start));
 	paging_open(t, root, x86_of(t)->stack, STACK_SIZE);
 	paging_open(t, root, x86_of(t)->arena, CHECK_ARENA_SIZE);

@@ -18,7 +18,7 @@ struct usermode {
 
 /*
  * Loads a GDT, a TSS, and page tables that open the image, the stack and all check_alloc memory to
- * ring 3, with SMEP, SMAP and PKE off. Call it once, before any tracing.
+ * ring 3, with SMEP, SMAP and PKE off. Call it before any tracing; a second call gives the same.
  */
 const struct usermode *usermode_open(struct check *t);
 

@@ -1,5 +1,6 @@
-/* One round of a soak: mazes, a PTWRITE burst and store loops, under a random legal set-up. */
+/* One round of a soak: long mazes, a PTWRITE burst and store loops for volume, then scenarios. */
 #include "arch/x86/pebs/soak.h"
+#include "arch/x86/mix/mix.h"
 #include "arch/x86/pt/trace.h"
 #include "arch/x86/workloads/maze.h"
 #include "arch/x86/workloads/ptwrite.h"
@@ -7,6 +8,7 @@
 #define BUFFER_SIZE KIB(256)
 #define MOST_STEPS (BUFFER_SIZE / MAZE_STEP_BYTES)
 #define MAZES 8
+#define SCENARIOS 32
 #define BURST_SHARE 8 /* a burst has that many times fewer values than a maze has steps */
 
 /* Room for a step's MTCs at MTCFreq 0, on a core ten times slower than any that has PT. */
@@ -17,47 +19,16 @@ static bool one_in(u64 *rng, u64 n)
 	return random_next(rng) % n == 0;
 }
 
-/* One of the values that CPUID lists for the field. */
-static u64 random_field(struct check *t, u64 *rng, u64 field)
-{
-	u16 values = rtit_values(caps_of(t), field);
-	u64 value = 0;
-
-	while (values && !(values >> (value = random_next(rng) % 16) & 1))
-		;
-	return FIELD_PUT(field, value);
-}
-
+/* As a scenario draws it, but with branches in ring 0. */
 static u64 random_ctl(struct check *t, u64 *rng)
 {
-	static const struct {
-		u64 bits, field;
-		u8 one_in;
-	} options[] = {
-		{ RTIT_CTL_USER, 0, 2 },
-		{ RTIT_CTL_DIS_RETC, 0, 2 },
-		{ RTIT_CTL_TSC_EN, 0, 2 },
-		{ RTIT_CTL_MTC_EN, RTIT_CTL_MTC_FREQ, 2 },
-		{ RTIT_CTL_CYC_EN, RTIT_CTL_CYC_THRESH, 4 },
-		{ 0, RTIT_CTL_PSB_FREQ, 1 },
-		{ RTIT_CTL_PTW_EN, 0, 1 },
-		{ RTIT_CTL_FUP_ON_PTW, 0, 2 },
-		{ RTIT_CTL_PWR_EVT_EN, 0, 4 },
-		{ RTIT_CTL_EVENT_EN, 0, 2 },
-		{ RTIT_CTL_DIS_TNT, 0, 8 },
-	};
-	u64 ctl = RTIT_CTL_OS | RTIT_CTL_BRANCH_EN;
+	struct mix *m = check_reserve(t, sizeof(*m), 16);
 
-	for (size_t i = 0; i < COUNT(options); i++) {
-		u64 wanted = ctl | options[i].bits;
-
-		if (options[i].field)
-			wanted |= random_field(t, rng, options[i].field);
-		if (one_in(rng, options[i].one_in) &&
-		    !rtit_refusal(caps_of(t), wanted | RTIT_CTL_TRACE_EN | RTIT_CTL_TOPA))
-			ctl = wanted;
-	}
-	return ctl;
+	m->check = t;
+	m->scenario = check_alloc(t, sizeof(*m->scenario), 16);
+	m->scenario->seed = random_next(rng);
+	m->scenario->options = ~(option_set)0;
+	return mix_pt_ctl(m) | RTIT_CTL_OS | RTIT_CTL_BRANCH_EN;
 }
 
 static struct trace *random_output(struct check *t, u64 *rng)
@@ -74,13 +45,9 @@ static struct trace *random_output(struct check *t, u64 *rng)
 
 static void run_and_count(struct trace *tr, u64 *rng, u64 ctl, struct workload w)
 {
-	struct check *t = tr->check;
-
 	tr->start = one_in(rng, 4) ? random_next(rng) % (BUFFER_SIZE / 16) * 16 : 0;
 	trace_run(tr, ctl, w);
-	t->verified[VERIFIED_BRANCHES] += tr->matcher.branches;
-	for (enum packet_kind kind = PKT_PSB; kind < PKT_KINDS; kind++)
-		t->verified[VERIFIED_PACKETS] += trace_count(tr, kind);
+	trace_count_verified(tr);
 }
 
 static void soak_trace(struct check *t, u64 *rng)
@@ -119,6 +86,6 @@ static void soak(struct check *t)
 	pebs_soak_round(t, &rng);
 }
 
-CHECK(soak, "soak", "Random mazes, PTWRITE bursts and store loops, for as long as soak= says",
-      .needs = CAP_INTEL, .setting = KEY_SOAK, .core_alone = pebs_core_alone,
-      .spec = SDM "vol. 3, chapters 21 and 35");
+CHECK(soak, "soak", "Long mazes, sampled loops and fresh scenarios, for as long as soak= says",
+      .scenarios = &(const struct scenario_batch){ &mix_kind, SCENARIOS, 0 }, .setting = KEY_SOAK,
+      .core_alone = pebs_core_alone, .spec = SDM "vol. 3, chapters 19 to 21 and 35");

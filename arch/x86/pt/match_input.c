@@ -18,6 +18,7 @@ static const char *const op_names[OP_KINDS] = {
 	[OP_SET_IF] = "CLI, STI or POPF",
 	[OP_MOV_CR3] = "MOV to CR3",
 	[OP_WRMSR] = "WRMSR",
+	[OP_RDMSR] = "RDMSR",
 	[OP_PTWRITE] = "PTWRITE",
 	[OP_SLEEP] = "sleep",
 	[OP_XSAVES] = "XSAVES",

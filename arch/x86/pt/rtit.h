@@ -64,6 +64,7 @@
 #define TOPA_SIZE BITS(9, 6) /* 4 KiB << n */
 
 #define GLOBAL_STATUS_TOPA_PMI BIT(55)
+#define MSR_XSS 0xda0
 #define XSTATE_PT BIT(8)
 
 /* The name of one of these registers. */

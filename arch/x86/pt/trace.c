@@ -259,3 +259,10 @@ void trace_control(struct trace *tr, struct workload w)
 	/* Where BranchEn must be set, no ring is traced instead. */
 	trace_run(tr, has(tr->check, CAP_PT_MTC) ? TRACE_ALL_RINGS : RTIT_CTL_BRANCH_EN, w);
 }
+
+void trace_count_verified(const struct trace *tr)
+{
+	tr->check->verified[VERIFIED_BRANCHES] += tr->matcher.branches;
+	for (enum packet_kind kind = PKT_PSB; kind < PKT_KINDS; kind++)
+		tr->check->verified[VERIFIED_PACKETS] += trace_count(tr, kind);
+}

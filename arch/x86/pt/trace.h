@@ -84,6 +84,9 @@ const char *trace_verify_bytes(struct trace *tr, u8 *bytes, size_t size);
 /* The control run: with branch tracing off, the workload must leave no trace of its flow. */
 void trace_control(struct trace *tr, struct workload w);
 
+/* Adds the last trace to the totals of a soak. */
+void trace_count_verified(const struct trace *tr);
+
 /* A workload of which nothing is known, such as a C function. PacketEn must stay clear in it. */
 #define UNKNOWN_CODE(function, ...) ((struct workload){ function, .arg = { __VA_ARGS__ } })
 

@@ -3,7 +3,8 @@
 #include "arch/x86/pt/trace.h"
 
 #define CUT_CYC_REACH 256 /* bytes from a CYC that lost its tail to the difference */
-#define CUT_CYCS 8	  /* in one trace, at most */
+#define MTC_BYTES 2
+#define CUT_CYCS 8 /* in one trace, at most */
 
 bool trace_holds(struct trace *tr, bool exactly)
 {
@@ -40,12 +41,26 @@ static bool was_suspended(const struct trace *tr)
 	return cut && (source | left_at) && (source | left_at) != (u64)workload_switch_off;
 }
 
+/* The core can stall for long, say while its clock changes, and MTCs go on meanwhile. */
+static bool filled_by_mtcs(const struct trace *tr)
+{
+	const struct stream_facts *facts = &tr->config.facts;
+	u64 crystal_ticks = (facts->tsc_last - facts->tsc_first) /
+			    (facts->ctc_ticks ? MAX(facts->tsc_ticks / facts->ctc_ticks, 1) : 1);
+
+	return tr->ctl & RTIT_CTL_MTC_EN && buffer_lapped(&tr->buffer, tr->size) &&
+	       MTC_BYTES * (crystal_ticks >> FIELD_GET(RTIT_CTL_MTC_FREQ, tr->ctl)) >
+		       tr->buffer.size / 2;
+}
+
 const char *trace_disturbance(struct trace *tr)
 {
 	struct packet_reader r = trace_reader(tr);
 	bool all_read = !tr->matcher.mismatch.what[0];
 	struct packet p;
 
+	if (filled_by_mtcs(tr))
+		return "the run took so long that MTCs filled the buffer";
 	if (all_read ? trace_count(tr, PKT_OVF) : reader_find(&r, PKT_SET(PKT_OVF), &p))
 		return "the internal trace buffer overflowed";
 	if (all_read && trace_count(tr, PKT_TIP_PGE) < 2 && !tr->stops)

@@ -38,7 +38,7 @@ DECLARE_TABLE(crossings);
 DECLARE_TABLE(direct_crossings);
 extern const u8 crossings_first[], crossings_middle[], crossings_last[];
 
-/* These three set up what they need, once in a check. Each calls usermode_open. */
+/* These three set up what they need, ring 3 included. The second goes with no other. */
 
 /* Far JMP, CALL and RET, IRET, SYSRET and SYSCALL. */
 struct workload far_branches(struct check *t);

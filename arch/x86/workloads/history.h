@@ -31,6 +31,7 @@ enum op_kind {
 	OP_SET_IF,  /* CLI, STI or POPF, whether or not IF changes */
 	OP_MOV_CR3, /* value: the new CR3 */
 	OP_WRMSR,   /* detail: the MSR; value: what is written */
+	OP_RDMSR,   /* detail: the MSR; value: what was read */
 	OP_PTWRITE, /* detail: 4 or 8 bytes; value: the operand */
 	OP_SLEEP,   /* HLT, MWAIT, TPAUSE or UMWAIT */
 	OP_XSAVES,  /* value: the state components asked for */
@@ -77,6 +78,7 @@ struct history {
 
 	/* Retired so far, the operation's own included. Right only for an `exact` workload. */
 	u64 instructions;
+	bool uncounted; /* the code now being replayed leaves its plain instructions out */
 
 	bool done; /* the judge needs no more, so a long replay may stop early */
 };

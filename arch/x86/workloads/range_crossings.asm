@@ -8,7 +8,7 @@
 section INSIDE progbits alloc exec nowrite align=16
 section OUTSIDE progbits alloc exec nowrite align=16
 
-%assign ints 0
+%assign ints 1 ; the first vector is left to branches.asm, so that both can be in one run
 
 %macro PUSH_ADDRESS 1
 	lea rax, [%1]

@@ -10,9 +10,11 @@ _Static_assert(offsetof(struct workload, arg) == offsetof(struct user_call, arg)
 u64 workload_call(const struct workload *w, const struct msr_switch *s);
 extern const u8 interruption_handler[], interruption_iret[];
 
-static void set_gates(struct check *t, const struct op_row *row, bool open)
+static void set_gates(struct check *t, const struct workload *w, bool open)
 {
-	for (; row && row->kind != OP_KINDS; row++)
+	for (size_t i = 0; i < w->part_count; i++)
+		set_gates(t, &w->parts[i], open);
+	for (const struct op_row *row = w->table; row && row->kind != OP_KINDS; row++)
 		if (row->kind == OP_INT || row->kind == OP_EXCEPTION)
 			trap_gate(t, row->detail,
 				  open ? (const void *)row_address(&row->to) : NULL);
@@ -22,9 +24,9 @@ u64 workload_run(struct check *t, const struct workload *w, const struct msr_swi
 {
 	u64 result;
 
-	set_gates(t, w->table, true);
+	set_gates(t, w, true);
 	result = workload_call(w, s);
-	set_gates(t, w->table, false);
+	set_gates(t, w, false);
 	return result;
 }
 

@@ -47,11 +47,11 @@ LABEL workload_switch_off
 	pop rbx
 	ret
 
-; void repeat_run(const struct workload *inner, u64 count)
+; void repeat_run(const struct workload *inner, u64 count, u64 stride)
 FUNCTION repeat_run
 	push rbx
 	push rbp
-	push rax
+	push rdx
 	mov rbx, rdi
 	mov rbp, rsi
 LABEL repeat_again
@@ -63,6 +63,7 @@ LABEL repeat_again
 LABEL repeat_calling
 	call [rbx + workload.code]
 LABEL repeat_returned
+	add rbx, [rsp]
 	dec rbp
 LABEL repeat_test
 	jnz repeat_again
@@ -71,6 +72,28 @@ LABEL repeat_done
 	pop rbp
 	pop rbx
 LABEL repeat_ret
+	ret
+
+; void wrmsr_run(u32 msr, u64 value)
+FUNCTION wrmsr_run
+	mov ecx, edi
+	mov eax, esi
+	mov rdx, rsi
+	shr rdx, 32
+LABEL wrmsr_at
+	wrmsr
+	ret
+
+; void rdmsr_run(u32 msr, u64 *value)
+FUNCTION rdmsr_run
+	mov ecx, edi
+	lfence
+LABEL rdmsr_at
+	rdmsr
+	lfence
+	mov [rsi], eax
+	mov [rsi + 4], edx
+LABEL rdmsr_ret
 	ret
 
 ; An interrupt can come anywhere, so only CR2 is free to say where. It sends no EOI.

@@ -1,7 +1,7 @@
 /* Replays what workloads have in common: tables, and the code of workload.asm. */
 #include "arch/x86/workloads/workload.h"
 
-#define WRMSR_SIZE 2
+#define WRMSR_SIZE 2 /* and that of RDMSR */
 
 /* table.inc has the same values. */
 enum mode_change {
@@ -18,6 +18,7 @@ enum mode_change {
 extern const u8 workload_calling[], workload_returned[];
 extern const u8 repeat_run[], repeat_again[], repeat_calling[], repeat_returned[], repeat_test[],
 	repeat_done[], repeat_ret[];
+extern const u8 wrmsr_run[], wrmsr_at[], rdmsr_run[], rdmsr_at[], rdmsr_ret[];
 
 static struct op op_of_row(const struct workload *w, const struct op_row *row)
 {
@@ -69,9 +70,11 @@ void workload_replay_call(const struct workload *w, struct history *h, const voi
 	u64 ret = (u64)w->code;
 
 	HISTORY_ADD(h, OP_INDIRECT_CALL, at, w->code);
+	h->uncounted = !w->exact && !w->parts;
 	if (w->replay)
 		ret = w->replay(w, h);
 	HISTORY_ADD(h, OP_RETURN, ret, back);
+	h->uncounted = false;
 }
 
 void workload_replay(const struct workload *w, const struct msr_switch *s, struct history *h)
@@ -93,18 +96,22 @@ struct workload workload_around(const struct workload *inner, const void *code,
 	w.code = code;
 	w.arg[0] = (u64)inner;
 	w.replay = replay;
+	w.table = NULL;
+	w.parts = inner;
+	w.part_count = 1;
 	w.lists_accesses = false;
 	return w;
 }
 
 static u64 replay_repeated(const struct workload *w, struct history *h)
 {
+	const struct workload *part = w->parts;
+
 	history_plain(h, 5);
-	for (u64 left = w->arg[1]; left-- && !h->done;) {
+	for (u64 left = w->arg[1]; left-- && !h->done; part += w->arg[2] / sizeof(*part)) {
 		history_plain(h, 5);
-		workload_replay_call((const struct workload *)w->arg[0], h, repeat_calling,
-				     repeat_returned);
-		history_plain(h, 1);
+		workload_replay_call(part, h, repeat_calling, repeat_returned);
+		history_plain(h, 2);
 		history_conditional(h, repeat_test, left, repeat_again, repeat_done);
 	}
 	history_plain(h, 3);
@@ -116,5 +123,47 @@ struct workload workload_repeated(const struct workload *inner, u64 count)
 	struct workload w = workload_around(inner, repeat_run, replay_repeated);
 
 	w.arg[1] = count;
+	w.arg[2] = 0;
 	return w;
+}
+
+struct workload workload_sequence(const struct workload *parts, size_t count)
+{
+	struct workload w = workload_repeated(parts, count);
+
+	w.arg[2] = sizeof(*parts);
+	w.part_count = count;
+	for (size_t i = 0; i < count; i++) {
+		w.exact &= parts[i].exact;
+		w.loads_cr3 |= parts[i].loads_cr3;
+		w.runs_32bit_code |= parts[i].runs_32bit_code;
+	}
+	return w;
+}
+
+static u64 replay_wrmsr(const struct workload *w, struct history *h)
+{
+	history_plain(h, 4);
+	HISTORY_ADD(h, OP_WRMSR, wrmsr_at, (u64)wrmsr_at + WRMSR_SIZE, .detail = (u32)w->arg[0],
+		    .value = w->arg[1]);
+	return (u64)wrmsr_at + WRMSR_SIZE;
+}
+
+struct workload workload_wrmsr(u32 msr, u64 value)
+{
+	return (struct workload){ wrmsr_run, { msr, value }, replay_wrmsr, .exact = true };
+}
+
+static u64 replay_rdmsr(const struct workload *w, struct history *h)
+{
+	history_plain(h, 2);
+	HISTORY_ADD(h, OP_RDMSR, rdmsr_at, (u64)rdmsr_at + WRMSR_SIZE, .detail = (u32)w->arg[0],
+		    .value = *(const u64 *)w->arg[1]);
+	history_plain(h, 3);
+	return (u64)rdmsr_ret;
+}
+
+struct workload workload_rdmsr(u32 msr, u64 *value)
+{
+	return (struct workload){ rdmsr_run, { msr, (u64)value }, replay_rdmsr, .exact = true };
 }

@@ -26,9 +26,11 @@ struct workload {
 	 */
 	u64 (*replay)(const struct workload *w, struct history *h);
 
-	const struct op_row *table; /* for table_replay */
-	bool exact;		    /* the replay counts every instruction, not only operations */
-	bool lists_accesses;	    /* it also gives every load and store */
+	const struct op_row *table;   /* for table_replay */
+	const struct workload *parts; /* those that it calls */
+	size_t part_count;
+	bool exact;	     /* the replay counts every instruction, not only operations */
+	bool lists_accesses; /* it also gives every load and store */
 	bool loads_cr3, runs_32bit_code;
 };
 
@@ -39,7 +41,7 @@ struct msr_switch {
 
 /*
  * Writes `on`, calls the workload, writes `off`, and returns the workload's RAX. The gates that
- * its table names are in place meanwhile.
+ * its tables name are in place meanwhile.
  */
 u64 workload_run(struct check *t, const struct workload *w, const struct msr_switch *s);
 
@@ -49,9 +51,14 @@ void workload_replay(const struct workload *w, const struct msr_switch *s, struc
 /* The first WRMSR and the second. */
 extern const u8 workload_switch_on[], workload_switch_off[];
 
-/* Workloads around another, which must outlive them. Ring 3 needs usermode_open. */
+/* Workloads around others, which must outlive them. Ring 3 needs usermode_open. */
 struct workload workload_in_ring3(const struct workload *inner);
 struct workload workload_repeated(const struct workload *inner, u64 count);
+struct workload workload_sequence(const struct workload *parts, size_t count);
+
+/* One WRMSR, or one RDMSR into *value. Neither may fault. */
+struct workload workload_wrmsr(u32 msr, u64 value);
+struct workload workload_rdmsr(u32 msr, u64 *value);
 
 /*
  * One interrupt that comes at a place of its own choosing. Its handler runs straight to its IRET.

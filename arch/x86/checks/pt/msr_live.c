@@ -143,8 +143,6 @@ CHECK(enables, "pt.msr.enables",
       "RTIT_STATUS shows TriggerEn, ContextEn and FilterEn; Error and Stopped hold tracing off",
       .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.6 and table 35-7");
 
-#define MSR_XSS 0xda0
-
 /* The compacted form, with no other component. */
 struct xsave_area {
 	u8 legacy[512];

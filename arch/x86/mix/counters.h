@@ -1,0 +1,44 @@
+/* What the counters of a scenario must hold, worked out from its history. No hardware is touched.
+ */
+#ifndef ARCH_X86_MIX_COUNTERS_H
+#define ARCH_X86_MIX_COUNTERS_H
+
+#include "arch/x86/count/measure.h"
+#include "arch/x86/mix/mix.h"
+
+/* Bounds on what was retired in one ring. */
+struct retired {
+	u64 least[2], most[2]; /* instructions, then branches */
+	u64 transfers;	       /* far ones and events, which parts count in their own ways */
+};
+
+struct expected_counter {
+	u64 select;
+	u64 start;	  /* the value last written or read */
+	u64 least, most;  /* events since then */
+	u64 edges, leaps; /* starts, stops and writes; transfers counted */
+	bool must_overflow, may_overflow;
+};
+
+struct expected_counts {
+	struct history history;
+	const struct counting *counting;
+	const void *const *miscounted; /* as in struct mix */
+	u64 counters;		       /* those in use */
+	u64 global;		       /* the global control; all ones where there is none */
+	struct expected_counter counter[COUNTERS_MAX];
+	struct mismatch mismatch; /* of a value that was read in mid-run */
+	bool too_high;		  /* that value */
+
+	struct retired unsettled[2]; /* ring 0, then ring 3 */
+	u64 instructions, ip;
+};
+
+/* Before the replay; the caller then fills in each counter's select and start. */
+void expected_counts_begin(struct expected_counts *e, const struct counting *c, u64 counters);
+
+/* Holds a value against what the counter should have now. The first mismatch is kept. */
+bool expected_counts_check(struct expected_counts *e, unsigned counter, u64 value,
+			   const char *when);
+
+#endif

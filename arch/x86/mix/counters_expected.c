@@ -1,0 +1,166 @@
+#include "arch/x86/mix/counters.h"
+
+/* By how much one far transfer or event may be miscounted: errata SRF7, BDM120 and SKL117. */
+#define LEAP_SHORT 4
+#define LEAP_OVER 32
+#define MISCOUNTED_LEAPS 2 /* what a workload with strings, locks or exits is taken for */
+
+enum {
+	INSTRUCTIONS,
+	BRANCHES,
+};
+
+static enum pmu_event_id event_of(const struct expected_counts *e, unsigned n)
+{
+	u64 branches = e->counting->events[PMU_BRANCHES].select;
+
+	return !counter_is_fixed(n) && (e->counter[n].select & SELECT_CODE) == branches
+		       ? PMU_BRANCHES
+		       : PMU_INSTRUCTIONS;
+}
+
+static bool is_running(const struct expected_counts *e, unsigned n)
+{
+	return e->global & BIT(n) && e->counter[n].select & SELECT_ENABLE;
+}
+
+/* The events that a healthy counter may have counted since its start. */
+static struct range allowed(const struct expected_counts *e, unsigned n)
+{
+	const struct expected_counter *c = &e->counter[n];
+	enum pmu_event_id id = event_of(e, n);
+	u64 edges = c->edges * count_allowed(e->counting, id, 0).last;
+	u64 least = count_allowed(e->counting, id, c->least).first;
+
+	if (!c->edges)
+		return (struct range){ 0, 0 };
+	return (struct range){ least - MIN(least, edges + c->leaps * LEAP_SHORT),
+			       count_allowed(e->counting, id, c->most).last + edges +
+				       c->leaps * LEAP_OVER };
+}
+
+/* Gives what has retired to the counters that ran meanwhile. */
+static void settle(struct expected_counts *e)
+{
+	static const u64 ring_bits[] = { SELECT_OS, SELECT_USER };
+	const struct pmu_caps *caps = &e->counting->pmu->caps;
+
+	FOR_EACH_PMC(n, e->counters) {
+		struct expected_counter *c = &e->counter[n];
+		unsigned event = event_of(e, n) == PMU_BRANCHES;
+		u64 room = pmu_value_mask(caps, n) - c->start;
+
+		if (!is_running(e, n))
+			continue;
+		for (unsigned ring = 0; ring < 2; ring++) {
+			c->leaps += e->unsettled[ring].transfers;
+			if (c->select & ring_bits[ring]) {
+				c->least += e->unsettled[ring].least[event];
+				c->most += e->unsettled[ring].most[event];
+			}
+		}
+		/* Each access to an MSR may leave a guest, and AMD does not count one exactly. */
+		c->edges += e->counting->guest || !has(e->counting->check, CAP_INTEL);
+		if (room < BIT(30)) {
+			c->must_overflow |= allowed(e, n).first > room;
+			c->may_overflow |= allowed(e, n).last > room;
+		}
+	}
+	memset(e->unsettled, 0, sizeof(e->unsettled));
+}
+
+bool expected_counts_check(struct expected_counts *e, unsigned n, u64 value, const char *when)
+{
+	const struct expected_counter *c = &e->counter[n];
+	const u64 mask = pmu_value_mask(&e->counting->pmu->caps, n),
+		  counted = (value - c->start) & mask;
+	const struct range range = allowed(e, n);
+
+	if (range_has(range, counted) || e->mismatch.what[0])
+		return !e->mismatch.what[0];
+	e->too_high = counted > range.last && counted < mask / 2;
+	mismatch_say(&e->mismatch, 0,
+		     COUNTER_NAME "'s count of %s %s, starting from 0x%llx (select 0x%llx)",
+		     COUNTER_ARGS(n), e->counting->events[event_of(e, n)].name, when, c->start,
+		     c->select);
+	return mismatch_values(&e->mismatch, counted, range.first, range.last, false);
+}
+
+/* Only fixed counter 0 is used, so its field is the lowest. */
+static u64 select_of_fixed(u64 control)
+{
+	return (control & FIXED_CTRL_OS ? SELECT_OS | SELECT_ENABLE : 0) |
+	       (control & FIXED_CTRL_USER ? SELECT_USER | SELECT_ENABLE : 0) |
+	       (control & FIXED_CTRL_PMI ? SELECT_INT : 0);
+}
+
+static void restart(struct expected_counts *e, unsigned n, u64 value)
+{
+	struct expected_counter *c = &e->counter[n];
+
+	c->start = value & pmu_value_mask(&e->counting->pmu->caps, n);
+	c->least = c->most = c->leaps = 0;
+	c->edges = is_running(e, n);
+}
+
+static void take_msr(struct expected_counts *e, const struct op *op)
+{
+	const struct pmu_caps *caps = &e->counting->pmu->caps;
+	bool writes = op->kind == OP_WRMSR;
+	u64 running = 0;
+
+	settle(e);
+	FOR_EACH_PMC(n, e->counters)
+		running |= is_running(e, n) ? BIT(n) : 0;
+	if (writes && op->detail == caps->control_msr)
+		e->global = op->value;
+	FOR_EACH_PMC(n, e->counters) {
+		struct expected_counter *c = &e->counter[n];
+		bool fixed = counter_is_fixed(n);
+
+		if (op->detail == pmu_counter_msr(caps, n) && !writes) {
+			c->edges += is_running(e, n);
+			expected_counts_check(e, n, op->value, "in mid-run");
+			restart(e, n, op->value);
+		} else if (op->detail == pmu_counter_msr(caps, n)) {
+			bool extends = caps->short_writes && !fixed;
+
+			restart(e, n, extends ? (u64)(s32)op->value : op->value);
+		} else if (writes &&
+			   op->detail == (fixed ? MSR_FIXED_CTR_CTRL : pmu_select_msr(caps, n))) {
+			c->select = fixed ? select_of_fixed(op->value) : op->value;
+		}
+		c->edges += is_running(e, n) != !!(running & BIT(n));
+	}
+}
+
+static void take(struct history *h, const struct op *op)
+{
+	struct expected_counts *e = (struct expected_counts *)h;
+	struct retired *r = &e->unsettled[h->before.ring != 0];
+	u64 instructions = h->instructions - e->instructions;
+
+	if (op->kind >= OP_LOAD)
+		return;
+	e->instructions = h->instructions;
+	r->least[INSTRUCTIONS] += instructions;
+	/* Where they are not counted, each byte of straight code may be an instruction. */
+	r->most[INSTRUCTIONS] += instructions + (h->uncounted ? op->at - e->ip : 0);
+	e->ip = op->to;
+	for (size_t i = 0; op->kind == OP_INDIRECT_CALL && i < MIX_MISCOUNTED; i++)
+		r->transfers += op->to == (u64)e->miscounted[i] ? MISCOUNTED_LEAPS : 0;
+	if (op->kind < OP_FAR) {
+		r->least[BRANCHES]++;
+		r->most[BRANCHES]++;
+	} else if (op->kind == OP_WRMSR || op->kind == OP_RDMSR) {
+		take_msr(e, op);
+	} else if (op->kind != OP_PTWRITE && op->kind != OP_SET_IF) {
+		r->transfers++;
+	}
+}
+
+void expected_counts_begin(struct expected_counts *e, const struct counting *c, u64 counters)
+{
+	*e = (struct expected_counts){ .history.take = take, .counting = c, .counters = counters };
+	e->global = c->pmu->caps.control_msr ? 0 : ~0ULL;
+}

@@ -1,0 +1,178 @@
+/* Intel PT in a scenario: any legal configuration, paused or saved in mid-run. */
+#include "arch/x86/insn.h"
+#include "arch/x86/mix/mix.h"
+#include "arch/x86/pt/match_input.h"
+#include "arch/x86/pt/trace.h"
+#include "arch/x86/workloads/branches.h"
+#include "arch/x86/workloads/maze.h"
+
+#define BUFFER_SIZE KIB(128)
+#define NEAR_EDGE 2048 /* bytes */
+
+struct mixed_pt {
+	struct trace *trace;
+	u64 ctl;
+	void *xsave_area;
+};
+
+/* Adds the bits if the CPU has them and the option is drawn. */
+static void choose(struct mix *m, u64 *ctl, enum mix_option option, u64 bits)
+{
+	if (!rtit_refusal(caps_of(m->check), *ctl | bits | RTIT_CTL_TRACE_EN | RTIT_CTL_TOPA) &&
+	    mix_has(m, option))
+		*ctl |= bits;
+}
+
+/* `enable` with one of the values that CPUID lists for the field, or nothing. */
+static u64 choose_field(struct mix *m, enum mix_option option, u64 enable, u64 field)
+{
+	u32 listed = rtit_values(caps_of(m->check), field);
+	u64 choice = mix_option(m, option, count_ones(listed) + 1U);
+
+	if (!choice)
+		return 0;
+	while (--choice)
+		listed &= listed - 1;
+	return enable | FIELD_PUT(field, __builtin_ctz(listed));
+}
+
+u64 mix_pt_ctl(struct mix *m)
+{
+	static const u64 rings[] = { TRACE_ALL_RINGS, RTIT_CTL_OS, RTIT_CTL_USER };
+	static const u64 ptw[] = { 0, RTIT_CTL_PTW_EN, RTIT_CTL_PTW_EN | RTIT_CTL_FUP_ON_PTW };
+	struct check *t = m->check;
+	u64 ctl = RTIT_CTL_BRANCH_EN | rings[mix_option(m, MIX_PT_RINGS, COUNT(rings))];
+
+	ctl |= ptw[has(t, CAP_PTWRITE) ? mix_option(m, MIX_PT_PTW, COUNT(ptw)) : 0];
+	ctl |= choose_field(m, MIX_PT_MTC, RTIT_CTL_MTC_EN, RTIT_CTL_MTC_FREQ);
+	ctl |= choose_field(m, MIX_PT_CYC, RTIT_CTL_CYC_EN, RTIT_CTL_CYC_THRESH);
+	ctl |= choose_field(m, MIX_PT_PSB, 0, RTIT_CTL_PSB_FREQ);
+	choose(m, &ctl, MIX_PT_DIS_RETC, RTIT_CTL_DIS_RETC);
+	choose(m, &ctl, MIX_PT_TSC, RTIT_CTL_TSC_EN);
+	choose(m, &ctl, MIX_PT_POWER, RTIT_CTL_PWR_EVT_EN);
+	choose(m, &ctl, MIX_PT_EVENT, RTIT_CTL_EVENT_EN);
+	choose(m, &ctl, MIX_PT_INJECT, RTIT_CTL_INJECT);
+	/* These two leave less to see, so they are rarer. */
+	if (has(t, CAP_PT_DIS_TNT) && mix_option(m, MIX_PT_DIS_TNT, 4) == 1)
+		ctl |= RTIT_CTL_DIS_TNT;
+	if (has(t, CAP_PT_MTC) && mix_option(m, MIX_PT_NO_BRANCH, 4) == 1)
+		ctl &= ~RTIT_CTL_BRANCH_EN;
+	return ctl;
+}
+
+/* No range has an edge that code falls through, since the manual lets a part miss that. */
+static u64 choose_filters(struct mix *m, struct match_config *config)
+{
+	const u64 middle = maze_address(maze_doors[MAZE_CORRIDORS / 2 * MAZE_DOORS]);
+	const struct range choices[][2] = {
+		{ { 0, middle - 1 }, { (u64)maze_end, BITS(46, 0) } },
+		{ { middle, (u64)maze_end - 1 }, { (u64)crossings_first, (u64)crossings_last } },
+		{ { 0, (u64)crossings_middle - 1 }, { (u64)crossings_last + 1, BITS(46, 0) } },
+	};
+	struct check *t = m->check;
+	u64 cr3 = has(t, CAP_PT_CR3) ? mix_option(m, MIX_PT_CR3, 5) : 0, ranges = 0;
+
+	/* Direct branches leave the last choice, which would only show a known erratum again. */
+	if (rtit_ranges(caps_of(t)) >= 2)
+		ranges = mix_option(m, MIX_PT_RANGES, COUNT(choices) + !config->errata.pgd_no_ip);
+	if (ranges)
+		memcpy(config->range, choices[ranges - 1], sizeof(choices[0]));
+	if (cr3)
+		config->cr3_match = usermode_open(t)->cr3[cr3 == 1];
+	return (cr3 ? RTIT_CTL_CR3_FILTER : 0) |
+	       (ranges ? RTIT_CTL_ADDR_FILTER(0) | RTIT_CTL_ADDR_FILTER(1) : 0);
+}
+
+static struct trace *choose_output(struct mix *m)
+{
+	const u64 small = TOPA_BYTES(PAGE_SIZE), large = TOPA_BYTES(BUFFER_SIZE / 2);
+	const u64 layouts[][6] = {
+		{ small, small, TOPA_END, large, large, small },
+		{ small | TOPA_HIGH, small, TOPA_END, large | TOPA_HIGH, large, small },
+		{ small, small | TOPA_HIGH, TOPA_END | TOPA_HIGH, large, large | TOPA_HIGH, small },
+	};
+	struct check *t = m->check;
+	u64 layout =
+		has(t, CAP_PT_TOPA_MULTI) ? mix_option(m, MIX_PT_OUTPUT, COUNT(layouts) + 1) : 0;
+	struct trace *tr = layout ? trace_open_topa(t, layouts[layout - 1], COUNT(layouts[0]))
+				  : trace_open(t, BUFFER_SIZE);
+
+	tr->start = tr->buffer.size - 16 * mix_option(m, MIX_PT_START, NEAR_EDGE / 16);
+	return tr;
+}
+
+/* A halt that an interrupt ends at once may give any of them. pt.power judges real sleeps. */
+static void pass_power_packets(struct matcher *m, const struct op *op, void *arg)
+{
+	(void)arg;
+	m->ip = op->at;
+	for (match_pass_psbs(m, op->to); match_peek(m, PKTS_POWER); match_pass_psbs(m, op->to)) {
+		/* With no flow packet between, these may be of a later halt. */
+		if (m->next.fup.size &&
+		    !range_has((struct range){ op->at, op->to }, m->next.fup.value))
+			break;
+		match_pass(m);
+	}
+}
+
+static void *open_pt(struct mix *m)
+{
+	struct check *t = m->check;
+	struct mixed_pt *pt;
+
+	if (!has(t, CAP_PT | CAP_PT_TOPA) || !mix_has(m, MIX_PT))
+		return NULL;
+	pt = check_alloc(t, sizeof(*pt), 1);
+	m->trace = pt->trace = choose_output(m);
+	pt->ctl = mix_pt_ctl(m) | choose_filters(m, &pt->trace->config);
+	pt->trace->config.take_sleep = pass_power_packets;
+	if (has(t, CAP_PT_CYC))
+		pt->trace->config.status =
+			FIELD_PUT(RTIT_STATUS_BYTE_COUNT,
+				  scenario_number(m->scenario, MIX_PT_RESUMED, 0, 1, 2047));
+	m->no_recursion = (pt->ctl & (RTIT_CTL_DIS_TNT | RTIT_CTL_DIS_RETC)) == RTIT_CTL_DIS_TNT;
+	if (has(t, CAP_XSAVES) && caps_of(t)->xsave1.ecx & XSTATE_PT && mix_has(m, MIX_PT_SAVED)) {
+		pt->xsave_area = check_alloc(t, PAGE_SIZE, 64);
+		write_cr4(read_cr4() | CR4_OSXSAVE);
+		msr_write(t, MSR_XSS, XSTATE_PT);
+	}
+	return pt;
+}
+
+static void prepare(struct mix *m, void *unit)
+{
+	struct mixed_pt *pt = unit;
+
+	trace_arm(pt->trace, pt->ctl);
+	mix_add_switch(m, pt->trace->rtit_ctl);
+}
+
+/* The step's work goes untraced, as that of another task would. */
+static void change(struct mix *m, void *unit, u64 *rng)
+{
+	const struct mixed_pt *pt = unit;
+	const u64 ctl = pt->trace->ctl, area = (u64)pt->xsave_area, choice = random_below(rng, 4);
+
+	if (choice == 0 && mix_has(m, MIX_PT_PAUSES)) {
+		mix_add(m, workload_wrmsr(MSR_RTIT_CTL, ctl & ~RTIT_CTL_TRACE_EN));
+		mix_add_later(m, workload_wrmsr(MSR_RTIT_CTL, ctl));
+	} else if (choice == 1 && area) {
+		mix_add(m, TABLE_WORKLOAD(state_save, .arg = { area, XSTATE_PT }));
+		mix_add(m, workload_wrmsr(MSR_RTIT_CTL, 0));
+		mix_add(m, workload_wrmsr(MSR_RTIT_OUTPUT_MASK_PTRS, 0));
+		mix_add_later(m, TABLE_WORKLOAD(state_restore, .arg = { area, XSTATE_PT }));
+	}
+}
+
+static const char *judge(struct mix *m, void *unit)
+{
+	struct trace *tr = ((struct mixed_pt *)unit)->trace;
+	const char *evidence = trace_verify(tr);
+
+	(void)m;
+	if (!evidence)
+		trace_count_verified(tr);
+	return evidence;
+}
+
+const struct mix_unit mix_pt = { open_pt, prepare, change, .judge = judge };
