@@ -136,10 +136,9 @@ void msr_leave(struct check *t)
 
 	for (u32 i = s->controls.count; i--;) {
 		const struct msr_control *control = &s->controls.list[i];
-		u64 now = 0;
+		u64 now;
 
-		if (control->enables)
-			rdmsr_guarded(control->msr, &now);
+		rdmsr_guarded(control->msr, &now); /* an alias that was put back may have changed it */
 		if (now != s->control_values[i])
 			put_back(t, control->msr, s->control_values[i] | control->ones);
 	}
