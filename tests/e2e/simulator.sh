@@ -60,9 +60,9 @@ odd "empty PT bitmaps" 0 's/0x02490002 ebx=0x003f3fff/0x00000002 ebx=0x00000000/
 odd "PT without its leaf" 0 '/0x00000014/d'
 odd "no clock leaves" 0 '/^ *0x0000001[56]/d'
 odd "no extended leaves" 0 '/^ *0x8000000/d'
-odd "no counters" 0 '/0x0000000a/d'
-odd "no PEBS capabilities" 0 's/33c5/0000/'
-odd "CPUID cut at leaf 2" 77 's/eax=0x00000016 ebx=0x756/eax=0x00000002 ebx=0x756/'
+odd "no counters on a model that has them" 1 '/0x0000000a/d'
+odd "a PEBS format that is not the model's" 1 's/33c5/0000/'
+odd "CPUID cut at leaf 2, which hides every unit" 1 's/eax=0x00000016 ebx=0x756/eax=0x00000002 ebx=0x756/'
 
 # powernv CHIP ARGUMENTS: bare metal, where the payload runs in hypervisor state and has no VPA.
 powernv() {
