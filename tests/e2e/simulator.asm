@@ -150,7 +150,7 @@ main:	mov ax, 16
 	; Time does not step back after faults in a trace, when the emulator's clock is next read.
 	set_msr 0x570, 1 << 13 | 1 << 2 | 1
 	wrmsr
-	mov ebx, 100
+	mov ebx, 5000
 .fault:	xor ecx, ecx
 	faults 0, div ecx
 	dec ebx
