@@ -37,6 +37,21 @@ struct x86_cpuid x86_defect_in_leaf_23(const struct x86_thread *t, uint32_t subl
 	return leaf;
 }
 
+static bool is_chosen(enum defect defect)
+{
+	return sim_options.defect.named && sim_options.defect.named->id == defect;
+}
+
+bool x86_defect_needs_sibling(void)
+{
+	return is_chosen(DEFECT_COUNT_ANYTHREAD_IGNORED);
+}
+
+bool x86_defect_needs_turbo(void)
+{
+	return is_chosen(DEFECT_COUNT_FIXED_SWAPPED);
+}
+
 uint64_t x86_defect_smi_period(const struct x86_thread *t)
 {
 	return t->cpu.core.defect == DEFECT_COUNT_SMM_FREEZE_IGNORED ? STEPS_BETWEEN_SMIS : 0;

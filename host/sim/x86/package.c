@@ -53,6 +53,8 @@ static unsigned int choose_threads(unsigned int count)
 		return sim_options.threads;
 	if (count % 2 || count / 2 < types->len || x86_is_atom(types->pdata[0]))
 		return 1;
+	if (x86_defect_needs_sibling())
+		return 2;
 	return 1 + (unsigned int)vary_habit(&core, "threads", 2);
 }
 
@@ -106,6 +108,8 @@ static unsigned int choose_core_ratio(const struct x86_cpu *cpu)
 
 	if (sim_options.core_mhz)
 		return sim_options.core_mhz / 100;
+	if (x86_defect_needs_turbo())
+		return MIN(3 * base / 2, UINT8_MAX);
 	switch (vary_habit(&cpu->core, "core speed", 4)) {
 	case 1:
 		return SLOWEST_RATIO + (unsigned int)vary_habit(&cpu->core, "slow ratio", 5);

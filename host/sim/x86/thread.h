@@ -177,7 +177,9 @@ void x86_audit_finish(struct x86_thread *t);
 
 /* defects.c: the guest has turned tracing or counting on. */
 void x86_defect_at_span(struct x86_thread *t);
-/* Steps between the SMIs that a defect needs in order to show; 0 if it needs none. */
+/* What the chosen defect needs in order to show. The period is in steps; 0 for no SMIs. */
+bool x86_defect_needs_sibling(void);
+bool x86_defect_needs_turbo(void);
 uint64_t x86_defect_smi_period(const struct x86_thread *t);
 bool x86_defect_allows_rdpmc(const struct x86_thread *t, bool allowed);
 struct x86_cpuid x86_defect_in_leaf_23(const struct x86_thread *t, uint32_t subleaf,
