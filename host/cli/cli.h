@@ -27,6 +27,7 @@ int watch_main(int argc, char **argv);
 int image_main(int argc, char **argv);
 int decode_pt_main(int argc, char **argv);
 int decode_pebs_main(int argc, char **argv);
+int decode_ibs_main(int argc, char **argv);
 
 /* Prints "pmucheck: " and one line on standard error, with control characters made harmless. */
 void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -24,6 +24,7 @@ static const struct command {
 	{ "decode", "pt", decode_pt_main, "[--stats] FILE", "List and check an Intel PT buffer" },
 	{ "decode", "pebs", decode_pebs_main, "--format N FILE",
 	  "List the records of a PEBS buffer" },
+	{ "decode", "ibs", decode_ibs_main, "FILE", "List kept IBS samples" },
 };
 
 static char *command_name(const struct command *c)
