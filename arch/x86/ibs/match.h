@@ -1,0 +1,40 @@
+/* Judges an IBS sample against what ran. It touches no hardware. */
+#ifndef ARCH_X86_IBS_MATCH_H
+#define ARCH_X86_IBS_MATCH_H
+
+#include "arch/x86/workloads/workload.h"
+#include "lib/decode/ibs.h"
+#include "lib/mismatch.h"
+
+struct translation {
+	u64 physical;
+	u64 page_size; /* 0 if the address is not mapped */
+};
+
+struct ibs_rules {
+	struct translation (*translate)(u64 linear);
+
+	/* The code that calls the workload. A sample may fall there, and is then not judged. */
+	struct range caller;
+
+	/* The symptoms of errata. */
+	bool any_target, any_fetch_address;
+};
+
+/* Where a right sample fell. */
+struct ibs_place {
+	/* An op is in the workload; a fetch is in a cache line that the workload ran. */
+	bool in_workload;
+
+	/* What an op's instruction did; OP_KINDS if it is no operation of the history. */
+	enum op_kind kind;
+};
+
+/*
+ * A workload that lists its accesses must also be made as those of single_ops.h are: its samples
+ * must then have every flag that applies. In any other, only the branch flags that are set count.
+ */
+bool ibs_match(const struct ibs_rules *rules, const struct workload *w, const struct ibs_sample *s,
+	       struct ibs_place *place, struct mismatch *m);
+
+#endif

@@ -1,0 +1,87 @@
+/*
+ * Instruction-based sampling. It has no buffer, so a run gives at most one sample, which is polled
+ * with the interrupt masked.
+ *
+ *	struct ibs *ibs = ibs_open(t);
+ *
+ *	if (ibs_take(ibs, IBS_OP, ibs_op_control(100, IBS_OP_BY_OPS), &workload))
+ *		... ibs->sample is right, and fell at ibs->place ...
+ */
+#ifndef ARCH_X86_IBS_UNIT_H
+#define ARCH_X86_IBS_UNIT_H
+
+#include "arch/x86/errata.h"
+#include "arch/x86/ibs/match.h"
+#include "arch/x86/pmu/registers.h"
+
+#define MSR_IBS_CONTROL 0xc001103a
+#define IBS_CONTROL_LVT BITS(3, 0)
+#define IBS_CONTROL_LVT_VALID BIT(8)
+#define LVT_MASKED BIT(16)
+
+/* What the checks of an op's content need, so that they can tag any op of a short run. */
+#define CAP_IBS_ANY_OP (CAP_IBS_OP_COUNT | CAP_IBS_BY_OPS)
+
+#define IBS_KEPT 64
+
+struct ibs {
+	struct check *check;
+	u64 random;
+	u64 header; /* of a sample, but for its kind */
+	u32 lvt;    /* the APIC offset of its LVT entry; 0 if there is none */
+	u32 platform_lvt;
+
+	/* Optional: called before each try of ibs_take. */
+	void (*prepare)(void *arg);
+	void *arg;
+
+	struct ibs_sample sample; /* the last */
+	struct ibs_place place;
+	u64 verified, excused; /* samples */
+
+	u64 last_ticks;
+	struct ibs_sample kept[IBS_KEPT];
+};
+
+struct ibs *ibs_open(struct check *t);
+
+/* Enabled, to tag the op or cycle of that number. `flags` are more bits of IbsOpCtl. */
+u64 ibs_op_control(u64 position, u64 flags);
+
+/* Enabled, to tag one of the 16 fetches up to that number, which is a multiple of 16. */
+u64 ibs_fetch_control(u64 position, u64 flags);
+
+/* Samples a run, and says whether that gave a sample. A wrong one fails and ends the check. */
+bool ibs_take(struct ibs *ibs, enum ibs_kind kind, u64 control, const struct workload *w);
+
+/* The parts of that. ibs_run returns the control register after the run, and does not stop IBS. */
+u64 ibs_run(struct ibs *ibs, enum ibs_kind kind, u64 control, const struct workload *w);
+struct ibs_sample ibs_read_registers(struct ibs *ibs, enum ibs_kind kind, u64 control);
+void ibs_stop(struct ibs *ibs, enum ibs_kind kind);
+
+static inline u32 ibs_control_msr(enum ibs_kind kind)
+{
+	return kind == IBS_FETCH ? MSR_IBS_FETCH_CTL : MSR_IBS_OP_CTL;
+}
+
+static inline bool ibs_is_valid(enum ibs_kind kind, u64 control)
+{
+	return control & (kind == IBS_FETCH ? IBS_FETCH_VALID : IBS_OP_VALID);
+}
+
+static inline const char *ibs_kind_name(enum ibs_kind kind)
+{
+	return kind == IBS_FETCH ? "fetch" : "op";
+}
+
+static inline bool ibs_offers(const struct check *t, enum ibs_kind kind)
+{
+	return has(t, kind == IBS_FETCH ? CAP_IBS_FETCH : CAP_IBS_OP);
+}
+
+static inline u64 ibs_random(struct ibs *ibs, u64 low, u64 high)
+{
+	return low + random_next(&ibs->random) % (high - low + 1);
+}
+
+#endif
