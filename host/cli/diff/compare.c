@@ -29,14 +29,16 @@ static const char *present_id(const struct point *point)
 /* Of points with one id, as a repeated `require` gives, the worst counts. */
 static void add_points(GArray *checks, GHashTable *places, const struct log *log, bool after)
 {
-	for (const struct point *point = log->points; point < log->points + log->point_count; point++) {
+	for (const struct point *point = log->points; point < log->points + log->point_count;
+	     point++) {
 		const char *id = present_id(point);
 		guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, id));
 		struct check_pair *check;
 		const struct point **side;
 
 		if (!place) {
-			struct check_pair added = { id, NULL, NULL, check_family(id), check_exercises(id) };
+			struct check_pair added = { id, NULL, NULL, check_family(id),
+						    check_exercises(id) };
 
 			place = g_array_append_val(checks, added)->len;
 			g_hash_table_insert(places, (void *)id, GUINT_TO_POINTER(place));
@@ -50,7 +52,8 @@ static void add_points(GArray *checks, GHashTable *places, const struct log *log
 
 static GArray *line_up(const struct log *before, const struct log *after)
 {
-	GArray *checks = g_array_sized_new(FALSE, FALSE, sizeof(struct check_pair), (guint)after->point_count);
+	GArray *checks = g_array_sized_new(FALSE, FALSE, sizeof(struct check_pair),
+					   (guint)after->point_count);
 	g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal); /* from 1 */
 
 	add_points(checks, places, after, true);
@@ -83,7 +86,8 @@ static void compare_failures(struct pair *pair, const struct check_pair *check, 
 		if (failed)
 			pair_add(pair, FINDING_STILL_FAILING, check->id, "fails as before");
 		else if (check->before || pair->before->intact)
-			add_failure(pair, check->after, check->before ? "now fails" : "fails, and was not run before");
+			add_failure(pair, check->after,
+				    check->before ? "now fails" : "fails, and was not run before");
 	} else if (HAS(s.after, POINT_KNOWN)) {
 		if (failed)
 			pair_add(pair, FINDING_CHANGE, check->id, "its failure is now known: %s",

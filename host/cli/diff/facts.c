@@ -174,9 +174,7 @@ void diff_find_unreached(struct diff *diff)
 	for (guint i = 0; i < diff->pairs->len; i++) {
 		const struct pair *pair = diff->pairs->pdata[i];
 
-		for (int part = 0;
-		     part < PARTS && is_comparable(pair);
-		     part++) {
+		for (int part = 0; part < PARTS && is_comparable(pair); part++) {
 			g_autofree char *before = version_of(pair->before, part),
 					*after = version_of(pair->after, part);
 

@@ -48,7 +48,7 @@ static enum mark mark_of(const struct point *point)
 		[POINT_FAIL] = MARK_FAIL,
 	};
 
-	if (point->verdict == POINT_PASS && g_str_has_suffix(point->id, ".absent"))
+	if (point->verdict == POINT_PASS && check_shows_absence(point->id))
 		return MARK_SKIP;
 	return point->partial && point->verdict == POINT_PASS ? MARK_PARTIAL
 							      : by_verdict[point->verdict];

@@ -36,10 +36,15 @@ const char *check_family_name(unsigned int family)
 	return families[family].name;
 }
 
+bool check_shows_absence(const char *id)
+{
+	return g_str_has_suffix(id, ".absent") || !strcmp(id, "count.cpuid");
+}
+
 bool check_exercises(const char *id)
 {
 	return strcmp(check_family_name(check_family(id)), "Machine") != 0 &&
-	       !g_str_has_suffix(id, ".absent");
+	       !check_shows_absence(id);
 }
 
 static bool has_member(const struct cpu_group *group, guint64 cpu)

@@ -44,6 +44,9 @@ char *machine_kind(const struct log *log);
 unsigned int check_family(const char *id);
 const char *check_family_name(unsigned int family);
 
+/* Whether it passes also where its unit is absent. */
+bool check_shows_absence(const char *id);
+
 /* Whether a pass shows hardware at work, and not its absence or a property of the run. */
 bool check_exercises(const char *id);
 
