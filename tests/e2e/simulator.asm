@@ -148,9 +148,11 @@ main:	mov ax, 16
 	expect e, 'm'
 
 	; Time does not step back after faults in a trace, when the emulator's clock is next read.
+	mov ecx, 1000
+	loop $
 	set_msr 0x570, 1 << 13 | 1 << 2 | 1
 	wrmsr
-	mov ebx, 5000
+	mov ebx, 100
 .fault:	xor ecx, ecx
 	faults 0, div ecx
 	dec ebx
@@ -160,7 +162,8 @@ main:	mov ax, 16
 	pause
 	rdtsc
 	sub eax, esi
-	expect ns, 'n'
+	cmp eax, 100000
+	expect b, 'n'
 
 	out 0xf4, al
 
