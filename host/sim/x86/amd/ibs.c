@@ -37,6 +37,8 @@ enum x86_msr_result ibs_msr(struct amd *a, struct msr_access *m)
 
 	if (n >= IBS_REGISTERS)
 		return X86_MSR_NOT_MINE;
+	if (!a->ibs.has && !m->write && (m->value = amd_faulty(a, SITE_IBS_HIDDEN, 0)))
+		return X86_MSR_OK;
 	if (!a->ibs.has || (needs[n] & ~a->ibs.has))
 		return X86_MSR_FAULT;
 	if (n == IBS_FETCH_CTL)

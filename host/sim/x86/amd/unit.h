@@ -197,6 +197,7 @@ enum amd_site {
 	SITE_FETCH_CTL,
 	SITE_FETCH_CTL_WRITTEN,
 	SITE_FETCH_PERIOD,
+	SITE_IBS_HIDDEN,     /* what a register reads without IBS; 0 is #GP */
 	SITE_IBS_INTERRUPTS, /* whether a sample does */
 	SITE_IBS_ENTRY,	     /* the extended LVT entry */
 	SITE_IBS_PMI_FLAGS,
