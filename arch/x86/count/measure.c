@@ -3,7 +3,6 @@
 /* What starting and stopping may add to a count, or take from it. */
 #define WINDOW_INTEL 8
 #define WINDOW_OTHER 32	      /* AMD promises no edge, and nor does a hypervisor */
-#define WINDOW_EACH_SWITCH 96 /* more, for each other counter that starts by a write of its own */
 
 #define DRIFT_EVENTS 32 /* HSD143's bound */
 #define DRIFT_ONE_IN 1000
@@ -253,8 +252,8 @@ struct range count_allowed(const struct counting *c, enum pmu_event_id id, u64 t
 	allowed.last += window;
 	if (c->guest) /* on AMD and on E-cores, each VM entry counts */
 		allowed.last += truth / SURPLUS_ONE_IN;
-	if (!c->pmu->caps.control_msr && c->planned)
-		allowed.last += (u64)WINDOW_EACH_SWITCH * (counters_in_set(c->planned) - 1);
+	if (!c->pmu->caps.control_msr && counters_in_set(c->started) > 1)
+		allowed.last += COUNT_STARTED_APART;
 	return allowed;
 }
 

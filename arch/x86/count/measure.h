@@ -20,6 +20,7 @@
 #include "arch/x86/workloads/count_loops.h"
 
 #define COUNT_ROUNDS 2048ULL
+#define COUNT_STARTED_APART 2048 /* our own events between counters that no one write starts */
 #define SELECT_COUNTING (SELECT_RINGS | SELECT_ENABLE)
 
 struct counting {

@@ -8,7 +8,6 @@
 #define ROUNDS 1024ULL
 #define MULTIPLICATIONS (ROUNDS * CHAIN_MULTIPLICATIONS)
 #define CMASK(n) FIELD_PUT(SELECT_CMASK, n)
-#define EDGE_EVENTS 512 /* what the counters' starting apart may add */
 
 static u64 general_counters(struct counting *c, unsigned least)
 {
@@ -41,7 +40,7 @@ static void count_thresholds(struct counting *c, unsigned n)
 
 	u64 most = count_allowed(c, PMU_INSTRUCTIONS, count_truth(c, PMU_INSTRUCTIONS)).last;
 
-	EXPECT_ABOUT(c, c->counts[two], ROUNDS / 2, c->counts[one] + EDGE_EVENTS,
+	EXPECT_ABOUT(c, c->counts[two], ROUNDS / 2, c->counts[one] + COUNT_STARTED_APART,
 		     COUNTER_NAME "'s count of cycles in which two or more NOPs retired (CMASK 2)",
 		     COUNTER_ARGS(two));
 	EXPECT_ABOUT(c, c->counts[one] + c->counts[two], 0, most,
@@ -75,7 +74,7 @@ static void count_inverted(struct counting *c, unsigned n)
 	count_only(c, clock, PMU_CYCLES);
 	count_run_loop(c, LOOP_CHAIN, ROUNDS);
 
-	u64 cycles = c->counts[clock], slack = cycles / 8 + EDGE_EVENTS;
+	u64 cycles = c->counts[clock], slack = cycles / 8 + COUNT_STARTED_APART;
 
 	count_forget(c);
 

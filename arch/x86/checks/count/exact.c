@@ -89,15 +89,23 @@ static void count_together(struct counting *c, enum count_loop loop, unsigned *s
 	count_forget(c);
 	FOR_EACH_PMC(n, count_usual_counters(c))
 		count_add(c, n, event_in_company(c, n));
+	count_run_loop(c, loop, SHORT_ROUNDS);
+
+	const u64 short_truths[] = { count_truth(c, PMU_INSTRUCTIONS), count_truth(c, PMU_BRANCHES) };
+	u64 short_counts[COUNTERS_MAX];
+
+	memcpy(short_counts, c->counts, sizeof(short_counts));
 	count_run_loop(c, loop, COUNT_ROUNDS);
 	*starved = NO_COUNTER;
 	FOR_EACH_PMC(n, c->planned) {
 		enum pmu_event_id id = event_in_company(c, n);
+		u64 truth = count_truth(c, id);
 
 		if (c->guest && !c->counts[n] && *starved == NO_COUNTER && c->planned != BIT(n))
 			*starved = n;
-		else if (loop == LOOP_RANDOM || count_truth(c, id))
-			EXPECT_EVENTS(c, n, id);
+		else if ((truth || loop == LOOP_RANDOM) && EXPECT_EVENTS(c, n, id) && truth)
+			expect_difference(c, n, id, c->counts[n] - short_counts[n],
+					  truth - short_truths[id == PMU_BRANCHES]);
 	}
 }
 
