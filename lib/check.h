@@ -155,27 +155,18 @@ static inline bool check_held(bool held)
 	return held;
 }
 
-/* Without a format, the expression itself is shown. */
-#define CHECK_WHAT(source, ...) CHECK_WHAT_##__VA_OPT__(GIVEN)(source, __VA_ARGS__)
-#define CHECK_WHAT_(source, ...) "%s", source
-#define CHECK_WHAT_GIVEN(source, ...) __VA_ARGS__
-
 #define FAIL(t, ...) check_fail(t, CHECK_HERE, __VA_ARGS__)
 #define FAIL_MISMATCH(t, mismatch) check_mismatch(t, CHECK_HERE, mismatch)
 #define EXPECT(t, condition, ...)                                                                  \
 	check_held(((t)->assertions++, (condition) || (FAIL(t, __VA_ARGS__), false)))
 #define EXPECT_EQ(t, observed, expected, ...)                                                      \
-	check_equal(t, CHECK_HERE, (u64)(observed), (u64)(expected), false,                        \
-		    CHECK_WHAT(#observed, __VA_ARGS__))
+	check_equal(t, CHECK_HERE, (u64)(observed), (u64)(expected), false, __VA_ARGS__)
 #define EXPECT_HEX(t, observed, expected, ...)                                                     \
-	check_equal(t, CHECK_HERE, (u64)(observed), (u64)(expected), true,                         \
-		    CHECK_WHAT(#observed, __VA_ARGS__))
+	check_equal(t, CHECK_HERE, (u64)(observed), (u64)(expected), true, __VA_ARGS__)
 #define EXPECT_RANGE(t, observed, low, high, ...)                                                  \
-	check_within(t, CHECK_HERE, (u64)(observed), (u64)(low), (u64)(high), false,               \
-		     CHECK_WHAT(#observed, __VA_ARGS__))
+	check_within(t, CHECK_HERE, (u64)(observed), (u64)(low), (u64)(high), false, __VA_ARGS__)
 #define EXPECT_HEX_RANGE(t, observed, low, high, ...)                                              \
-	check_within(t, CHECK_HERE, (u64)(observed), (u64)(low), (u64)(high), true,                \
-		     CHECK_WHAT(#observed, __VA_ARGS__))
+	check_within(t, CHECK_HERE, (u64)(observed), (u64)(low), (u64)(high), true, __VA_ARGS__)
 
 #define ABORT(t, ...) (FAIL(t, __VA_ARGS__), check_stop(t))
 #define REQUIRE_HELD(t, expectation) ((expectation) ? (void)0 : check_stop(t))
