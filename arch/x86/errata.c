@@ -2,8 +2,14 @@
 
 #define INTEL_PRE_RELEASE BIT(31) /* such a microcode revision is older than any other */
 
-#define ON(vendor_id, name, ...) { .id = vendor_id, .model = MODEL_##name, __VA_ARGS__ }
-#define ON_CORE(vendor_id, name, ...) { .id = vendor_id, .core = CORE_##name, __VA_ARGS__ }
+#define ON(vendor_id, name, ...)                                                                   \
+	{                                                                                          \
+		.id = vendor_id, .model = MODEL_##name, __VA_ARGS__                                \
+	}
+#define ON_CORE(vendor_id, name, ...)                                                              \
+	{                                                                                          \
+		.id = vendor_id, .core = CORE_##name, __VA_ARGS__                                  \
+	}
 
 /* Each list ends at a row with no id. */
 static const struct erratum *const table[ERRATUM_COUNT] = {

@@ -7,7 +7,10 @@
 #define MISC_NO_BTS BIT(11)
 #define PERFMON_COUNTERS BITS(15, 8)
 
-#define RANGE(first, last) { first, (last) + 1 }
+#define RANGE(first, last)                                                                         \
+	{                                                                                          \
+		first, (last) + 1                                                                  \
+	}
 #define ONE(number) RANGE(number, number)
 
 static const struct model_row {
@@ -122,7 +125,8 @@ static const char *hidden_bts(const struct x86_caps *caps)
 {
 	if (!(caps->basic.edx & BASIC_EDX_DS))
 		return "CPUID.01H:EDX[21] (DS) is 0";
-	return caps->misc_enable & MISC_NO_BTS ? "IA32_MISC_ENABLE[11] (BTS unavailable) is 1" : NULL;
+	return caps->misc_enable & MISC_NO_BTS ? "IA32_MISC_ENABLE[11] (BTS unavailable) is 1"
+					       : NULL;
 }
 
 const char *platform_unit_hidden(const struct cpu *cpu, enum unit unit)

@@ -62,7 +62,7 @@ passes "Haswell with Hyper-Threading" --cpu haswell --smp 2 --sim threads=2 run=
 has "its lost events are known" "$out" 'XFAIL .*erratum HSD29'
 
 pmu run --cpu alderlake-n --out "$tmp/all" run=pebs dump=all
-is "dump=all keeps no empty buffer" "$(find "$tmp/all" -name '*.pebs*' -empty | xargs)" ""
+is "dump=all keeps no empty buffer" "$(find "$tmp/all" -name '*.pebs*' -empty -printf '%f ')" ""
 pmu decode pebs "$tmp"/all/run*/pebs.regs.values-cpu0.pebs4
 ok "and keeps the measured run" test "$(grep -c ' record ' "$out")" -ge 12
 finish

@@ -6,6 +6,8 @@
 
 #include <cmocka.h>
 
+#include "arch/x86/pebs/verify_branches.h"
+#include "arch/x86/pmu/registers.h"
 #include "tests/support/pebs_native.h"
 
 #define ALL_GROUPS (PEBS_MEMORY | PEBS_REGS | PEBS_XMM | PEBS_LBR)
@@ -260,6 +262,45 @@ static void the_history_is_what_the_processor_ran(void **state)
 	native_free(n);
 }
 
+static bool branches_accepted(struct native *n)
+{
+	static struct branch_verifier v;
+	struct workload w = loop_workload(&n->job);
+
+	if (!branch_verifier_begin(&v, &n->expected, n->bytes, n->size, &mismatch))
+		return false;
+	HISTORY_ADD(&v.history, OP_WRMSR, 0, 0, .detail = MSR_PERF_GLOBAL_CTRL,
+		    .value = NATIVE_COUNTER);
+	w.replay(&w, &v.history);
+	return branch_verifier_end(&v, n->size, &mismatch);
+}
+
+static void branch_records_are_held_against_a_history(void **state)
+{
+	struct native *n = sample((struct native_plan){ .loop = &loop_near,
+							.format = 3,
+							.kind = LOOP_BRANCHES,
+							.period = 64,
+							.iterations = 60 });
+	struct counter_expected *c = n->expected.counters;
+	u8 *rip = n->bytes + 2 * n->record_size + 8;
+
+	(void)state;
+	c->first +=
+		2; /* the test's counter sees neither the branches to the loop nor those from it */
+	c->slack_below = 3;
+	assert_true(branches_accepted(n));
+	*rip ^= 1;
+	assert_false(branches_accepted(n));
+	*rip ^= 1;
+	n->size -= n->record_size;
+	assert_false(branches_accepted(n));
+	n->size = 0;
+	assert_false(branches_accepted(n));
+	assert_non_null(strstr(mismatch.what, "no records"));
+	native_free(n);
+}
+
 static void a_fault_like_claim_is_caught(void **state)
 {
 	struct native *n = sample_stores(0, 0, 0);
@@ -304,6 +345,7 @@ int main(void)
 		cmocka_unit_test(the_fast_path_gives_the_same_verdicts),
 		cmocka_unit_test(an_erratum_excuses_only_its_symptom),
 		cmocka_unit_test(the_history_is_what_the_processor_ran),
+		cmocka_unit_test(branch_records_are_held_against_a_history),
 		cmocka_unit_test(a_fault_like_claim_is_caught),
 		cmocka_unit_test(any_bytes_are_survived),
 	};

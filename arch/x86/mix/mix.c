@@ -2,8 +2,11 @@
 #include "arch/x86/mix/mix.h"
 #include "arch/x86/pt/trace.h"
 
-/* PT comes first: its trace shows disturbances that explain what the others find. */
-static const struct mix_unit *const kinds[] = { &mix_pt, &mix_counters };
+/*
+ * PT comes first: its trace shows disturbances that explain what the others find. PEBS comes last:
+ * once it has been judged, it runs a loop of its own.
+ */
+static const struct mix_unit *const kinds[] = { &mix_pt, &mix_counters, &mix_pebs };
 
 struct units {
 	size_t count;

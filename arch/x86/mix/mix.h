@@ -34,6 +34,7 @@ struct mix {
 
 	/* Units set these when they open. */
 	bool takes_pmis;     /* a PMI may become pending in the run */
+	bool uses_ds;	     /* IA32_DS_AREA is taken for the run */
 	bool no_recursion;   /* many RETs to one address could not be told apart */
 	struct trace *trace; /* if PT is among them */
 
@@ -69,7 +70,7 @@ struct mix_unit {
 	const char *(*judge)(struct mix *m, void *unit);
 };
 
-extern const struct mix_unit mix_pt, mix_counters;
+extern const struct mix_unit mix_pt, mix_counters, mix_pebs;
 extern const struct scenario_kind mix_kind;
 
 /* No two switches may have the same MSR. */

@@ -36,10 +36,11 @@ static void require_poison(struct sampler *s, const u8 *from, const u8 *to, cons
 {
 	for (; from < to; from += 8)
 		if (le64(from) != POISON_WORD)
-			REQUIRE_HEX(s->check, le64(from), POISON_WORD,
-				    "memory %s was written: offset %lld of a buffer of %zu bytes, "
-				    "with the index at %zu",
-				    where, (s64)(from - s->buffer), s->capacity, s->used);
+			REQUIRE_HEX(
+				s->check, le64(from), POISON_WORD,
+				"memory %s lost its fill pattern: offset %lld of a buffer of %zu bytes, "
+				"with the index at %zu",
+				where, (s64)(from - s->buffer), s->capacity, s->used);
 }
 
 void buffer_collect(struct sampler *s)

@@ -18,7 +18,7 @@
 /* Of GLOBAL_STATUS: hidden counters, and the flags from ToPA PMI to CondChgd. */
 #define STATUS_BITS (BITS(7, 0) | BITS(34, 32) | BITS(63, 55))
 
-static enum loop_event loop_event_of(enum pebs_role role)
+enum loop_event pebs_loop_event(enum pebs_role role)
 {
 	static const u8 kinds[EVENT_OTHER + 1] = {
 		[EVENT_BRANCHES] = LOOP_BRANCHES,  [EVENT_LOADS] = LOOP_LOADS,
@@ -46,6 +46,10 @@ static void expect_spacing(const struct sampler *s, const struct pebs_counter *c
 	const struct x86_caps *caps = caps_of(s->check);
 	const struct pebs_run *run = &s->run;
 	enum pebs_skid skid = pebs_skid_of(&s->unit, counter->event.role, counter->index);
+
+	if (run->any_code && skid != SKID_PLAIN) /* several branches may retire at once there */
+		skid = SKID_PDIR;
+
 	bool interrupted = counters_in(run) > 1 || run->pmi_step || caps->hypervisor;
 	u32 period = counter->period, early = interrupted || skid == SKID_PDIR ? DRIFT : 0;
 
@@ -73,7 +77,7 @@ static void expect_counter(const struct sampler *s, const struct pebs_counter *c
 
 	*c = (struct counter_expected){
 		.index = counter->index,
-		.kind = loop_event_of(event->role),
+		.kind = pebs_loop_event(event->role),
 		.groups = s->unit.format < PEBS_FORMAT_ADAPTIVE ? s->unit.groups
 			  : counter->basic			? 0
 								: run->groups,

@@ -6,7 +6,6 @@
 #include "arch/x86/usermode.h"
 
 #define BUFFER_SIZE KIB(128)
-#define HIGH_BUFFER_SIZE KIB(32)
 #define GUARD 64
 
 /* Instructions of our own that run beside the loop's, at most. */
@@ -55,7 +54,7 @@ struct sampler *pebs_open_sized(struct check *t, size_t size)
 
 struct sampler *pebs_open_high(struct check *t)
 {
-	return open_sampler(t, HIGH_BUFFER_SIZE, true);
+	return open_sampler(t, PEBS_SMALL_BUFFER, true);
 }
 
 u64 pebs_threshold_bit(const struct sampler *s)
@@ -122,6 +121,35 @@ static bool ran_foreign_instructions(const struct sampler *s)
 	return s->smi_detector != NO_COUNTER && pmu_value(s->pmu, s->smi_detector) > own;
 }
 
+static void stop_sampling(struct sampler *s)
+{
+	for (unsigned n = 0; n < counters_in(&s->run); n++)
+		s->finals[n] = pmu_value(s->pmu, s->run.counters[n].index);
+	s->status = pmu_status(s->pmu);
+	program_release(s);
+}
+
+u64 pebs_arm(struct sampler *s, const struct pebs_run *run)
+{
+	s->run = *run;
+	s->run.groups &= s->unit.groups;
+	s->start = 0;
+	s->summary = (struct pebs_summary){ 0 };
+	expect_before(s);
+	buffer_prepare(s);
+
+	u64 counters = program_run(s);
+
+	s->began = rdtsc();
+	return counters;
+}
+
+void pebs_disarm(struct sampler *s)
+{
+	s->ended = rdtsc();
+	stop_sampling(s);
+}
+
 /* Returns the evidence of a disturbance, or NULL. */
 static const char *attempt(struct sampler *s)
 {
@@ -146,10 +174,7 @@ static const char *attempt(struct sampler *s)
 
 	const char *evidence = disturbance_since(t, mark);
 
-	for (unsigned n = 0; n < counters_in(run); n++)
-		s->finals[n] = pmu_value(s->pmu, run->counters[n].index);
-	s->status = pmu_status(s->pmu);
-	program_release(s);
+	stop_sampling(s);
 	if (takes_pmis)
 		pmi_take(t, run->pmi_each || s->status & pebs_threshold_bit(s));
 	buffer_collect(s);

@@ -20,6 +20,7 @@
 
 #define PEBS_USUAL_GROUPS (PEBS_MEMORY | PEBS_REGS)
 #define PEBS_MAX_PMIS 8
+#define PEBS_SMALL_BUFFER KIB(64)
 #define PEBS_ENDLESS_PERIOD 0x20000000 /* longer than any run */
 
 struct pebs_counter {
@@ -49,6 +50,7 @@ struct pebs_run {
 	u32 rings;	/* SELECT_OS and SELECT_USER */
 	bool user;	/* the loop runs in ring 3 */
 	enum pebs_off off;
+	bool any_code; /* the caller runs a workload of its own, between pebs_arm and pebs_disarm */
 
 	bool flushed; /* a far loop meets only lines that are in no cache */
 	u16 latency;  /* the threshold for load latency */
@@ -159,6 +161,19 @@ void pebs_control(struct sampler *s, const struct pebs_run *run);
 
 /* The events that the first counter sees in a run, with PEBS off. */
 u64 pebs_count(struct sampler *s, const struct pebs_run *run);
+
+enum loop_event pebs_loop_event(enum pebs_role role);
+
+/*
+ * To sample the branches of any workload: pebs_arm returns the counters that the caller then starts
+ * and stops in IA32_PERF_GLOBAL_CTRL. After pebs_disarm, the workload's history goes to v->history
+ * between pebs_branches_begin and pebs_branches_end, which end the check if a record is wrong.
+ */
+struct branch_verifier;
+u64 pebs_arm(struct sampler *s, const struct pebs_run *run);
+void pebs_disarm(struct sampler *s);
+void pebs_branches_begin(struct sampler *s, struct branch_verifier *v);
+void pebs_branches_end(struct sampler *s, const struct branch_verifier *v);
 
 /* The bit of IA32_PERF_GLOBAL_STATUS that a threshold sets. */
 u64 pebs_threshold_bit(const struct sampler *s);

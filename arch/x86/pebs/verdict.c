@@ -1,5 +1,6 @@
 /* From a finished run to a verdict, and to what the report shows of a failure. */
 #include "arch/x86/pebs/driver.h"
+#include "arch/x86/pebs/verify_branches.h"
 #include "lib/decode/pebs_format.h"
 
 #define RECORD_LINES 8
@@ -47,8 +48,10 @@ static void show_run(struct check *t, void *arg)
 			      COUNTER_ARGS(counter->index), counter->event.select, counter->period,
 			      s->finals[n]);
 	}
-	check_context(t, "%s, format %u, %zu bytes; %u iterations of the loop at 0x%llx",
-		      s->unit.core->name, s->unit.format, s->used, s->run.iterations, s->job.code);
+	check_context(t, "%s, format %u, %zu bytes", s->unit.core->name, s->unit.format, s->used);
+	if (!s->run.any_code)
+		check_context(t, "%u iterations of the loop at 0x%llx", s->run.iterations,
+			      s->job.code);
 	show_suspects(s);
 	if (offset >= s->used)
 		return;
@@ -150,4 +153,32 @@ void give_verdict(struct sampler *s)
 	else
 		verify(s);
 	keep_last_records(s);
+}
+
+static void require_right(struct sampler *s, bool right)
+{
+	s->check->assertions++;
+	if (right)
+		return;
+	FAIL_MISMATCH(s->check, &s->mismatch);
+	check_stop(s->check);
+}
+
+void pebs_branches_begin(struct sampler *s, struct branch_verifier *v)
+{
+	buffer_collect(s);
+	expect_after(s);
+	if (erratum_of(caps_of(s->check), ERRATUM_PEBS_EVENTING_IP))
+		s->expected.counters[0].allowed = ALLOW_WRONG_EVENTING_IP;
+	require_right(s, branch_verifier_begin(v, &s->expected, s->buffer, s->used, &s->mismatch));
+}
+
+void pebs_branches_end(struct sampler *s, const struct branch_verifier *v)
+{
+	if (v->so_far.least > 0) {
+		s->summary.of_counter[0] = v->count - 1;
+		require_running_in_guest(s);
+	}
+	require_right(s, branch_verifier_end(v, s->used, &s->mismatch));
+	s->check->verified[VERIFIED_RECORDS] += v->count - 1;
 }

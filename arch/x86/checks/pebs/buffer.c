@@ -30,7 +30,7 @@ static void expect_one_crossing(struct sampler *s, struct pebs_run *run)
 {
 	struct check *t = s->check;
 
-	check_case(t, "a threshold of %u records", run->threshold);
+	check_case(t, "a threshold at record %u", run->threshold);
 	pebs_expect_records(s, run);
 
 	bool reached = s->used >= s->threshold, flagged = s->status & pebs_threshold_bit(s);
