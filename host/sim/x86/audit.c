@@ -6,6 +6,8 @@
 #define MSR_RTIT_CTL 0x570
 #define MSR_RTIT_STATUS 0x571
 #define STATUS_READ_ONLY UINT64_C(7)
+#define MSR_IBS_FETCH_CTL 0xc0011030
+#define FETCH_COUNT UINT64_C(0xffff0000)
 
 /* Counters, status and the LBR stack are left out: they change by themselves. */
 static const struct {
@@ -44,6 +46,11 @@ static const struct {
 	{ 0xc0011030, 2, 3, false }, /* IbsFetchCtl, IbsOpCtl */
 };
 
+static uint64_t moving_bits(uint32_t msr)
+{
+	return msr == MSR_RTIT_STATUS ? STATUS_READ_ONLY : msr == MSR_IBS_FETCH_CTL ? FETCH_COUNT : 0;
+}
+
 void x86_audit_start(struct x86_thread *t)
 {
 	uint64_t control = 0;
@@ -75,7 +82,7 @@ void x86_audit_finish(struct x86_thread *t)
 
 		if (!x86_rdmsr(t, was->index, &value) ||
 		    !((value ^ was->value) &
-		      ~(was->index == MSR_RTIT_STATUS ? STATUS_READ_ONLY : 0)))
+		      ~moving_bits(was->index)))
 			continue;
 		sim_say(NULL, "audit: cpu %u: MSR %#x was %#" PRIx64 ", is %#" PRIx64,
 			t->cpu.core.index, was->index, was->value, value);

@@ -67,6 +67,8 @@ static void reset(struct x86_cpu *cpu)
 	a->cpu = cpu;
 	a->core = &cpu->core;
 	a->traits = id->core->amd_traits | id->part->amd_errata;
+	if (id->stepping != 1)
+		a->traits &= ~(unsigned int)AMD_1023;
 	if (has_status_fix(id))
 		a->traits &= ~(unsigned int)AMD_STATUS_JUNK;
 	pipeline_init(&a->pipeline, cpu, a->traits & AMD_ZEN ? 6 : 4, pass);
