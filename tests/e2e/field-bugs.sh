@@ -22,17 +22,27 @@ caught "no PEBS record is written" pebs-silent
 caught "lock and STLB-miss bits are swapped on an E-core" pebs-lock-tlb-swapped
 caught "POWER sampling stays on" ppc-marking-stays-on
 caught "POWER8 loses the interrupt" ppc-interrupt-lost
+caught "a guest's counters all read 0" count-dead
+caught "the LVT entry is not masked at a PMI" pmi-lvt-unmasked
+caught "a plain overflow raises no PMI" pmi-overflow-lost
+caught "a guest without PT can use the RTIT registers" pt-hidden-registers-work
+caught "a guest's records hold the host's branches" pebs-lbr-host-leak
+caught "an instruction that is emulated gives no record" pebs-emulated-lost
+caught "a user-only trace resumes with no TIP.PGE, once in 1,000" pt-user-pge-lost-1k
+caught "output addresses lose their high bits" pt-output-high-bits-lost
+caught "POWER raises no alert for a counter that is already negative" ppc-negative-no-alert
+caught "POWER9's branch event counts 0" ppc-branch-event-dead
 
-# survived SITUATION WITNESS ARGUMENT...: varies the machine until the simulator says that the run
+# survived SITUATION REMARK ARGUMENT...: varies the machine until the simulator says that the run
 # met the situation. No run on the way may fail.
 survived() {
-	local situation=$1 witness=$2 seed
+	local situation=$1 remark=$2 seed
 	shift 2
 	for seed in {1..24}; do
 		pmu run --vary "$seed" --sim stats=on "$@"
-		if ((status != 0)) || grep -q "met: $witness$" "$err"; then break; fi
+		if ((status != 0)) || grep -q "met: $remark$" "$err"; then break; fi
 	done
-	has "met: $situation" "$err" "met: $witness$"
+	has "met: $situation" "$err" "met: $remark$"
 	is "survived: $situation" "$status" 0
 }
 

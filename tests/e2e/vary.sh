@@ -1,7 +1,7 @@
 #!/bin/bash
 # A healthy part, as untidy as the manuals allow, never fails. The runs go round every identity:
-# 2,000 under FULL=1, else a sample. $RUNS and $SEED choose others, $CPUS narrows the identities by
-# a regular expression, and $SETTINGS goes to each run.
+# 2,000 under FULL=1, else a sample; one in five is harsh. $RUNS and $SEED choose others, $CPUS
+# narrows the identities by a regular expression, and $SETTINGS goes to each run.
 . tests/lib.sh
 . tests/support/sweep.sh
 
@@ -19,13 +19,15 @@ mapfile -t cpus < <({
 [[ -d $DATA/cpus ]] || skip "real identities are varied" "no $DATA/cpus"
 
 for ((i = 0; i < runs; i++)); do
-	echo "$i --vary $((first + i)) --cpu ${cpus[i % ${#cpus[@]}]} --sim audit=on${SETTINGS:+ $SETTINGS}"
+	harsh=
+	((i % 5 == 4)) && harsh=" --harsh"
+	echo "$i --vary $((first + i))$harsh --cpu ${cpus[i % ${#cpus[@]}]} --sim audit=on${SETTINGS:+ $SETTINGS}"
 done >"$tmp/plan"
 sweep "$tmp/runs" <"$tmp/plan"
 
 # Only a part with nothing to check may end in 77.
 has_nothing() {
-	[[ $1 =~ amd|pentium4|skip-|merom|conroe|clovertown|sandybridge(-ep)?\.txt || -n ${SETTINGS-} ]]
+	[[ $1 =~ pentium4|zhaoxin || -n ${SETTINGS-} ]]
 }
 
 touch "$tmp/failed" "$tmp/unrestored"
@@ -69,6 +71,7 @@ done <<-END
 	pt.power.store --smp 3
 	pt.ctl pt.ctl=ptw,cyc
 	pebs.event.custom --cpu skylake pebs.event=event=0xd0,umask=0x82
+	count.event.custom count.event=event=0xc4
 	ppc.events --cpu power9 ppc.events=r401e0,cycles,instructions
 END
 finish
