@@ -60,6 +60,7 @@ has "its short addresses are known" "$out" 'pebs.load.address # XFAIL erratum AA
 has "its reserved bits are left out" "$out" 'left out: reserved bits: erratum AAJ152'
 passes "Haswell with Hyper-Threading" --cpu haswell --smp 2 --sim threads=2 run=pebs
 has "its lost events are known" "$out" 'XFAIL .*erratum HSD29'
+passes "a soak on a part with occasional errata" --cpu skylake run=soak soak=1 require=soak
 
 pmu run --cpu alderlake-n --out "$tmp/all" run=pebs dump=all
 is "dump=all keeps no empty buffer" "$(find "$tmp/all" -name '*.pebs*' -empty -printf '%f ')" ""

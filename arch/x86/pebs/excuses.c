@@ -1,6 +1,6 @@
 /*
  * What each erratum excuses. A run is first held to the manual. Only if it fails is it verified
- * again with an erratum of this very core allowed for, and then it is `known`, never a pass.
+ * again with the errata of this very core allowed for.
  */
 #include "arch/x86/pebs/driver.h"
 
@@ -115,7 +115,12 @@ bool excuse_by_errata(struct sampler *s)
 	enum erratum_name name = excusing[__builtin_ctz(errata)];
 
 	s->summary = sum;
-	check_mark(s->check, VERDICT_KNOWN, "erratum %s: %s", erratum_of(caps, name)->id,
-		   erratum_symptom(name).words);
+	/* A soak or a batch of scenarios always meets one, and would never show that the rest works. */
+	if (s->check->desc->scenarios)
+		check_left_out(s->check, "the PEBS faults that erratum %s describes",
+			       erratum_of(caps, name)->id);
+	else
+		check_mark(s->check, VERDICT_KNOWN, "erratum %s: %s", erratum_of(caps, name)->id,
+			   erratum_symptom(name).words);
 	return true;
 }
