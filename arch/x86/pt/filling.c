@@ -47,7 +47,7 @@ static size_t longest_psb_gap(struct trace *tr, u64 value, size_t bytes)
  * Extra PSBs are legal, so the period is too short only if no gap of several runs comes near it.
  * The manual sets no bound on how late one may be, so only a gap of many periods is a failure.
  */
-void expect_psb_period(struct trace *tr, u64 value)
+void expect_psb_period(struct trace *tr, u64 value, size_t bytes)
 {
 	const size_t period = KIB(2) << value, least = period * 5 / 8, late = period * 7 / 4;
 	struct check *t = tr->check;
@@ -55,8 +55,8 @@ void expect_psb_period(struct trace *tr, u64 value)
 
 	check_case(t, "PSBFreq %llu", value);
 	for (int run = 0; run < PSB_RUNS && gap < least; run++)
-		gap = longest_psb_gap(tr, value, (value ? 2 : 5) * period);
-	if (gap > late && value)
+		gap = longest_psb_gap(tr, value, bytes);
+	if (gap > late && bytes < 5 * period)
 		gap = longest_psb_gap(tr, value, 5 * period);
 	REQUIRE_RANGE(t, gap, least, period * 9 / 2,
 		      "the most bytes without a PSB, for a period of %zu", period);

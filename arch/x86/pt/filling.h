@@ -17,7 +17,10 @@ void trace_loop(struct trace *tr, u64 ctl, u64 steps);
  */
 void trace_fill(struct trace *tr, size_t bytes);
 
-/* Judges how often PSB+ comes with that PSBFreq. The buffer must hold 16 periods. */
-void expect_psb_period(struct trace *tr, u64 value);
+/*
+ * Judges how often PSB+ comes with that PSBFreq, in a trace of about `bytes`. Two thirds of a period
+ * show one that is too short; two periods, in a buffer of 16, also one that is too long.
+ */
+void expect_psb_period(struct trace *tr, u64 value, size_t bytes);
 
 #endif

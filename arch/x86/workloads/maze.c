@@ -8,11 +8,18 @@
 #define RISING 0xc0aaa555U
 #define FALLING 0xffffffc1U
 
+/* Knuth's 64-bit generator, its weak low bits mixed with the high. Planning is much of the cost. */
+static inline u64 next_word(u64 *state)
+{
+	*state = *state * 0x5851f42d4c957f2d + 0x14057b7ef767814f;
+	return *state ^ *state >> 32;
+}
+
 /* Returns the depth after them, which `room` bounds at every step. */
 static inline s64 plan_steps(u64 *script, size_t steps, u64 *seed, u32 moves, s64 depth, s64 room)
 {
 	for (size_t i = 0; i < steps; i++) {
-		u64 word = random_next(seed) >> 1, move = moves >> (word >> 50 & 0x1e) & 3;
+		u64 word = next_word(seed) >> 1, move = moves >> (word >> 50 & 0x1e) & 3;
 
 		if (__builtin_expect(depth + maze_depth_change[move] > room, 0))
 			move = depth > room ? MOVE_RETURN : MOVE_JUMP;
@@ -28,6 +35,7 @@ void maze_plan(u64 *script, size_t steps, u64 seed)
 {
 	s64 depth = 0;
 
+	seed = random_next(&seed);
 	for (size_t done = 0, now; done < steps; done += now) {
 		size_t left = steps - done;
 

@@ -55,7 +55,7 @@ static void timing_terms(struct check *t, u64 ctl)
 	if (psb_freq > LONGEST_PSB_FREQ)
 		check_left_out(t, "the PSB period: no buffer holds enough of it");
 	else if (psb_freq)
-		expect_psb_period(trace_open(t, KIB(32) << psb_freq), psb_freq);
+		expect_psb_period(trace_open(t, KIB(32) << psb_freq), psb_freq, KIB(4) << psb_freq);
 }
 
 /* The stream rules already forbid each kind of packet that is not enabled. */

@@ -122,6 +122,8 @@ static void chain(struct check *t)
 
 	for (size_t i = 0; i < tr->buffer.regions; i++)
 		cross_edge(tr, &tr->buffer.region[i]);
+	tr = trace_open(t, KIB(512));
+	cross_edge(tr, tr->buffer.region);
 	go_round(trace_open_topa(t, small, COUNT(small)), KIB(3));
 }
 
@@ -173,13 +175,14 @@ CHECK(offset, "pt.output.offset",
       "Output starts at any OutputOffset, and a PSB may lie across a wrap", .unit = UNIT_PT,
       .needs = CAP_PT, .spec = SDM "vol. 3, table 35-9");
 
-#define PSB_VALUES 3 /* 2, 4 and 8 KiB */
 #define COUNT_RUNS 4
 
 static void psb_period(struct check *t)
 {
+	/* In KiB, for periods of 2 to 64 KiB. Long ones are only shown not to be too short. */
+	static const u8 lengths[] = { 10, 8, 16, 11, 21, 41 };
 	u16 listed = rtit_values(caps_of(t), RTIT_CTL_PSB_FREQ) | 1;
-	struct trace *tr = trace_open(t, KIB(128));
+	struct trace *tr = trace_open(t, KIB(256));
 	bool counted = false;
 
 	check_case(t, "PacketByteCnt"); /* the processor may clear it at any time, but not always */
@@ -193,9 +196,9 @@ static void psb_period(struct check *t)
 	tr->config.status = FIELD_PUT(RTIT_STATUS_BYTE_COUNT, 1);
 	trace_loop(tr, TRACE_BRANCHES, SHORT_LOOP);
 	tr->config.status = 0;
-	for (u64 value = 0; value < PSB_VALUES; value++)
+	for (u64 value = 0; value < COUNT(lengths); value++)
 		if (listed & BIT(value))
-			expect_psb_period(tr, value);
+			expect_psb_period(tr, value, KIB(lengths[value]));
 }
 
 CHECK(psb_period, "pt.output.psb",
