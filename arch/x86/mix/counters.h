@@ -30,6 +30,7 @@ struct expected_counts {
 	struct mismatch mismatch; /* of a value that was read in mid-run */
 	bool too_high;		  /* that value */
 
+	u64 window;		     /* by which one start or stop may be off */
 	struct retired unsettled[2]; /* ring 0, then ring 3 */
 	u64 instructions, ip;
 };

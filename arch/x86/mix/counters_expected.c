@@ -29,7 +29,7 @@ static struct range allowed(const struct expected_counts *e, unsigned n)
 {
 	const struct expected_counter *c = &e->counter[n];
 	enum pmu_event_id id = event_of(e, n);
-	u64 edges = c->edges * count_allowed(e->counting, id, 0).last;
+	u64 edges = c->edges * e->window;
 	u64 least = count_allowed(e->counting, id, c->least).first;
 
 	if (!c->edges)
@@ -61,9 +61,11 @@ static void settle(struct expected_counts *e)
 		}
 		/* Each access to an MSR may leave a guest, and AMD does not count one exactly. */
 		c->edges += e->counting->guest || !has(e->counting->check, CAP_INTEL);
-		if (room < BIT(30)) {
-			c->must_overflow |= allowed(e, n).first > room;
-			c->may_overflow |= allowed(e, n).last > room;
+		if (room < BIT(30) && !c->must_overflow) {
+			const struct range counted = allowed(e, n);
+
+			c->must_overflow = counted.first > room;
+			c->may_overflow |= counted.last > room;
 		}
 	}
 	memset(e->unsettled, 0, sizeof(e->unsettled));
@@ -162,5 +164,6 @@ static void take(struct history *h, const struct op *op)
 void expected_counts_begin(struct expected_counts *e, const struct counting *c, u64 counters)
 {
 	*e = (struct expected_counts){ .history.take = take, .counting = c, .counters = counters };
+	e->window = count_allowed(c, PMU_INSTRUCTIONS, 0).last;
 	e->global = c->pmu->caps.control_msr ? 0 : ~0ULL;
 }

@@ -47,7 +47,7 @@ struct match_config {
 /* A packet that is no TNT, TIP, filler or timing, with the others that belong to it. */
 struct packet_group {
 	struct packet first;	      /* a PSB stands for all of PSB+ */
-	struct packet fup, mode, pip; /* each is all zeros if there is none */
+	struct packet fup, mode, pip; /* each has a size of 0 if there is none */
 };
 
 struct matcher {

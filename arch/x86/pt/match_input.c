@@ -67,7 +67,7 @@ static bool complete_group(struct matcher *m)
 	bool psb = g->first.kind == PKT_PSB, open = psb || g->first.fup_follows;
 	struct packet p;
 
-	g->fup = g->mode = g->pip = (struct packet){ 0 };
+	g->fup.size = g->mode.size = g->pip.size = 0;
 	while (open && reader_next(&m->reader, &p)) {
 		stream_step(&m->stream, &p);
 		if (p.kind == PKT_FUP)
@@ -89,7 +89,8 @@ bool match_refill(struct matcher *m)
 
 	if (m->end != GATHER_FULL || m->history.done)
 		return false;
-	gathered_drop(&m->lists, m->target, m->bit / 8);
+	if (m->target || m->bit >= 8)
+		gathered_drop(&m->lists, m->target, m->bit / 8);
 	m->targets_dropped += m->target;
 	m->bits_dropped += m->bit / 8 * 8;
 	m->target = 0;
@@ -97,7 +98,8 @@ bool match_refill(struct matcher *m)
 	m->end = stream_gather(&m->stream, &m->reader, &m->lists, &m->next.first);
 	if (m->end == GATHER_STOPPED && !complete_group(m))
 		m->end = GATHER_END;
-	match_report_rules(m);
+	if (m->stream.fault_count)
+		match_report_rules(m);
 	return !m->history.done && reader_offset(&m->reader) != before;
 }
 
@@ -242,19 +244,6 @@ void match_target(struct matcher *m, u64 to)
 			   op_names[m->op->kind], m->op->at, MAX(bits_late, -bits_late),
 			   bits_late < 0 ? "early" : "late");
 	}
-}
-
-const struct packet *match_peek(struct matcher *m, u32 kinds)
-{
-	while (!has_bit(m) && !has_target(m)) {
-		if (match_refill(m))
-			continue;
-		if (m->end == GATHER_STOPPED && !m->history.done &&
-		    kinds & PKT_SET(m->next.first.kind))
-			return &m->next.first;
-		break;
-	}
-	return NULL;
 }
 
 void match_pass(struct matcher *m)

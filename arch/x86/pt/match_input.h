@@ -31,7 +31,17 @@ void match_target(struct matcher *m, u64 to);
 const struct target *match_peek_target(struct matcher *m);
 
 /* m->next.first if both lists are used up and it is one of those kinds; otherwise NULL. */
-const struct packet *match_peek(struct matcher *m, u32 kinds);
+static inline const struct packet *match_peek(struct matcher *m, u32 kinds)
+{
+	while (m->bit >= m->lists.bit_count && m->target >= m->lists.target_count) {
+		if (m->end == GATHER_STOPPED && kinds & PKT_SET(m->next.first.kind) &&
+		    !m->history.done)
+			return &m->next.first;
+		if (m->end != GATHER_FULL || !match_refill(m))
+			break;
+	}
+	return NULL;
+}
 
 /* Goes past m->next. */
 void match_pass(struct matcher *m);

@@ -181,6 +181,6 @@ void match_pass_unasked(struct matcher *m, u64 last)
 {
 	const struct packet *p;
 
-	while ((p = match_peek(m, ~0U)) && pass_unasked(m, p, last))
+	while ((p = match_peek(m, ~(PKTS_FLOW | PKT_SET(PKT_PTW)))) && pass_unasked(m, p, last))
 		;
 }

@@ -25,8 +25,8 @@ static void repeat(struct trace *tr, u64 ctl, const struct workload *once, u64 e
 
 static void rings(struct check *t)
 {
-	const struct workload loop = seeded_loop(t->seed, 1, false);
-	const struct workload user = workload_in_ring3(&loop);
+	const struct workload branch = recursion(0);
+	const struct workload user = workload_in_ring3(&branch);
 
 	usermode_open(t);
 	repeat(trace_open(t, BUFFER_SIZE), RTIT_CTL_USER | RTIT_CTL_BRANCH_EN, &user, 1);
