@@ -20,6 +20,7 @@ LABEL ibs_call_first
 	mov rdx, r9
 	mov rcx, r10
 	call r8
+LABEL ibs_call_returned
 	mov ecx, ebx
 	rdmsr
 	lfence ; keeps what follows from being tagged in time for the RDMSR to see it

@@ -42,19 +42,21 @@ static bool has_no_access(struct search *s, const char *name)
 {
 	return !s->strict ||
 	       (flag_is(s, name, "load flag (IbsLdOp)", s->sample->data3 & IBS_DATA3_LOAD, false) &&
-		flag_is(s, name, "store flag (IbsStOp)", s->sample->data3 & IBS_DATA3_STORE, false));
+		flag_is(s, name, "store flag (IbsStOp)", s->sample->data3 & IBS_DATA3_STORE,
+			false));
 }
 
 static bool has_no_branch(struct search *s, const char *name)
 {
-	return flag_is(s, name, "branch flag (IbsOpBrnRet)", s->sample->data & IBS_DATA_BRANCH, false);
+	return flag_is(s, name, "branch flag (IbsOpBrnRet)", s->sample->data & IBS_DATA_BRANCH,
+		       false);
 }
 
 static bool fits_branch(struct search *s, const struct op *op)
 {
 	const struct ibs_sample *sample = s->sample;
-	const bool uses_stack = op->kind == OP_CALL || op->kind == OP_INDIRECT_CALL ||
-				op->kind == OP_RETURN;
+	const bool uses_stack =
+		op->kind == OP_CALL || op->kind == OP_INDIRECT_CALL || op->kind == OP_RETURN;
 	const char *name = op->kind == OP_NOT_TAKEN ? "a branch that was not taken"
 			   : op->kind == OP_RETURN  ? "a RET"
 						    : "a taken branch";
@@ -84,7 +86,8 @@ static bool fits_addresses(struct search *s, const char *name, const struct op *
 				 ? (linear ? sample->linear : sample->physical) & 8
 				 : 0;
 
-	if (linear && !same(s, name, "linear address (IbsDcLinAd)", sample->linear, op->value + half))
+	if (linear &&
+	    !same(s, name, "linear address (IbsDcLinAd)", sample->linear, op->value + half))
 		return false;
 	if (!(sample->data3 & IBS_DATA3_PHYSICAL_VALID))
 		return true;
@@ -93,7 +96,8 @@ static bool fits_addresses(struct search *s, const char *name, const struct op *
 
 	/* A TLB may split a large page. */
 	return same(s, name, "physical address (IbsDcPhysAd)", sample->physical, page.physical) &&
-	       same(s, name, "page size", MAX(ibs_page_size(sample), page.page_size), page.page_size);
+	       same(s, name, "page size", MAX(ibs_page_size(sample), page.page_size),
+		    page.page_size);
 }
 
 static bool fits_access(struct search *s, const struct op *op)
@@ -159,7 +163,8 @@ static void take_for_fetch(struct history *h, const struct op *op)
 }
 
 /* A fetch may be of any address, since it may be on a wrong path. Its translation must be right. */
-static bool match_fetch(const struct ibs_rules *rules, const struct ibs_sample *s, struct mismatch *m)
+static bool match_fetch(const struct ibs_rules *rules, const struct ibs_sample *s,
+			struct mismatch *m)
 {
 	if (!(s->control & IBS_FETCH_PHYSICAL_VALID) || rules->any_fetch_address)
 		return true;
@@ -168,16 +173,19 @@ static bool match_fetch(const struct ibs_rules *rules, const struct ibs_sample *
 	const u64 line = page.physical & -LINE_SIZE;
 
 	if (!page.page_size)
-		return mismatch_say(m, 0,
-				    "the fetch from 0x%llx has a physical address, but that is not mapped",
-				    s->address);
+		return mismatch_say(
+			m, 0,
+			"the fetch from 0x%llx has a physical address, but that is not mapped",
+			s->address);
 	if ((s->physical & -LINE_SIZE) != line) {
-		mismatch_say(m, 0, "the fetch from 0x%llx has the wrong physical address", s->address);
+		mismatch_say(m, 0, "the fetch from 0x%llx has the wrong physical address",
+			     s->address);
 		return mismatch_values(m, s->physical, line, line + LINE_SIZE - 1, true);
 	}
 	if (ibs_page_size(s) <= page.page_size)
 		return true;
-	mismatch_say(m, 0, "the fetch from 0x%llx has too large a page size (IbsL1TlbPgSz)", s->address);
+	mismatch_say(m, 0, "the fetch from 0x%llx has too large a page size (IbsL1TlbPgSz)",
+		     s->address);
 	return mismatch_values(m, ibs_page_size(s), page.page_size, page.page_size, true);
 }
 
@@ -196,15 +204,16 @@ bool ibs_match(const struct ibs_rules *rules, const struct workload *w, const st
 	if (!fetch && (!ibs_has_rip(s) || range_has(rules->caller, s->address)))
 		return true;
 	workload_replay_call(w, &search.history, (const void *)rules->caller.first,
-			     (const void *)rules->caller.last);
+			     (const void *)rules->returns_to);
 	*place = search.place;
 	if (fetch)
 		return match_fetch(rules, s, m);
 	if (search.history.done)
 		return true;
 	if (!place->in_workload)
-		return mismatch_say(m, 0, "IbsOpRip is 0x%llx, where no instruction retired", s->address);
-	mismatch_say(m, 0, "the sample of %s at 0x%llx has the wrong %s", fault->instruction, s->address,
-		     fault->field);
+		return mismatch_say(m, 0, "IbsOpRip is 0x%llx, where no instruction retired",
+				    s->address);
+	mismatch_say(m, 0, "the sample of %s at 0x%llx has the wrong %s", fault->instruction,
+		     s->address, fault->field);
 	return mismatch_values(m, fault->observed, fault->expected, fault->expected, true);
 }

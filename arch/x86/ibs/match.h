@@ -16,6 +16,7 @@ struct ibs_rules {
 
 	/* The code that calls the workload. A sample may fall there, and is then not judged. */
 	struct range caller;
+	u64 returns_to;
 
 	/* The symptoms of errata. */
 	bool any_target, any_fetch_address;

@@ -23,7 +23,7 @@
 #define SHORTEST_SMI_MICROSECONDS 10
 
 u64 ibs_call(const struct workload *w, u32 msr, u64 control);
-extern const u8 ibs_call_first[], ibs_call_last[];
+extern const u8 ibs_call_first[], ibs_call_returned[], ibs_call_last[];
 
 static u64 header_of(const struct x86_caps *caps)
 {
@@ -31,7 +31,8 @@ static u64 header_of(const struct x86_caps *caps)
 	const bool before_zen = core == CORE_K10 || core == CORE_BOBCAT || core == CORE_BULLDOZER ||
 				core == CORE_JAGUAR;
 
-	return FIELD_PUT(IBS_HEADER_FEATURES, caps->amd_ibs.eax) | (before_zen ? 0 : IBS_HEADER_ZEN) |
+	return FIELD_PUT(IBS_HEADER_FEATURES, caps->amd_ibs.eax) |
+	       (before_zen ? 0 : IBS_HEADER_ZEN) |
 	       (erratum_of(caps, ERRATUM_IBS_FETCH_PAGE_SIZE) ? IBS_HEADER_16K_PAGES : 0);
 }
 
@@ -80,7 +81,8 @@ u64 ibs_op_control(u64 position, u64 flags)
 
 u64 ibs_fetch_control(u64 position, u64 flags)
 {
-	return IBS_FETCH_ENABLE | IBS_FETCH_RANDOM | flags | FIELD_PUT(IBS_FETCH_PERIOD, position / 16);
+	return IBS_FETCH_ENABLE | IBS_FETCH_RANDOM | flags |
+	       FIELD_PUT(IBS_FETCH_PERIOD, position / 16);
 }
 
 /* Some parts load the count only as the enable is set, so a write without it comes first. */
@@ -160,8 +162,8 @@ static bool is_excused(struct ibs *ibs, struct ibs_rules rules, const struct wor
 		       const struct mismatch *m)
 {
 	const bool fetch = ibs_kind_of(&ibs->sample) == IBS_FETCH;
-	const struct erratum *erratum =
-		erratum_of(caps_of(ibs->check), fetch ? ERRATUM_IBS_FETCH_ADDRESS : ERRATUM_IBS_TARGET);
+	const struct erratum *erratum = erratum_of(
+		caps_of(ibs->check), fetch ? ERRATUM_IBS_FETCH_ADDRESS : ERRATUM_IBS_TARGET);
 	struct mismatch ignored;
 
 	rules.any_fetch_address = rules.any_target = true;
@@ -177,7 +179,8 @@ static const char *try_sample(struct ibs *ibs, enum ibs_kind kind, u64 control,
 			      const struct workload *w)
 {
 	const struct ibs_rules rules = { paging_translate,
-					 .caller = { (u64)ibs_call_first, (u64)ibs_call_last } };
+					 .caller = { (u64)ibs_call_first, (u64)ibs_call_last },
+					 .returns_to = (u64)ibs_call_returned };
 	struct check *t = ibs->check;
 	const struct disturbance mark = disturbance_mark(t);
 	const u64 usual = ibs->last_ticks;
@@ -201,7 +204,8 @@ static const char *try_sample(struct ibs *ibs, enum ibs_kind kind, u64 control,
 		return disturbance;
 	keep(ibs);
 	t->assertions++;
-	if (!ibs_match(&rules, w, &ibs->sample, &ibs->place, &m) && !is_excused(ibs, rules, w, &m)) {
+	if (!ibs_match(&rules, w, &ibs->sample, &ibs->place, &m) &&
+	    !is_excused(ibs, rules, w, &m)) {
 		/* AMD has no count of SMIs, and the sample may be of one's handler. */
 		if (!ibs->place.in_workload &&
 		    ibs->last_ticks > 2 * usual + tsc_from_microseconds(SHORTEST_SMI_MICROSECONDS))

@@ -3,6 +3,7 @@
 #include "arch/x86/clock.h"
 #include "arch/x86/ibs/unit.h"
 #include "arch/x86/workloads/branch_script.h"
+#include "arch/x86/workloads/single_ops.h"
 
 #define SPEC APM "13.3.1 to 13.3.4"
 #define OPS_PER_PASS (SCRIPT_DELAY_MULTIPLIES + 2)
@@ -10,7 +11,8 @@
 	for (enum ibs_kind kind = IBS_FETCH; (kind) <= IBS_OP; (kind)++)                           \
 		if (ibs_offers(t, kind))
 
-/* A tag may fall on a wrong path, or an SMI in a run; so a question is put until one side has won. */
+/* A tag may fall on a wrong path, or an SMI in a run; so a question is put until one side has won.
+ */
 #define RIGHT_TO_PASS 6
 #define WRONG_TO_FAIL 5
 
@@ -56,25 +58,29 @@ static void registers(struct check *t)
 {
 	const u64 fetch = IBS_FETCH_PERIOD | IBS_FETCH_RANDOM |
 			  (has(t, CAP_IBS_ZEN4) ? IBS_FETCH_L3_FILTER : 0);
-	const u64 op = IBS_OP_PERIOD_LOW | (has(t, CAP_IBS_BY_OPS) ? IBS_OP_BY_OPS : 0) |
-		       (has(t, CAP_IBS_LONG_PERIOD) ? IBS_OP_PERIOD_HIGH : 0) |
-		       (has(t, CAP_IBS_ZEN4) ? IBS_OP_L3_FILTER : 0) |
-		       (has(t, CAP_IBS_LATENCY_FILTER) ? IBS_OP_LATENCY_FILTER | IBS_OP_LATENCY_THRESHOLD
-						       : 0);
+	const u64 op =
+		IBS_OP_PERIOD_LOW | (has(t, CAP_IBS_BY_OPS) ? IBS_OP_BY_OPS : 0) |
+		(has(t, CAP_IBS_LONG_PERIOD) ? IBS_OP_PERIOD_HIGH : 0) |
+		(has(t, CAP_IBS_ZEN4) ? IBS_OP_L3_FILTER : 0) |
+		(has(t, CAP_IBS_LATENCY_FILTER) ? IBS_OP_LATENCY_FILTER | IBS_OP_LATENCY_THRESHOLD
+						: 0);
 	struct ibs *ibs = ibs_open(t);
 
 	REQUIRE(t, has(t, CAP_IBS_FETCH) || has(t, CAP_IBS_OP),
 		"CPUID offers IBS, but neither fetch nor op sampling");
-	FOR_EACH_KIND(t, kind) {
+	FOR_EACH_KIND(t, kind)
+	{
 		const u64 offered = kind == IBS_FETCH ? fetch : op;
-		const u64 compared = offered | (kind == IBS_FETCH ? IBS_FETCH_ENABLE | IBS_FETCH_VALID
-								  : IBS_OP_ENABLE | IBS_OP_VALID);
+		const u64 compared =
+			offered | (kind == IBS_FETCH ? IBS_FETCH_ENABLE | IBS_FETCH_VALID
+						     : IBS_OP_ENABLE | IBS_OP_VALID);
 
 		for (u64 bits = offered; bits; bits &= bits - 1) {
 			msr_write(t, ibs_control_msr(kind), bits & -bits);
-			EXPECT_HEX(t, msr_read(t, ibs_control_msr(kind)) & compared, bits & -bits,
-				   "the settings in the %s control register, just after it was written",
-				   ibs_kind_name(kind));
+			EXPECT_HEX(
+				t, msr_read(t, ibs_control_msr(kind)) & compared, bits & -bits,
+				"the settings in the %s control register, just after it was written",
+				ibs_kind_name(kind));
 		}
 		ibs_read_registers(ibs, kind, 0); /* each that CPUID offers must exist */
 	}
@@ -83,32 +89,45 @@ static void registers(struct check *t)
 CHECK(registers, "ibs.registers", "Each register and field that CPUID offers is there",
       .needs = CAP_IBS, .spec = SPEC);
 
+#define HELD_RUNS 32
+#define NEAR_BYTES 128ULL
+
+/* The period is longer than the reading takes, and shorter than the other code that runs. */
 static void expect_held(struct ibs *ibs, enum ibs_kind kind)
 {
-	const u32 script[] = { script_word(SCRIPT_DELAY, 64), SCRIPT_LEAF, SCRIPT_END };
-	const struct workload more = script_workload(script, NULL);
-	void (*const run_more)(const u32 *) = (void (*)(const u32 *))(uintptr_t)more.code;
+	const u64 control =
+		kind == IBS_FETCH ? ibs_fetch_control(256, 0) : ibs_op_control(KIB(2), 0);
+	const struct workload other = conditional_loop(KIB(1), 0);
+	void (*const run_other)(u64, u64, u64) = (void (*)(u64, u64, u64))(uintptr_t)other.code;
+	const u64 loop = script_branch_address(SCRIPT_DELAY);
+	unsigned in_loop = 0;
 
-	for (unsigned run = 0; run < 16; run++) {
-		const bool valid = ibs_is_valid(kind, run_ops(ibs, kind, soon(kind), LONG_RUN));
+	for (unsigned run = 0; run < HELD_RUNS; run++) {
+		const bool valid = ibs_is_valid(kind, run_ops(ibs, kind, control, 2 * LONG_RUN));
 		const struct ibs_sample first = ibs_read_registers(ibs, kind, 0);
 
-		run_more(script);
+		run_other(other.arg[0], other.arg[1], other.arg[2]);
 
 		const struct ibs_sample second = ibs_read_registers(ibs, kind, 0);
 
 		ibs_stop(ibs, kind);
+		in_loop += valid && first.address - (loop - NEAR_BYTES) < 2 * NEAR_BYTES;
 		if (valid)
-			REQUIRE_HEX(ibs->check, second.address, first.address,
-				    "the sample's address after more code ran, its valid bit still set");
+			REQUIRE_HEX(
+				ibs->check, second.address, first.address,
+				"the sample's address after more code ran, its valid bit still set");
 	}
+	REQUIRE_RANGE(ibs->check, in_loop, HELD_RUNS / 4, HELD_RUNS,
+		      "the runs of %d whose sample, read afterwards, is still of the loop",
+		      HELD_RUNS);
 }
 
 static void enable(struct check *t)
 {
 	struct ibs *ibs = ibs_open(t);
 
-	FOR_EACH_KIND(t, kind) {
+	FOR_EACH_KIND(t, kind)
+	{
 		const u64 bit = kind == IBS_FETCH ? IBS_FETCH_ENABLE : IBS_OP_ENABLE;
 
 		check_case(t, "%s sampling", ibs_kind_name(kind));
@@ -154,25 +173,29 @@ static void op_period(struct check *t)
 	check_case(t, "a count (IbsOpCurCnt) that starts 4096 ops short of the period");
 	for (unsigned sampled = 0; sampled < 2; sampled++)
 		expect_sampled(ibs, IBS_OP,
-			       ibs_op_control(KIB(512), IBS_OP_BY_OPS) | FIELD_PUT(IBS_OP_COUNT, KIB(508)),
+			       ibs_op_control(KIB(512), IBS_OP_BY_OPS) |
+				       FIELD_PUT(IBS_OP_COUNT, KIB(508)),
 			       sampled ? KIB(6) : KIB(2), sampled);
 	if (!has(t, CAP_IBS_LONG_PERIOD))
 		return;
 	check_case(t, "a period of %llu ops", long_period);
 	expect_sampled(ibs, IBS_OP, ibs_op_control(long_period, IBS_OP_BY_OPS), KIB(16), false);
-	expect_sampled(ibs, IBS_OP, ibs_op_control(long_period, IBS_OP_BY_OPS), long_period * 5 / 4, true);
+	expect_sampled(ibs, IBS_OP, ibs_op_control(long_period, IBS_OP_BY_OPS), long_period * 5 / 4,
+		       true);
 }
 
 CHECK(op_period, "ibs.op.period", "An op is tagged after the period, in ops or in cycles",
       .needs = CAP_IBS_ANY_OP, .spec = APM "13.3.3");
 
-/* No manual says how many fetches a loop takes, so IbsFetchCnt is asked: the least of some tries. */
+/* No manual says how many fetches a loop takes, so IbsFetchCnt is asked: the least of some tries.
+ */
 static u64 count_fetches(struct ibs *ibs, u64 ops)
 {
 	u64 least = UINT64_MAX;
 
 	for (unsigned run = 0; run < 4; run++) {
-		const u64 control = run_ops(ibs, IBS_FETCH, IBS_FETCH_ENABLE | IBS_FETCH_PERIOD, ops);
+		const u64 control =
+			run_ops(ibs, IBS_FETCH, IBS_FETCH_ENABLE | IBS_FETCH_PERIOD, ops);
 
 		ibs_stop(ibs, IBS_FETCH);
 		least = MIN(least, FIELD_GET(IBS_FETCH_COUNT, control) * 16);
@@ -195,7 +218,8 @@ static void fetch_period(struct check *t)
 		if (!erratum) {
 			const u64 counted = count_fetches(ibs, ops);
 
-			REQUIRE_RANGE(t, counted, fetches.first, fetches.last, "the fetches in IbsFetchCnt");
+			REQUIRE_RANGE(t, counted, fetches.first, fetches.last,
+				      "the fetches in IbsFetchCnt");
 			fetches = (struct range){ counted, counted };
 		}
 		expect_sampled(ibs, IBS_FETCH, ibs_fetch_control(fetches.first / 2, 0), ops, true);
@@ -203,8 +227,8 @@ static void fetch_period(struct check *t)
 	}
 }
 
-CHECK(fetch_period, "ibs.fetch.period", "A fetch is tagged after the period", .needs = CAP_IBS_FETCH,
-      .spec = APM "13.3.1");
+CHECK(fetch_period, "ibs.fetch.period", "A fetch is tagged after the period",
+      .needs = CAP_IBS_FETCH, .spec = APM "13.3.1");
 
 #define VECTOR_IBS 0xf3
 #define LVT_NMI (4 << 8)
@@ -280,23 +304,27 @@ static void interrupt(struct check *t)
 	require_lvt(l->ibs);
 	trap_hook(t, VECTOR_IBS, take_interrupt, l);
 	trap_hook(t, VECTOR_NMI, take_interrupt, l);
-	FOR_EACH_KIND(t, kind) {
+	FOR_EACH_KIND(t, kind)
+	{
 		l->kind = kind;
 		for (unsigned nmi = 0; nmi < 2; nmi++) {
-			check_case(t, "%s sampling, with %s", ibs_kind_name(kind), nmi ? "an NMI" : "a vector");
+			check_case(t, "%s sampling, with %s", ibs_kind_name(kind),
+				   nmi ? "an NMI" : "a vector");
 			listen(l, nmi ? LVT_NMI : VECTOR_IBS, soon(kind));
 			REQUIRE_RANGE(t, l->with_sample, INTERRUPT_RUNS * 3 / 4, INTERRUPT_RUNS,
-				      "the interrupts that found a sample, in %d runs", INTERRUPT_RUNS);
-			REQUIRE_RANGE(t, l->all, l->with_sample, 2 * INTERRUPT_RUNS, "all interrupts");
+				      "the interrupts that found a sample, in %d runs",
+				      INTERRUPT_RUNS);
+			REQUIRE_RANGE(t, l->all, l->with_sample, 2 * INTERRUPT_RUNS,
+				      "all interrupts");
 		}
 		check_case(t, "%s sampling, with the LVT entry masked", ibs_kind_name(kind));
 		listen(l, VECTOR_IBS | LVT_MASKED, soon(kind));
-		REQUIRE_EQ(t, l->with_sample, 0,
-			   "the interrupts that found a sample");
+		REQUIRE_EQ(t, l->with_sample, 0, "the interrupts that found a sample");
 	}
 }
 
-CHECK(interrupt, "ibs.interrupt", "A sample interrupts through its extended LVT entry, unless masked",
+CHECK(interrupt, "ibs.interrupt",
+      "A sample interrupts through its extended LVT entry, unless masked",
       .needs = CAP_IBS | CAP_APIC | CAP_AMD_EXTENDED_APIC, .spec = APM "13.3 and 16.4.5");
 
 /* On bare metal a BIOS option hides IBS while its registers stay, with nobody's data in them. */

@@ -29,7 +29,8 @@ static struct fetches open_fetches(struct check *t)
 }
 
 /* Each link takes at least one fetch. A short chain is sampled after its first rounds. */
-static void lay(struct fetches *f, enum chain_layout layout, void (*prepare)(void *), const char *name)
+static void lay(struct fetches *f, enum chain_layout layout, void (*prepare)(void *),
+		const char *name)
 {
 	const u64 first = window_lay_chain(f->window, layout, true, &f->ibs->random);
 
@@ -76,8 +77,8 @@ static void address(struct check *t)
 }
 
 CHECK(address, "ibs.fetch.address",
-      "Samples fall in the code that ran, with its physical address and page size", .unit = UNIT_IBS,
-      .needs = CAP_IBS_FETCH, .spec = SPEC);
+      "Samples fall in the code that ran, with its physical address and page size",
+      .unit = UNIT_IBS, .needs = CAP_IBS_FETCH, .spec = SPEC);
 
 static void expect_flag(struct fetches *f, u64 flag, bool often, const char *name)
 {
@@ -96,14 +97,16 @@ static void misses(struct check *t)
 		const u64 flagged = BATCH_COUNT(&f.batch, control, IBS_FETCH_CACHE_MISS, 1);
 
 		if (erratum && !cold && flagged > BATCH_FEW)
-			check_mark(t, VERDICT_KNOWN, "erratum %s: IbsIcMiss is set for fetches that hit",
+			check_mark(t, VERDICT_KNOWN,
+				   "erratum %s: IbsIcMiss is set for fetches that hit",
 				   erratum->id);
 		else
 			EXPECT_SHARE(t, flagged, cold, "the cache miss flag (IbsIcMiss)");
-		EXPECT_SHARE(t, BATCH_COUNT(&f.batch, control, IBS_FETCH_LATENCY, MEMORY_CYCLES), cold,
-			     "a latency (IbsFetchLat) of 64 cycles or more");
+		EXPECT_SHARE(t, BATCH_COUNT(&f.batch, control, IBS_FETCH_LATENCY, MEMORY_CYCLES),
+			     cold, "a latency (IbsFetchLat) of 64 cycles or more");
 		if (has(t, CAP_IBS_ZEN4))
-			expect_flag(&f, IBS_FETCH_L3_MISS, cold, "the L3 miss flag (IbsFetchL3Miss)");
+			expect_flag(&f, IBS_FETCH_L3_MISS, cold,
+				    "the L3 miss flag (IbsFetchL3Miss)");
 	}
 }
 

@@ -28,7 +28,8 @@ static struct loads open_loads(struct check *t)
 }
 
 /* A short chain is sampled after its first round, and a long one within it. */
-static void lay(struct loads *l, enum chain_layout layout, void (*prepare)(void *), const char *name)
+static void lay(struct loads *l, enum chain_layout layout, void (*prepare)(void *),
+		const char *name)
 {
 	const u64 first = window_lay_chain(l->window, layout, false, &l->ibs->random);
 
@@ -72,7 +73,8 @@ static void expect_memory_source(struct loads *l)
 	u64 count = 0;
 
 	for (const struct ibs_sample *s = l->batch.samples; s < l->batch.samples + BATCH_SIZE; s++)
-		count += ibs_source_is_memory(s) && !(unsure && s->data3 & IBS_DATA3_NO_MISS_BUFFER);
+		count +=
+			ibs_source_is_memory(s) && !(unsure && s->data3 & IBS_DATA3_NO_MISS_BUFFER);
 	EXPECT_SHARE(l->ibs->check, count, true, "memory as the data source (IbsOpData2)");
 }
 
@@ -92,8 +94,9 @@ static void misses(struct check *t)
 	expect_memory_source(&l);
 }
 
-CHECK(misses, "ibs.op.misses", "Miss flags, latency and data source tell L1 from L2 and from memory",
-      .unit = UNIT_IBS, .needs = CAP_IBS_ANY_OP, .spec = SPEC);
+CHECK(misses, "ibs.op.misses",
+      "Miss flags, latency and data source tell L1 from L2 and from memory", .unit = UNIT_IBS,
+      .needs = CAP_IBS_ANY_OP, .spec = SPEC);
 
 static void tlb(struct check *t)
 {
@@ -105,12 +108,15 @@ static void tlb(struct check *t)
 		else
 			lay_flushed(&l);
 		ibs_batch_take(l.ibs, &l.batch);
-		expect_flag(&l, IBS_DATA3_L1_TLB_MISS, cold, "the L1 TLB miss flag (IbsDcL1TlbMiss)");
-		expect_flag(&l, IBS_DATA3_L2_TLB_MISS, cold, "the L2 TLB miss flag (IbsDcL2TlbMiss)");
+		expect_flag(&l, IBS_DATA3_L1_TLB_MISS, cold,
+			    "the L1 TLB miss flag (IbsDcL1TlbMiss)");
+		expect_flag(&l, IBS_DATA3_L2_TLB_MISS, cold,
+			    "the L2 TLB miss flag (IbsDcL2TlbMiss)");
 	}
 }
 
-CHECK(tlb, "ibs.op.tlb", "The TLB miss flags are set for new pages, and not for a miss of the caches",
+CHECK(tlb, "ibs.op.tlb",
+      "The TLB miss flags are set for new pages, and not for a miss of the caches",
       .unit = UNIT_IBS, .needs = CAP_IBS_ANY_OP, .spec = SPEC);
 
 /* The matcher fails a size that is too large. One that is too small may be the TLB's own. */
@@ -156,8 +162,8 @@ static void l3_filter(struct check *t)
 	l.batch.flags = IBS_OP_L3_FILTER;
 	lay_hot(&l);
 	run_filtered(&l, 0, &samples, &let_through);
-	EXPECT_RANGE(t, samples, 0, FILTER_RUNS / 8, "the samples in %llu runs with IbsOpL3MissOnly",
-		     FILTER_RUNS);
+	EXPECT_RANGE(t, samples, 0, FILTER_RUNS / 8,
+		     "the samples in %llu runs with IbsOpL3MissOnly", FILTER_RUNS);
 	lay_flushed(&l);
 	run_filtered(&l, 0, &samples, &let_through);
 	EXPECT_RANGE(t, samples, FILTER_RUNS / 8, FILTER_RUNS,
@@ -168,7 +174,8 @@ static void l3_filter(struct check *t)
 CHECK(l3_filter, "ibs.op.filter.l3", "IbsOpL3MissOnly keeps the ops that miss L3, and only those",
       .unit = UNIT_IBS, .needs = CAP_IBS_ANY_OP | CAP_IBS_ZEN4, .spec = APM "13.3.5");
 
-/* The manual lacks this filter, so it is used as Linux does: with the L3 filter, and not trusted. */
+/* The manual lacks this filter, so it is used as Linux does: with the L3 filter, and not trusted.
+ */
 static void latency_filter(struct check *t)
 {
 	static const u64 thresholds[] = { 0, 3, 15 };
@@ -179,18 +186,21 @@ static void latency_filter(struct check *t)
 	for (size_t i = 0; i < COUNT(thresholds); i++) {
 		const u64 cycles = (thresholds[i] + 1) * LATENCY_STEP;
 
-		check_case(t, "loads of flushed lines, and a latency threshold of %llu cycles", cycles);
+		check_case(t, "loads of flushed lines, and a latency threshold of %llu cycles",
+			   cycles);
 		l.batch.flags = IBS_OP_L3_FILTER | IBS_OP_LATENCY_FILTER |
 				FIELD_PUT(IBS_OP_LATENCY_THRESHOLD, thresholds[i]);
 		run_filtered(&l, cycles - LATENCY_STEP / 2, &samples, &let_through);
 		EXPECT_RANGE(t, let_through, 0, FILTER_RUNS / 8,
-			     "the samples in %llu runs whose latency is well below it", FILTER_RUNS);
+			     "the samples in %llu runs whose latency is well below it",
+			     FILTER_RUNS);
 		if (!i)
-			EXPECT_RANGE(t, samples, FILTER_RUNS / 8, FILTER_RUNS, "the samples in %llu runs",
-				     FILTER_RUNS);
+			EXPECT_RANGE(t, samples, FILTER_RUNS / 8, FILTER_RUNS,
+				     "the samples in %llu runs", FILTER_RUNS);
 	}
 }
 
-CHECK(latency_filter, "ibs.op.filter.latency", "The latency filter keeps slow loads, and only those",
-      .unit = UNIT_IBS, .needs = CAP_IBS_ANY_OP | CAP_IBS_ZEN4 | CAP_IBS_LATENCY_FILTER,
+CHECK(latency_filter, "ibs.op.filter.latency",
+      "The latency filter keeps slow loads, and only those", .unit = UNIT_IBS,
+      .needs = CAP_IBS_ANY_OP | CAP_IBS_ZEN4 | CAP_IBS_LATENCY_FILTER,
       .spec = "AMD's load latency filter, as Linux drives it");

@@ -68,13 +68,15 @@ static void content(struct check *t)
 	missing &= ~(sight(SEEN_TARGET, !has(t, CAP_IBS_TARGET)) |
 		     sight(SEEN_WIDTH, !(ibs->header & IBS_HEADER_ZEN)));
 	for (run = 0; run < LEAST_RUNS || (missing && run < MOST_RUNS); run++) {
-		const u64 data = (run % 2 ? window->small : window->large) +
-				 16 * ibs_random(ibs, 0, (WINDOW_SIZE - PASSES * ASSORTED_BYTES) / 16);
+		const u64 data =
+			(run % 2 ? window->small : window->large) +
+			16 * ibs_random(ibs, 0, (WINDOW_SIZE - PASSES * ASSORTED_BYTES) / 16);
 		const struct workload w = assorted_loop(data, PASSES, random_next(&ibs->random));
 		const u64 position = ibs_random(ibs, 16, PASSES * ASSORTED_INSTRUCTIONS / 2);
 
 		check_step(t, "run", run);
-		if (!ibs_take(ibs, IBS_OP, ibs_op_control(position, run % 5 ? IBS_OP_BY_OPS : 0), &w))
+		if (!ibs_take(ibs, IBS_OP, ibs_op_control(position, run % 5 ? IBS_OP_BY_OPS : 0),
+			      &w))
 			continue;
 		in_workload += ibs->place.in_workload;
 		missing &= ~sightings_of(ibs);
@@ -83,8 +85,8 @@ static void content(struct check *t)
 	check_measured(t, "%llu samples verified", in_workload);
 	REQUIRE_RANGE(t, in_workload, run / 4, run, "the number of samples of the workload");
 	for (unsigned i = 0; i < SIGHTINGS; i++)
-		EXPECT(t, !(missing >> i & 1), "no sample showed %s, which each pass of the loop has",
-		       sighting_names[i]);
+		EXPECT(t, !(missing >> i & 1),
+		       "no sample showed %s, which each pass of the loop has", sighting_names[i]);
 }
 
 CHECK(content, "ibs.op.content",
