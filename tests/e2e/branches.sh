@@ -1,0 +1,48 @@
+#!/bin/bash
+# Branch records and IBS beyond their defects: errata, hidden units, and `decode ibs` on a dump.
+. tests/lib.sh
+
+pmu run --cpu zen1 'run=ibs.op.content'
+has "where the BIOS hides IBS, the skip names its option" "$out" 'SKIP .*BIOS.*IBS option'
+
+pmu run --cpu guest-lbr 'run=lbr.*,bts.*'
+is "a guest with KVM's virtual LBR passes" "$status" 0
+has "with its entries verified" "$out" '^ok [0-9]+ lbr.entries.near$'
+
+# An erratum excuses its own symptom and no other.
+while read -r cpu defect check expected; do
+	pmu run --cpu "$cpu" --defect "$defect" "run=$check"
+	if [[ $expected == known ]]; then
+		has "$defect is known on $cpu" "$out" "^ok [0-9]+ $check # XFAIL.*erratum"
+	else
+		has "$defect fails on $cpu" "$out" "^not ok [0-9]+ $check"
+	fi
+done <<'EOF'
+haswell bts-from-stale bts.records.near known
+haswell bts-lost-record bts.records.near fail
+haswell lbr-stack-zero-call lbr.call_stack known
+haswell lbr-ler-stale lbr.last_exception fail
+sandybridge lbr-from-next lbr.entries.near fail
+bulldozer ibs-op-target-wrong ibs.op.content fail
+EOF
+
+pmu run --cpu zen4 --out "$tmp/out" --defect ibs-op-linear-off-by-8 run=ibs.op.content
+has "a failure shows the sample" "$out" 'context: +(load|store).* at 0xffff'
+dump=$(compgen -G "$tmp/out/run*/ibs.op.content-cpu0.ibs")
+pmu decode ibs "$dump"
+is "its dump is decoded" "$status" 0
+has "with the access in words" "$out" '^  (load|store).* of [0-9]+ bytes at 0xffff.*, physical 0x'
+
+cat "$dump" "$dump" | head -c 100 >"$tmp/cut"
+pmu decode ibs "$tmp/cut"
+is "a cut sample is a fault" "$status" 1
+has "at its offset" "$err" 'offset 0x50 .*ends inside a sample'
+head -c 160 /dev/zero >"$tmp/zeros"
+pmu decode ibs "$tmp/zeros"
+is "so are other bytes" "$status" 1
+
+for file in "$tmp/absent" /dev/null "$tmp"; do
+	pmu decode ibs "$file"
+	is "bad input: ${file//$tmp/.}" "$status" 2
+done
+finish
