@@ -49,7 +49,8 @@ u32 ibs_source(const struct ibs_sample *s)
 {
 	const u64 needed = IBS_DATA3_LOAD | IBS_DATA3_CACHE_MISS |
 			   (s->header & IBS_HEADER_ZEN ? IBS_DATA3_L2_MISS : 0);
-	const u64 high = s->header & IBS_HEADER_HAS_ZEN4 ? FIELD_GET(DATA2_SOURCE_HIGH, s->data2) : 0;
+	const u64 high =
+		s->header & IBS_HEADER_HAS_ZEN4 ? FIELD_GET(DATA2_SOURCE_HIGH, s->data2) : 0;
 
 	if ((s->data3 & needed) != needed)
 		return 0;
@@ -97,9 +98,12 @@ static void add_page(const struct ibs_sample *s, struct text *out)
 static void format_fetch(const struct ibs_sample *s, struct text *out)
 {
 	static const struct flag flags[] = {
-		{ IBS_FETCH_L1_TLB_MISS, "L1 TLB miss" }, { IBS_FETCH_L2_TLB_MISS, "L2 TLB miss" },
-		{ IBS_FETCH_OP_CACHE_MISS, "op cache miss" }, { IBS_FETCH_CACHE_MISS, "L1 miss" },
-		{ IBS_FETCH_L2_MISS, "L2 miss" }, { IBS_FETCH_L3_MISS, "L3 miss" },
+		{ IBS_FETCH_L1_TLB_MISS, "L1 TLB miss" },
+		{ IBS_FETCH_L2_TLB_MISS, "L2 TLB miss" },
+		{ IBS_FETCH_OP_CACHE_MISS, "op cache miss" },
+		{ IBS_FETCH_CACHE_MISS, "L1 miss" },
+		{ IBS_FETCH_L2_MISS, "L2 miss" },
+		{ IBS_FETCH_L3_MISS, "L3 miss" },
 	};
 	const bool completed = s->control & IBS_FETCH_COMPLETED;
 
@@ -111,7 +115,8 @@ static void format_fetch(const struct ibs_sample *s, struct text *out)
 		 s->control & IBS_FETCH_RANDOM ? ", randomised" : "",
 		 s->control & IBS_FETCH_L3_FILTER ? ", only L3 misses" : "",
 		 completed ? "completed" : "aborted", FIELD_GET(IBS_FETCH_LATENCY, s->control));
-	add_flags(out, completed ? s->control : s->control & ~IBS_FETCH_L2_MISS, flags, COUNT(flags));
+	add_flags(out, completed ? s->control : s->control & ~IBS_FETCH_L2_MISS, flags,
+		  COUNT(flags));
 	text_add(out, "\n");
 }
 
@@ -121,8 +126,9 @@ static void add_source(const struct ibs_sample *s, struct text *out)
 		[2] = "this node's cache", [3] = "DRAM", [4] = "a remote cache", [7] = "elsewhere"
 	};
 	static const char from_zen4[16][20] = {
-		[1] = "the local cache", [2] = "a near cache", [3] = "DRAM", [5] = "a far cache",
-		[6] = "slow memory",	 [7] = "I/O", [8] = "extension memory", [12] = "peer memory",
+		[1] = "the local cache",  [2] = "a near cache", [3] = "DRAM",
+		[5] = "a far cache",	  [6] = "slow memory",	[7] = "I/O",
+		[8] = "extension memory", [12] = "peer memory",
 	};
 	const u32 source = ibs_source(s);
 	const char *name = (s->header & IBS_HEADER_HAS_ZEN4 ? from_zen4 : before_zen4)[source % 16];
@@ -182,7 +188,8 @@ static void format_op(const struct ibs_sample *s, struct text *out)
 		text_add(out, "op with no address");
 	add_flags(out, s->data, flags, COUNT(flags));
 	text_add(out, ", retired %llu cycles after its tag and %llu after it completed\n",
-		 FIELD_GET(IBS_DATA_SINCE_TAG, s->data), FIELD_GET(IBS_DATA_SINCE_COMPLETION, s->data));
+		 FIELD_GET(IBS_DATA_SINCE_TAG, s->data),
+		 FIELD_GET(IBS_DATA_SINCE_COMPLETION, s->data));
 	text_add(out, "  period %llu %s, count %llu%s",
 		 FIELD_GET(IBS_OP_PERIOD_LOW, s->control) * 16 | (s->control & IBS_OP_PERIOD_HIGH),
 		 s->control & IBS_OP_BY_OPS ? "ops" : "cycles", FIELD_GET(IBS_OP_COUNT, s->control),

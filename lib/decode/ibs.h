@@ -29,8 +29,8 @@ struct ibs_sample {
 
 /* The header says how to read the rest. Its top half is CPUID.8000001BH:EAX. */
 #define IBS_HEADER_KIND BITS(7, 0)
-#define IBS_HEADER_ZEN BIT(8)		 /* data 3 has its later fields */
-#define IBS_HEADER_16K_PAGES BIT(9)	 /* a fetch gives its page size as erratum 1347 says */
+#define IBS_HEADER_ZEN BIT(8)	    /* data 3 has its later fields */
+#define IBS_HEADER_16K_PAGES BIT(9) /* a fetch gives its page size as erratum 1347 says */
 #define IBS_HEADER_RESERVED BITS(31, 10)
 #define IBS_HEADER_FEATURES BITS(63, 32)
 #define IBS_HEADER_HAS_TARGET BIT(32 + 5)

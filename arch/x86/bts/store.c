@@ -28,7 +28,7 @@ static void clear(struct recorder *r)
 					 .index = base,
 					 .maximum = base + b->capacity * RECORD_SIZE,
 					 .threshold = base + b->threshold * RECORD_SIZE };
-	if (b->needs_lbr)
+	if (bts_needs_lbr(r->check))
 		lbr_start(r->check);
 }
 
@@ -57,7 +57,7 @@ static const char *collect(struct recorder *r)
 {
 	struct bts *b = (struct bts *)r;
 
-	if (b->needs_lbr)
+	if (bts_needs_lbr(r->check))
 		lbr_stop(r->check);
 	check_bounds(b);
 
@@ -95,6 +95,16 @@ void bts_configure(struct bts *b, u64 debugctl)
 	msr_write(r->check, MSR_DEBUGCTL, 0);
 }
 
+bool bts_usable(const struct check *t)
+{
+	return has(t, CAP_BTS) && (caps_of(t)->perfmon.eax || caps_of(t)->hypervisor);
+}
+
+bool bts_needs_lbr(const struct check *t)
+{
+	return has(t, CAP_ARCH_LBR) && core_type_of(caps_of(t)) != CORE_PERFORMANCE;
+}
+
 struct bts *bts_open(struct check *t)
 {
 	struct bts *b = check_alloc(t, sizeof(*b), 8);
@@ -102,7 +112,7 @@ struct bts *bts_open(struct check *t)
 	const size_t guarded = BTS_MAX_RECORDS + 2 * GUARD_RECORDS;
 
 	caps_require(t, CAP_BTS);
-	if (!caps_of(t)->perfmon.eax && !caps_of(t)->hypervisor)
+	if (!bts_usable(t))
 		SKIP(t,
 		     "a part with no leaf 0AH has NetBurst's MSR_DEBUGCTLA, which is not supported");
 	b->ds = ds_open(t);
@@ -113,8 +123,7 @@ struct bts *bts_open(struct check *t)
 	b->capacity = BTS_MAX_RECORDS;
 	b->threshold = BTS_NO_THRESHOLD;
 	b->script = recorder_new_script(t);
-	b->needs_lbr = has(t, CAP_ARCH_LBR) && core_type_of(caps_of(t)) != CORE_PERFORMANCE;
-	if (b->needs_lbr)
+	if (bts_needs_lbr(t))
 		lbr_clear(t);
 
 	recorder_init(r, t, "bts");

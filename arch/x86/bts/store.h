@@ -21,13 +21,15 @@ struct bts {
 	/* In records. A check may change them; at first the buffer is large, with no threshold. */
 	size_t capacity, threshold;
 
-	/* Whether it copies the newest LBR entry, and so stops working at a #DB. */
-	bool needs_lbr;
-
 	struct ds_area *ds;
 	struct branch_record *buffer, *records; /* as it was written, and in order of age */
 	size_t dirty; /* records of the buffer that may have been written */
 };
+
+bool bts_usable(const struct check *t);
+
+/* Whether BTS may copy the newest LBR entry, and so stop working at a #DB. */
+bool bts_needs_lbr(const struct check *t);
 
 /* A circular buffer in the highest memory, for both rings. */
 struct bts *bts_open(struct check *t);

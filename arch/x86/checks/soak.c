@@ -1,5 +1,6 @@
 /* One round of a soak: long mazes, a PTWRITE burst and store loops for volume, then scenarios. */
 #include "arch/x86/pebs/soak.h"
+#include "arch/x86/ibs/soak.h"
 #include "arch/x86/mix/mix.h"
 #include "arch/x86/pt/trace.h"
 #include "arch/x86/workloads/maze.h"
@@ -78,12 +79,13 @@ static void soak(struct check *t)
 {
 	u64 rng = t->seed;
 
-	if (!has(t, CAP_PT | CAP_PT_TOPA) && !pebs_soak_usable(t))
-		SKIP(t, "neither PT with ToPA nor PEBS can be used");
+	if (!has(t, CAP_PT | CAP_PT_TOPA) && !pebs_soak_usable(t) && !ibs_soak_usable(t))
+		SKIP(t, "none of PT with ToPA, PEBS and IBS can be used");
 	if (has(t, CAP_PT | CAP_PT_TOPA))
 		soak_trace(t, &rng);
 	check_explain(t, NULL, NULL);
 	pebs_soak_round(t, &rng);
+	ibs_soak_round(t, &rng);
 }
 
 CHECK(soak, "soak", "Long mazes, sampled loops and fresh scenarios, for as long as soak= says",

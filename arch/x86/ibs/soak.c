@@ -17,12 +17,14 @@ bool ibs_soak_usable(const struct check *t)
 /* Each has some 400 instructions or more. */
 static struct workload random_workload(struct ibs *ibs, struct window *window, u32 *script)
 {
-	const enum chain_layout layout = (enum chain_layout)ibs_random(ibs, CHAIN_HOT, CHAIN_ALL_PAGES);
+	const enum chain_layout layout =
+		(enum chain_layout)ibs_random(ibs, CHAIN_HOT, CHAIN_ALL_PAGES);
 	const u64 dice = random_next(&ibs->random), offset = ibs_random(ibs, 0, KIB(8)) * 16;
 
 	switch (ibs_random(ibs, 0, 4)) {
 	case 0:
-		return assorted_loop((dice & 1 ? window->small : window->large) + offset, PASSES, dice);
+		return assorted_loop((dice & 1 ? window->small : window->large) + offset, PASSES,
+				     dice);
 	case 1:
 		return conditional_loop(PASSES, dice);
 	case 2:
@@ -57,9 +59,11 @@ void ibs_soak_round(struct check *t, u64 *random)
 
 			check_step(t, "run", batch * BATCH_RUNS + run);
 			if (has(t, CAP_IBS_FETCH) && run % 4 == 0)
-				ibs_take(ibs, IBS_FETCH, ibs_fetch_control(16 * ibs_random(ibs, 1, 4), 0), &w);
+				ibs_take(ibs, IBS_FETCH,
+					 ibs_fetch_control(16 * ibs_random(ibs, 1, 4), 0), &w);
 			else
-				ibs_take(ibs, IBS_OP, ibs_op_control(ibs_random(ibs, 16, 300), flags), &w);
+				ibs_take(ibs, IBS_OP,
+					 ibs_op_control(ibs_random(ibs, 16, 300), flags), &w);
 		}
 	}
 	REQUIRE_RANGE(t, ibs->verified, BATCHES * BATCH_RUNS / 4, BATCHES * BATCH_RUNS,

@@ -28,7 +28,9 @@ struct translation paging_translate(u64 linear)
 		if (!(entry & ENTRY_PRESENT))
 			return (struct translation){ 0 };
 		if (shift == PAGE_SHIFT || entry & ENTRY_LARGE)
-			return (struct translation){ (entry & ENTRY_ADDRESS & -size) | linear % size, size };
+			return (struct translation){
+				(entry & ENTRY_ADDRESS & -size) | linear % size, size
+			};
 	}
 }
 
@@ -45,8 +47,8 @@ struct window *window_open(struct check *t, u64 *random)
 	/* The way down to the directory is random, so that no bit of an address is always 0. */
 	w->small = ~0ULL << (root_shift + LEVEL_BITS);
 	for (unsigned shift = root_shift; shift > LARGE_SHIFT; shift -= LEVEL_BITS) {
-		const u64 index =
-			random_next(random) % TABLE_ENTRIES | (shift == root_shift ? TABLE_ENTRIES / 2 : 0);
+		const u64 index = random_next(random) % TABLE_ENTRIES |
+				  (shift == root_shift ? TABLE_ENTRIES / 2 : 0);
 		u64 *below = check_alloc(t, PAGE_SIZE, PAGE_SIZE);
 
 		table[index] = (u64)below | ENTRY_FLAGS;

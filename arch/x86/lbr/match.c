@@ -120,14 +120,15 @@ static void take(struct history *h, const struct op *op)
 }
 
 void branch_expect(struct branch_expectation *e, const struct branch_rules *rules,
-		   const struct workload *w, const struct msr_switch *on_off)
+		   const struct workload *w, const struct msr_switch *on_off,
+		   const struct msr_switch *outer)
 {
 	*e = (struct branch_expectation){ .history.take = take,
 					  .list = e->list,
 					  .room = e->room,
 					  .rules = rules,
 					  .on_off = *on_off };
-	workload_replay(w, on_off, &e->history);
+	workload_replay(w, outer ? outer : on_off, &e->history);
 }
 
 /* Comparing, from the newest record back. */

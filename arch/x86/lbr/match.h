@@ -2,7 +2,7 @@
  * Judges records of branches against what ran. It serves every unit that writes them: each kind of
  * LBR, BTS and BRS. It touches no hardware.
  *
- *	branch_expect(&expected, &rules, &workload, &on_off);
+ *	branch_expect(&expected, &rules, &workload, &on_off, NULL);
  *	if (!branch_match(&expected, &output, expected.count, &mismatch))
  *		...
  */
@@ -112,9 +112,13 @@ struct branch_output {
 	struct interruption interruption;
 };
 
-/* `rules` must outlive the expectation. */
+/*
+ * `rules` must outlive the expectation. `on_off` is the unit's own switch, which is followed
+ * wherever it is written; `outer` is the one that the workload ran under, if that is another.
+ */
 void branch_expect(struct branch_expectation *e, const struct branch_rules *rules,
-		   const struct workload *w, const struct msr_switch *on_off);
+		   const struct workload *w, const struct msr_switch *on_off,
+		   const struct msr_switch *outer);
 
 /* Whether the output is right for a unit that stopped after `end` branches. `m` may be NULL. */
 bool branch_match(const struct branch_expectation *e, const struct branch_output *out, u64 end,

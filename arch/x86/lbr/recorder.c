@@ -1,6 +1,7 @@
 #include "arch/x86/lbr/recorder.h"
 #include "arch/x86/apic.h"
 #include "arch/x86/clock.h"
+#include "arch/x86/image.h"
 #include "arch/x86/workloads/branch_script.h"
 
 #define SHORTEST_SMI_MICROSECONDS 10
@@ -36,13 +37,26 @@ void recorder_excuse(struct recorder *r, enum erratum_name name, enum branch_exc
 		*slot = (struct recorder_erratum){ row, excuse, runs };
 }
 
-static bool judge(struct recorder *r, const struct workload *w, enum branch_excuse excuse,
-		  struct mismatch *m)
+static bool is_right(struct recorder *r, const struct workload *w, const struct msr_switch *outer,
+		     enum branch_excuse excuse, struct mismatch *m)
 {
 	r->rules.excuse = excuse;
 	r->rules.optional_events = caps_of(r->check)->hypervisor;
-	branch_expect(&r->expected, &r->rules, r->judged_as ? r->judged_as : w, &r->on_off);
+	branch_expect(&r->expected, &r->rules, w, &r->on_off, outer);
 	return branch_find(&r->expected, &r->output, r->ends, &r->end, m);
+}
+
+static void judge(struct recorder *r, const struct workload *w, const struct msr_switch *outer,
+		  struct attempt *a)
+{
+	a->right = is_right(r, w, outer, EXCUSE_NONE, &a->mismatch);
+	for (size_t i = 0; i < COUNT(r->errata) && !a->right; i++) {
+		struct mismatch ignored;
+
+		a->right = r->errata[i].runs_left &&
+			   is_right(r, w, outer, r->errata[i].excuse, &ignored);
+		a->erratum = a->right ? &r->errata[i] : NULL;
+	}
 }
 
 static void run_once(struct recorder *r, const struct workload *w, struct attempt *a)
@@ -72,16 +86,8 @@ static void run_once(struct recorder *r, const struct workload *w, struct attemp
 		a->disturbance = "the interrupt did not come in time";
 	if (!a->disturbance)
 		a->disturbance = disturbance_since(t, mark);
-	if (a->disturbance)
-		return;
-
-	a->right = judge(r, w, EXCUSE_NONE, &a->mismatch);
-	for (size_t i = 0; i < COUNT(r->errata) && !a->right; i++) {
-		struct mismatch ignored;
-
-		a->right = r->errata[i].runs_left && judge(r, w, r->errata[i].excuse, &ignored);
-		a->erratum = a->right ? &r->errata[i] : NULL;
-	}
+	if (!a->disturbance)
+		judge(r, r->judged_as ? r->judged_as : w, NULL, a);
 }
 
 static void report_failure(struct recorder *r, const struct mismatch *m)
@@ -123,25 +129,59 @@ static const char *look_for_smi(struct recorder *r, const struct workload *w, st
 	return NULL;
 }
 
-static const char *try_run(struct recorder *r, const struct workload *w)
+static void give_verdict(struct recorder *r, const struct attempt *a)
 {
 	struct check *t = r->check;
+
+	check_keep(t, r->suffix, r->output.records, r->output.count * sizeof(struct branch_record));
+	t->assertions++;
+	if (!a->right)
+		report_failure(r, &a->mismatch);
+	if (a->erratum) {
+		a->erratum->runs_left--;
+		check_mark(t, VERDICT_KNOWN, "erratum %s: %s", a->erratum->row->id,
+			   a->mismatch.what);
+	}
+	r->verified += r->output.count;
+}
+
+static const char *try_run(struct recorder *r, const struct workload *w)
+{
 	struct attempt a;
 
 	run_once(r, w, &a);
 	if (!a.right && !a.disturbance)
 		a.disturbance = look_for_smi(r, w, &a);
+	if (!a.disturbance)
+		give_verdict(r, &a);
+	return a.disturbance;
+}
+
+static bool is_in_image(u64 address)
+{
+	return address >= (u64)image_start && address < (u64)image_end;
+}
+
+/* RSM, or a branch of the handler of an SMI. */
+static bool shows_smm(const struct branch_output *out)
+{
+	for (const struct branch_record *r = out->records; r < out->records + out->count; r++)
+		if (r->from && (r->from == r->to || (!is_in_image(r->from) && !is_in_image(r->to))))
+			return true;
+	return false;
+}
+
+const char *recorder_judge(struct recorder *r, const struct workload *w,
+			   const struct msr_switch *outer, bool may_retry)
+{
+	struct attempt a = { .disturbance = r->collect(r) };
+
 	if (a.disturbance)
 		return a.disturbance;
-	check_keep(t, r->suffix, r->output.records, r->output.count * sizeof(struct branch_record));
-	t->assertions++;
-	if (!a.right)
-		report_failure(r, &a.mismatch);
-	if (a.erratum) {
-		a.erratum->runs_left--;
-		check_mark(t, VERDICT_KNOWN, "erratum %s: %s", a.erratum->row->id, a.mismatch.what);
-	}
-	r->verified += r->output.count;
+	judge(r, w, outer, &a);
+	if (!a.right && may_retry && !disturbance_counts_smis(r->check) && shows_smm(&r->output))
+		return "a record like those of an SMI";
+	give_verdict(r, &a);
 	return NULL;
 }
 

@@ -54,6 +54,14 @@ void recorder_excuse(struct recorder *r, enum erratum_name name, enum branch_exc
 /* Repeats a disturbed run. Wrong output fails and ends the check. */
 void recorder_run(struct recorder *r, const struct workload *w);
 
+/*
+ * For a run that the caller made, after `clear`: the verdict, or the evidence of a disturbance.
+ * `outer` is as for branch_expect. With `may_retry`, records like those of an uncounted SMI are
+ * such evidence.
+ */
+const char *recorder_judge(struct recorder *r, const struct workload *w,
+			   const struct msr_switch *outer, bool may_retry);
+
 /* Runs a new random script (branch_script.h) of up to RECORDER_MAX_STEPS steps. */
 #define RECORDER_MAX_STEPS KIB(4)
 void recorder_run_script(struct recorder *r, u32 *script, size_t count, u64 steps, bool in_ring3);

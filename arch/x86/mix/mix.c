@@ -6,7 +6,7 @@
  * PT comes first: its trace shows disturbances that explain what the others find. PEBS comes last:
  * once it has been judged, it runs a loop of its own.
  */
-static const struct mix_unit *const kinds[] = { &mix_pt, &mix_counters, &mix_pebs };
+static const struct mix_unit *const kinds[] = { &mix_pt, &mix_counters, &mix_branches, &mix_pebs };
 
 struct units {
 	size_t count;

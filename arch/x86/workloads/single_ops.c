@@ -6,7 +6,10 @@
 #define CHAIN_UNROLLED 8
 
 /* The detail of a conditional branch's row. */
-enum { BY_DIRECTION, CLOSING };
+enum {
+	BY_DIRECTION,
+	CLOSING
+};
 
 DECLARE_TABLE(assorted_run);
 DECLARE_TABLE(conditional_run);
@@ -33,7 +36,8 @@ static struct op op_of_row(const struct op_row *row, struct loop_state *s)
 		return (struct op){ .kind = OP_TAKEN, .at = op.at, .to = op.to };
 	return (struct op){ .kind = OP_NOT_TAKEN,
 			    .at = op.at,
-			    .to = op.at + (row->detail == CLOSING ? NEAR_JCC_SIZE : SHORT_JCC_SIZE) };
+			    .to = op.at +
+				  (row->detail == CLOSING ? NEAR_JCC_SIZE : SHORT_JCC_SIZE) };
 }
 
 static u64 replay_loop(const struct workload *w, struct history *h)

@@ -23,8 +23,9 @@ static int list(FILE *in, const char *name)
 			break;
 		if (size < sizeof(bytes) || !ibs_read(bytes, &sample)) {
 			cli_say("%s: offset 0x%llx (%llu): %s", name, offset, offset,
-				size < sizeof(bytes) ? "it ends inside a sample"
-						     : "this is no IBS sample as pmucheck keeps them");
+				size < sizeof(bytes)
+					? "it ends inside a sample"
+					: "this is no IBS sample as pmucheck keeps them");
 			return STATUS_FAIL;
 		}
 		ibs_format(&sample, &text);
@@ -38,10 +39,11 @@ int decode_ibs_main(int argc, char **argv)
 	g_autofree char *buffer = NULL, *name = NULL;
 	const GOptionEntry options[] = { BUFFER_OPTION(&buffer), G_OPTION_ENTRY_NULL };
 
-	cli_options(&argc, &argv, options, "FILE",
-		    "Lists the IBS samples that a check kept. FILE is a dump, a log that carries one,\n"
-		    "or - for standard input.\n"
-		    "Exits 1, with the offset, at a sample that is cut short or malformed.");
+	cli_options(
+		&argc, &argv, options, "FILE",
+		"Lists the IBS samples that a check kept. FILE is a dump, a log that carries one,\n"
+		"or - for standard input.\n"
+		"Exits 1, with the offset, at a sample that is cut short or malformed.");
 	if (argc != 2)
 		cli_die(STATUS_USAGE, "decode ibs takes one FILE (see --help)");
 

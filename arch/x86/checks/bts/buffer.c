@@ -1,5 +1,7 @@
 /* What the branch trace store does at the end of its buffer, and at its threshold. */
 #include "arch/x86/bts/store.h"
+#include "arch/x86/pmu/counters.h"
+#include "arch/x86/pmu/events.h"
 #include "arch/x86/pmu/pmi.h"
 #include "arch/x86/pmu/registers.h"
 #include "arch/x86/workloads/branch_script.h"
@@ -113,3 +115,58 @@ static void full(struct check *t)
 CHECK(full, "bts.buffer.full",
       "With BTINT a full buffer keeps the oldest records, and takes no more", .unit = UNIT_BTS,
       .needs = CAP_BTS | CAP_APIC, .spec = SPEC);
+
+struct running_counter {
+	struct pmu *pmu;
+	unsigned number;
+	u64 select;
+	bool frozen, counts;
+};
+
+static void start_counter(struct recorder *r)
+{
+	struct running_counter *c = r->arg;
+
+	pmu_clear_status(c->pmu);
+	pmu_program(c->pmu, c->number, c->select, 0);
+	pmu_start(c->pmu, BIT(c->number));
+}
+
+static void stop_counter(struct recorder *r)
+{
+	struct running_counter *c = r->arg;
+	const u64 value = pmu_value(c->pmu, c->number);
+
+	c->frozen = pmi_frozen(r->check);
+	c->counts = pmu_value(c->pmu, c->number) != value;
+	pmu_release(c->pmu);
+}
+
+static void freeze(struct check *t)
+{
+	const struct pmu_event event = pmu_event(caps_of(t), PMU_INSTRUCTIONS);
+	struct bts *b = bts_open(t);
+	struct running_counter c = { pmu_open(t),
+				     .select = event.select | SELECT_RINGS | SELECT_ENABLE };
+
+	c.number = pmu_spare(c.pmu, event.counters);
+	if (c.number == NO_COUNTER)
+		SKIP(t, "no counter is offered that can count instructions");
+	watch_pmis(b);
+	b->capacity = 64;
+	b->threshold = 32;
+	b->recorder.arg = &c;
+	b->recorder.before = start_counter;
+	b->recorder.after = stop_counter;
+	bts_configure(b, INTERRUPTING | DEBUGCTL_FREEZE_COUNTERS);
+	run_branches(b, b->threshold - 8);
+	REQUIRE(t, !c.frozen && c.counts,
+		"the counters stopped although the threshold was not reached");
+	run_branches(b, b->threshold + 8);
+	REQUIRE(t, c.frozen && !c.counts,
+		"the BTS threshold was passed with FREEZE_PERFMON_ON_PMI set, but the counters %s",
+		c.counts ? "went on counting" : "are not marked as frozen");
+}
+
+CHECK(freeze, "bts.buffer.freeze", "The threshold's PMI freezes the counters, if asked to",
+      .needs = CAP_BTS | CAP_PERFMON | CAP_COUNTERS | CAP_APIC, .spec = SDM "vol. 3, 19.4.7");

@@ -63,7 +63,7 @@ static void exception_records(struct check *t)
 	struct bts *b = bts_open(t);
 	const struct workload w = each_exception(t);
 
-	if (b->needs_lbr)
+	if (bts_needs_lbr(t))
 		SKIP(t, "on this core BTS may copy the LBR, which #DB turns off");
 	recorder_run(&b->recorder, &w);
 }

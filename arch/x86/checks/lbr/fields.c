@@ -116,7 +116,7 @@ static void stop_cycles(struct recorder *r)
 		MIN(timing->counted, pmu_value(timing->pmu, timing->counter) - timing->started);
 }
 
-/* The delay's own branches are filtered out, so the second jump away from it is charged for it. */
+/* The delay's own branches are filtered out, so the jump that follows it is charged for it. */
 static struct timing time_delay(struct lbr *l, struct timing timing, u64 passes, unsigned tries)
 {
 	struct recorder *r = &l->recorder;
@@ -187,11 +187,11 @@ static void cycles(struct check *t)
 		check_left_out(t, "the comparison with a cycle counter: there is no exact one");
 
 	/* A large count may be 10% off. */
-	EXPECT_RANGE(t, time_delay(l, counter, ENDLESS_DELAY, 1).recorded, UINT16_MAX * 9 / 10,
-		     UINT16_MAX, "the cycle count, which should stop at its greatest value");
-	EXPECT_RANGE(t, time_delay(l, counter, ENDLESS_DELAY * 9 / 8, 1).recorded,
-		     UINT16_MAX * 9 / 10, UINT16_MAX,
-		     "the cycle count, which should stop at its greatest value");
+	for (u64 passes = ENDLESS_DELAY; passes < ENDLESS_DELAY * 5 / 4;
+	     passes += ENDLESS_DELAY / 8)
+		EXPECT_RANGE(t, time_delay(l, counter, passes, 3).recorded, UINT16_MAX * 9 / 10,
+			     UINT16_MAX,
+			     "the cycle count, which should stop at its greatest value");
 }
 
 CHECK(cycles, "lbr.field.cycles", "The cycle count is the time since the last entry, and saturates",
