@@ -1,88 +1,141 @@
 /*
- * The blind defect's damage to a record: it is dropped, repeated, or one bit of one field flips.
- *
- * Spared is what no checker could know: latencies, data sources and other bits that are a matter
- * of odds, the low 32 bits of the time stamp, fields that the event or format leaves undefined,
- * the status of formats 1 and 2, the IP of an imprecise event, and the loss of a record of cycles
- * or of load latency, whose number cannot be foretold.
+ * The blind defect's damage to a PEBS record: it is dropped, repeated, or any one of its bits
+ * flips. The report says whether software can know the right value.
  */
 #include "host/sim/x86/pmu/record.h"
 
-#define ARITHMETIC_FLAGS 0x8d5
+#define MAX_FIELDS 16
+#define ALL UINT64_MAX
+#define FLAG_RF SIM_BIT(16)
+
+/* RDTSC brackets a time stamp only as closely as a run is long. */
+#define TSC_UNKNOWN_BITS 20
+
+/* Stands for a word in a trial layout, with the word's offset in struct record below it. */
+#define MARK (UINT64_C(0xb11dd) << 44)
 
 struct field {
 	const char *name;
-	uint64_t *words;
-	size_t count;
-	uint64_t bits;
+	const void *start;
+	size_t bytes;
+	uint64_t knowable; /* bits of each word */
 };
 
-static size_t list_fields(const struct pmu *p, struct record *r, struct field *fields)
+#define FIELD(name, member, knowable) ((struct field){ name, &(member), sizeof(member), knowable })
+
+/* The records of an imprecise event belong to no certain instruction. */
+static size_t list_fields(const struct pmu *p, const struct record *r, struct field *fields)
 {
-	const unsigned int format = p->model.format;
-	const bool precise = r->cause->mechanism != IMPRECISE;
-	size_t count = 0;
+	const uint64_t if_precise = bits_if(r->cause->mechanism != IMPRECISE, ALL);
+	const uint64_t if_saved = bits_if(p->model.capabilities & CAP_REGISTERS, if_precise);
+	const bool exact_ip = !has_erratum(p, ERRATUM_EVENTING_IP);
+	const struct field list[] = {
+		FIELD("eventing IP", r->ip, bits_if(exact_ip, if_precise)),
+		FIELD("status", r->status, bits_if(p->model.format >= 3, ~p->sampling_set)),
+		FIELD("TSC", r->tsc, bits_if(!p->cpu->id->guest, ~SIM_MASK(TSC_UNKNOWN_BITS))),
+		FIELD("data address", r->address, bits_if(r->cause->event->data, ALL)),
+		FIELD("data source", r->source, 0),
+		FIELD("latency", r->latency, 0),
+		FIELD("TSX information", r->tsx, 0),
+		FIELD("RIP", r->state.rip, if_precise),
+		FIELD("RFLAGS", r->state.rflags, if_precise & ~FLAG_RF),
+		FIELD("general registers", r->state.gpr, if_saved),
+		FIELD("XMM registers", r->xmm, if_precise),
+		FIELD("counter snapshots", r->snapshot, ~SIM_MASK(TSC_UNKNOWN_BITS)),
+		FIELD("metrics base", r->metrics_base, 0),
+		FIELD("metrics", r->metrics, 0),
+		FIELD("LBR entries", r->lbr, ALL),
+	};
 
-	if (format >= 2 && precise)
-		fields[count++] = (struct field){ "eventing IP", &r->ip, 1, UINT64_MAX };
-	if (format >= 3) {
-		fields[count++] =
-			(struct field){ "applicable counters", &r->status, 1, ~p->sampling_set };
-		fields[count++] = (struct field){ "TSC", &r->tsc, 1, ~SIM_MASK(32) };
-	}
-	if ((r->groups & GROUP_MEMORY) && r->cause->event->data)
-		fields[count++] = (struct field){ "data address", &r->address, 1, UINT64_MAX };
-	if ((r->groups & GROUP_REGISTERS) && precise) {
-		fields[count++] = (struct field){ "RIP", &r->state.rip, 1, UINT64_MAX };
-		fields[count++] = (struct field){ "RFLAGS", &r->state.rflags, 1, ARITHMETIC_FLAGS };
-		fields[count++] =
-			(struct field){ "general register", r->state.gpr, 16, UINT64_MAX };
-	}
-	if (r->groups & GROUP_XMM)
-		fields[count++] =
-			(struct field){ "XMM half", r->xmm, SIM_COUNT(r->xmm), UINT64_MAX };
-	if (r->lbr_count) {
-		struct lbr_entry *entry = &r->lbr[blind_below(r->lbr_count)];
-
-		fields[count++] = (struct field){ "LBR source", &entry->from, 1, UINT64_MAX };
-		fields[count++] = (struct field){ "LBR target", &entry->to, 1, UINT64_MAX };
-	}
-	return count;
+	G_STATIC_ASSERT(SIM_COUNT(list) <= MAX_FIELDS);
+	memcpy(fields, list, sizeof(list));
+	return SIM_COUNT(list);
 }
 
-static void flip(const struct pmu *p, const struct field *field)
+/* Lays out a copy whose fields hold marks, with the choices that the record itself will get. */
+static void lay_out_marked(struct pmu *p, const struct record *r, const struct field *fields,
+			   size_t count, struct layout *out)
 {
-	const uint64_t word = blind_below(field->count);
-	uint64_t bit;
+	const uint64_t random = p->core->random;
+	struct record marked = *r;
 
-	do
-		bit = blind_below(64);
-	while (!(field->bits >> bit & 1));
-	field->words[word] ^= SIM_BIT(bit);
-	if (field->count > 1)
-		blind_report(p->core, "PEBS record %u: flipped bit %u of %s %u",
-			     (unsigned int)p->records, (unsigned int)bit, field->name,
-			     (unsigned int)word);
-	else
-		blind_report(p->core, "PEBS record %u: flipped bit %u of the %s",
-			     (unsigned int)p->records, (unsigned int)bit, field->name);
+	for (const struct field *f = fields; f < fields + count; f++) {
+		const size_t first = (size_t)((const char *)f->start - (const char *)r);
+
+		for (size_t at = first; at < first + f->bytes; at += sizeof(uint64_t))
+			memcpy((char *)&marked + at, &(uint64_t){ MARK | at }, sizeof(uint64_t));
+	}
+	pebs_lay_out(p, &marked, out);
+	p->core->random = random;
+}
+
+static void flip_in_field(struct pmu *p, struct record *r, const struct field *f, uint64_t *word,
+			  unsigned int bit)
+{
+	const size_t index = (size_t)(word - (const uint64_t *)f->start);
+	const bool is_lbr_info = f->start == r->lbr && index % 3 == 2;
+
+	*word ^= SIM_BIT(bit);
+	blind_report_damage(p->core, (f->knowable >> bit & 1) && !is_lbr_info,
+			    "PEBS record %u: flipped bit %u of word %zu of the %s",
+			    (unsigned int)p->records, bit, index, f->name);
+}
+
+/* Of the words that describe the record, the first holds its size and groups. */
+static void flip_in_header(struct pmu *p, struct record *r, size_t word, unsigned int bit)
+{
+	const uint64_t knowable = p->model.arch_pebs
+					  ? SIM_MASK(16) | SIM_BIT(31) | ~SIM_MASK(61)
+					  : ~bits_if(p->model.retire_latency, SIM_MASK(16) << 32);
+
+	r->damaged_word = word;
+	r->damage = SIM_BIT(bit);
+	blind_report_damage(p->core, !word && (knowable >> bit & 1),
+			    "PEBS record %u: flipped bit %u of word %zu, in a header or reserved",
+			    (unsigned int)p->records, bit, word);
+}
+
+/* Returns false if it chose a word that is not written. The trace has no header words. */
+static bool flip_any_bit(struct pmu *p, struct record *r)
+{
+	struct field fields[MAX_FIELDS];
+	const size_t count = list_fields(p, r, fields);
+	const unsigned int bit = (unsigned int)blind_below(64);
+	struct layout out;
+	size_t word;
+
+	lay_out_marked(p, r, fields, count, &out);
+	word = blind_below(out.count);
+	if (word - out.skip_at < out.skip_count)
+		return false;
+	for (const struct field *f = fields; f < fields + count; f++) {
+		const size_t at = out.words[word] ^ MARK;
+
+		if (at - (size_t)((const char *)f->start - (const char *)r) < f->bytes) {
+			flip_in_field(p, r, f, (uint64_t *)((char *)r + at), bit);
+			return true;
+		}
+	}
+	if (p->pebs_enable & PEBS_TO_PT)
+		return false;
+	flip_in_header(p, r, word, bit);
+	return true;
 }
 
 unsigned int pebs_blind(struct pmu *p, struct record *r)
 {
-	const bool countable = !(r->cause->event->raised_by & (EV_SLOW_LOAD | EV_CYCLE));
-	struct field fields[10];
-	size_t count, choice;
+	const bool countable = !(r->cause->event->raised_by & (EV_SLOW_LOAD | EV_TIMED));
+	unsigned int copies;
 
 	if (!pebs_would_land(p, r) || !blind_strikes(p->core))
 		return 1;
-	count = list_fields(p, r, fields);
-	choice = blind_below(count + 1 + countable);
-	if (choice < count) {
-		flip(p, &fields[choice]);
+	if (blind_below(5)) {
+		while (!flip_any_bit(p, r))
+			;
 		return 1;
 	}
-	blind_report(p->core, "PEBS record %u: %s", (unsigned int)p->records,
-		     choice == count ? "written twice" : "dropped");
-	return choice == count ? 2 : 0;
+	copies = blind_below(2) ? 2 : 0;
+	blind_report_damage(p->core, copies || countable, "PEBS record %u: %s",
+			    (unsigned int)p->records, copies ? "written twice" : "dropped");
+	return copies;
 }

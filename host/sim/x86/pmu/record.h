@@ -18,6 +18,7 @@ struct record {
 	uint64_t ip, status, tsc, retire_latency;
 	uint64_t address, source, latency, tsx;
 	uint64_t snapshot_set, metrics_base, metrics;
+	uint64_t damaged_word, damage; /* the blind defect flips these bits of the layout */
 	unsigned int lbr_count;
 	bool long_code, xmm_written, has_metrics;
 	struct machine_state state;

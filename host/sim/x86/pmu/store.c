@@ -224,6 +224,7 @@ bool pebs_write(struct pmu *p, const struct record *r)
 	} else {
 		pebs_lay_out(p, r, &out);
 		out.words[out.count] = 0;
+		out.words[r->damaged_word] ^= r->damage;
 		if (p->model.arch_pebs)
 			write_to_physical_buffer(p, r, &out);
 		else
