@@ -205,7 +205,7 @@ static uint32_t raised_by(struct pmu *p, const struct x86_event *event)
 			return EV_FAR | EV_INTERRUPT | EV_INSTRUCTION;
 		return EV_FAR | EV_INTERRUPT;
 	case X86_EVENT_EXCEPTION:
-		return (uint32_t)FAULTY(p, AT_EXCEPTION_EVENTS, EV_FAR);
+		return EV_FAR;
 	default:
 		return 0;
 	}

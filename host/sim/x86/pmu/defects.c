@@ -17,7 +17,6 @@ struct defect_rule {
 
 static const struct defect_rule rules[] = {
 	BECOMES(COUNT_DEAD_FIXED, AT_AMOUNT, FIXED + 1, 0),
-	GAINS(COUNT_FAULT_COUNTED, AT_EXCEPTION_EVENTS, ALWAYS, EV_INSTRUCTION),
 	BECOMES(COUNT_IGNORES_GLOBAL, AT_GLOBAL_ENABLE, ALWAYS, UINT64_MAX),
 	GAINS(COUNT_IGNORES_ENABLE, AT_SELECT, ALWAYS, SELECT_EN),
 	LOSES(COUNT_ANYTHREAD_IGNORED, AT_SELECT, ALWAYS, SELECT_ANY_THREAD),
@@ -58,7 +57,6 @@ static const struct defect_rule rules[] = {
 	BECOMES(PEBS_DS_AREA_LAX, AT_MSR_REFUSED, MSR_DS_AREA, false),
 	LOSES(PEBS_DS_AREA_32_BITS, AT_MSR_WRITE, MSR_DS_AREA, ~SIM_MASK(32)),
 	LOSES(PEBS_ADDRESS_32_BITS, AT_STORE_ADDRESS, ALWAYS, ~SIM_MASK(32)),
-	BECOMES(PEBS_ABSENT_READABLE, AT_MSR_ABSENT, MSR_PEBS_ENABLE, false),
 	LOSES(PEBS_STATUS_STUCK, AT_MSR_WRITE, MSR_GLOBAL_STATUS_RESET, STATUS_BUFFER | STATUS_ARCH_PEBS),
 	BECOMES(PEBS_DEAD_COUNTER, AT_PEBS_ENABLED, 2, false),
 	BECOMES(PEBS_FAULT_LIKE, AT_FAULT_LIKE, ALWAYS, true),
@@ -153,8 +151,14 @@ static void change_model(struct pmu *p)
 			p->counters[n].value &= p->counters[n].top;
 		}
 		break;
+	case DEFECT_COUNT_FIXED_SWAPPED:
+		x86_set_core_ratio(p->cpu, p->cpu->id->bus_ratio * 3 / 2);
+		break;
 	case DEFECT_COUNT_HIDDEN_WORKS:
 		add_hidden_counter(p);
+		break;
+	case DEFECT_PEBS_ABSENT_READABLE:
+		p->model.pebs_enable_bits |= 1;
 		break;
 	case DEFECT_LBR_HIDDEN_LIVE:
 		if (p->lbr.depth)

@@ -10,7 +10,6 @@ enum pmu_site {
 	AT_MSR_READ,	     /* the value, for the MSR */
 	AT_MSR_WRITE,	     /* likewise */
 	AT_MSR_REFUSED,	     /* whether a write faults, for the MSR */
-	AT_MSR_ABSENT,	     /* whether one that the part lacks faults, for the MSR */
 	AT_MSR_TAKES_EFFECT, /* whether a write does, for the MSR */
 	AT_SIGN_EXTENDED,    /* a value written to IA32_PMCx */
 	AT_COUNTER_WRITE,    /* the value, for the counter */
@@ -19,14 +18,13 @@ enum pmu_site {
 	AT_DEBUGCTL,	     /* as it takes effect */
 
 	/* Counting */
-	AT_GLOBAL_ENABLE,    /* the set of counters */
-	AT_RUNNING,	     /* likewise */
-	AT_SELECT,	     /* the event select, for the counter */
-	AT_FIXED_EVENT,	     /* the fixed counter whose event is counted */
-	AT_AMOUNT,	     /* what it gains, for the counter */
-	AT_EXCEPTION_EVENTS, /* enum pmu_event bits */
-	AT_METRICS,	     /* IA32_PERF_METRICS */
-	AT_METRICS_CLEARED,  /* whether RDPMC does that */
+	AT_GLOBAL_ENABLE,   /* the set of counters */
+	AT_RUNNING,	    /* likewise */
+	AT_SELECT,	    /* the event select, for the counter */
+	AT_FIXED_EVENT,	    /* the fixed counter whose event is counted */
+	AT_AMOUNT,	    /* what it gains, for the counter */
+	AT_METRICS,	    /* IA32_PERF_METRICS */
+	AT_METRICS_CLEARED, /* whether RDPMC does that */
 
 	/* Overflow */
 	AT_OVERFLOW_STATUS,  /* the bit to set, for the counter */

@@ -1,5 +1,6 @@
 /* Defects of Intel's counters, their registers and their interrupt. */
 #include "host/sim/x86/pmu/defects.h"
+#include "host/sim/x86/pt/pt.h"
 
 #define EARLY_EVENTS 200
 #define SECOND_PMI_AFTER 600 /* events */
@@ -39,6 +40,8 @@ static uint64_t in_counting(struct pmu *p, enum pmu_site site, uint64_t number, 
 		if (site == AT_AMOUNT && number == 0 && p->counters[1].value < p->counters[1].top)
 			p->counters[1].value += value && defect_every(p->core, 64);
 		return value;
+	case DEFECT_COUNT_STOPS_FOR_TRACE:
+		return site == AT_AMOUNT && number == 1 && tracer_active(p->cpu) ? 0 : value;
 	case DEFECT_COUNT_GLOBAL_ANY_BIT:
 		return site == AT_GLOBAL_ENABLE && value ? UINT64_MAX : value;
 	case DEFECT_COUNT_FIXED_SWAPPED:
@@ -65,6 +68,15 @@ static uint64_t in_counting(struct pmu *p, enum pmu_site site, uint64_t number, 
 static bool is_select(uint64_t msr)
 {
 	return msr - MSR_PERFEVTSEL < 10 || (msr - MSR_COUNTER_BANK < 4 * FIXED && msr % 4 == 1);
+}
+
+static void clear_neighbour(struct pmu *p, uint64_t select_msr)
+{
+	const uint64_t n = select_msr < MSR_COUNTER_BANK ? select_msr - MSR_PERFEVTSEL
+							 : (select_msr - MSR_COUNTER_BANK) / 4;
+
+	if ((p->running_set >> n & 3) == 3)
+		p->counters[n + 1].value = 0;
 }
 
 /* The registers at 0x1900 keep what is written, and do nothing. */
@@ -104,10 +116,12 @@ static uint64_t in_registers(struct pmu *p, enum pmu_site site, uint64_t detail,
 		return site == AT_COUNTER_WRITE && (p->running_set >> detail & 1)
 			       ? p->counters[detail].value
 			       : value;
+	case DEFECT_COUNT_NEIGHBOUR_CLEARED:
+		if (site == AT_MSR_WRITE && is_select(detail))
+			clear_neighbour(p, detail);
+		return value;
 	case DEFECT_COUNT_ALIAS_SEPARATE:
 		return separate_alias(p, site, detail, value);
-	case DEFECT_COUNT_ABSENT_READABLE:
-		return site == AT_MSR_ABSENT ? false : value;
 	case DEFECT_RDPMC_STALE:
 		return site == AT_RDPMC && defect_every(p->core, 100)
 			       ? (value - 1) & p->counters[detail].top

@@ -144,7 +144,7 @@ void errata_at_start(struct pmu *p, struct counter *c)
 		x86_hang(p->cpu, "erratum: a PEBS buffer over 4 KiB hangs Core 2");
 	if (has_erratum(p, ERRATUM_WRONG_EVENT) && p->habits.needs_clearing && c->number < FIXED)
 		start_with_wrong_event(p, c);
-	if (c->meter.events == EV_SLOW_LOAD) {
+	if (c->event->raised_by == EV_SLOW_LOAD) {
 		const bool stops = has_erratum(p, ERRATUM_LATENCY_STOPS) && p->cpu->sibling &&
 				   pmu_one_in(p, 4);
 

@@ -18,8 +18,9 @@ static uint64_t allowed_for(const struct pmu *p, uint64_t n)
 	const struct event_row *event;
 	uint64_t allowed;
 
+	/* The first two fixed counters' events are the general ones of instructions and cycles. */
 	if (n >= FIXED)
-		return SIM_BIT(n);
+		return SIM_BIT(n) | bits_if(n <= FIXED + 1 && !is_pebs(p, n), general);
 	event = pmu_find_event(&p->model, select);
 	allowed = general & event->counters;
 	if (is_pebs(p, n) && event->pebs_counters && (allowed & ~(uint64_t)event->pebs_counters))

@@ -153,6 +153,7 @@ enum x86_msr_result lbr_access(struct pmu *p, uint32_t msr, uint64_t *value, boo
 	else if (control ? !write_control(p, msr, control, *value)
 			 : !access_entry(p, msr, value, write))
 		return X86_MSR_FAULT;
+	p->lbr.in_use |= write && msr != MSR_LBR_DEPTH;
 	if (!write)
 		*value = FAULTY_AT(p, AT_MSR_READ, msr, *value);
 	return X86_MSR_OK;
@@ -162,19 +163,15 @@ bool lbr_xsaves(struct x86_cpu *cpu, uint8_t *area)
 {
 	struct pmu *p = cpu->pmu;
 	struct saved_lbr saved;
-	uint64_t in_use = p->lbr.control | p->lbr.exception.from | p->lbr.exception.to |
-			  p->lbr.exception.info;
 
 	memcpy(&saved, area, sizeof(saved));
 	saved.control = p->lbr.control;
 	saved.depth = p->lbr.depth;
 	saved.exception = p->lbr.exception;
-	for (uint64_t i = 0; i < FAULTY(p, AT_SAVED_ENTRIES, p->lbr.depth); i++) {
+	for (uint64_t i = 0; i < FAULTY(p, AT_SAVED_ENTRIES, p->lbr.depth); i++)
 		saved.entries[i] = *lbr_newest(p, i);
-		in_use |= saved.entries[i].from | saved.entries[i].to | saved.entries[i].info;
-	}
 	memcpy(area, &saved, sizeof(saved));
-	return in_use;
+	return p->lbr.in_use;
 }
 
 static void restore_entry(struct pmu *p, struct lbr_entry *entry, const struct lbr_entry *saved)
@@ -195,6 +192,7 @@ bool lbr_xrstors(struct x86_cpu *cpu, const uint8_t *area)
 		return false;
 	pipeline_drain(&p->pipeline);
 	lbr_empty(p);
+	p->lbr.in_use = area;
 	p->lbr.control = saved.control;
 	restore_entry(p, &p->lbr.exception, &saved.exception);
 	if (FAULTY(p, AT_RESTORES_ENTRIES, saved.depth == p->lbr.depth))

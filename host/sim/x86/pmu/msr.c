@@ -167,9 +167,8 @@ enum x86_msr_result pmu_rdmsr(struct x86_cpu *cpu, uint32_t msr, uint64_t *value
 
 	if (!reg.ours)
 		return lbr_access(p, msr, value, false);
-	*value = 0;
 	if (!reg.value)
-		return FAULTY_AT(p, AT_MSR_ABSENT, msr, true) ? X86_MSR_FAULT : X86_MSR_OK;
+		return X86_MSR_FAULT;
 	pipeline_drain(&p->pipeline);
 	*value = FAULTY_AT(p, AT_MSR_READ, msr, read_reg(p, msr, &reg));
 	return X86_MSR_OK;
@@ -251,7 +250,7 @@ enum x86_msr_result pmu_wrmsr(struct x86_cpu *cpu, uint32_t msr, uint64_t value)
 	if (!reg.ours)
 		return lbr_access(p, msr, &value, true);
 	if (!reg.value)
-		return FAULTY_AT(p, AT_MSR_ABSENT, msr, true) ? X86_MSR_FAULT : X86_MSR_OK;
+		return X86_MSR_FAULT;
 	value = as_taken(p, msr, value);
 	if (FAULTY_AT(p, AT_MSR_REFUSED, msr, is_refused(p, msr, &reg, value)))
 		return X86_MSR_FAULT;

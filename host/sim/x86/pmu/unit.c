@@ -36,6 +36,7 @@ static void reset(struct x86_cpu *cpu)
 	if (!has_erratum(p, ERRATUM_FIXED_ON_AT_RESET))
 		p->global_ctrl &= GENERAL_COUNTERS;
 	p->lbr.depth = p->model.lbr.depth;
+	p->loads_left_to_tag = UINT64_MAX;
 	pipeline_init(&p->pipeline, cpu, p->model.width, pmu_pass_time);
 	pmu_choose_habits(p);
 	pmu_leave_junk(p);

@@ -12,8 +12,9 @@
 #define FIXED_SLOTS (FIXED + 3)
 #define COUNTERS 48
 #define GENERAL_COUNTERS SIM_MASK(FIXED)
-#define HIGH_COUNTERS UINT64_C(0xf0) /* those that older cores have only without Hyper-Threading   \
-				      */
+#define HIGH_COUNTERS                                                                              \
+	UINT64_C(0xf0) /* those that older cores have only without Hyper-Threading                 \
+			*/
 #define LBR_DEPTH 32
 #define LBR_LOGGED_COUNTERS 4
 
@@ -118,6 +119,7 @@ struct lbr {
 	uint64_t cycles;	    /* at the last entry; 0 if the timer has not run since */
 	uint64_t logged[LBR_LOGGED_COUNTERS];
 	bool on;
+	bool in_use; /* XINUSE[15]: only XRSTORS clears it */
 	bool after_clock_stop;
 };
 

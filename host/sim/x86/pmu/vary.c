@@ -178,6 +178,7 @@ void pmu_leave_junk(struct pmu *p)
 	}
 	for (unsigned int i = 0; i < m->lbr.depth; i++)
 		p->lbr.entries[i] = (struct lbr_entry){ junk_address(p), junk_address(p), 0 };
+	p->lbr.in_use = true;
 	if (m->lbr.depth && !m->lbr.architectural)
 		p->lbr.top = vary_below(p->core, m->lbr.depth);
 	if (habit(p, "pmu in use", 2))
