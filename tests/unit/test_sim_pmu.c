@@ -1,183 +1,5 @@
-/* The simulated PMU against the manual: every number here is read from its tables. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
-#include "host/sim/x86/pmu/pmu.h"
-#include "host/sim/x86/pt/pt.h"
-
-#define PML4 0x1000
-#define DS 0x8000
-#define BUFFER 0x10000
-#define CODE 0x400000
-#define PERIOD UINT64_C(300)
-#define MINUS(n) (-(uint64_t)(n)&SIM_MASK(48))
-#define COUNTING 0x430000
-#define ADAPTIVE SIM_BIT(34)
-
-static uint64_t ram[0x40000 / 8];
-static uint64_t regs[16];
-static struct x86_identity identity;
-static struct x86_cpu cpu;
-static struct x86_insn insn;
-static unsigned int pmis, hangs, traced;
-static uint64_t pmi_skid, xcr0;
-
-#define AT(address) ram[(address) / 8]
-
-/* The machine around the unit. */
-
-void machine_read(uint64_t address, void *data, size_t size)
-{
-	memcpy(data, (char *)ram + address, size);
-}
-
-void machine_write(uint64_t address, const void *data, size_t size)
-{
-	memcpy((char *)ram + address, data, size);
-}
-
-bool machine_peek(struct sim_core *core, uint64_t linear, void *data, size_t size)
-{
-	return core && linear < sizeof(ram) && memcpy(data, (char *)ram + linear, size);
-}
-
-bool machine_translate(struct sim_core *core, uint64_t linear, uint64_t *physical)
-{
-	*physical = linear;
-	return core;
-}
-
-uint64_t machine_x86_rflags(struct x86_cpu *c)
-{
-	return c->regs[0] % 2 | 0x202;
-}
-
-uint64_t machine_x86_cr(struct x86_cpu *c, unsigned int n)
-{
-	return n == 3 ? c->step.before.cr3 : SIM_BIT(9);
-}
-
-void machine_x86_xmm(struct x86_cpu *c, unsigned int n, uint8_t value[16])
-{
-	memset(value, (int)(n + c->core.index), 16);
-}
-
-void x86_watch(struct x86_cpu *c, enum x86_unit_id unit, unsigned int flags)
-{
-	c->watch[unit] = flags;
-}
-
-void x86_raise_pmi(struct x86_cpu *c)
-{
-	pmis += c == &cpu;
-}
-
-void x86_raise_pmi_with(struct x86_cpu *c, unsigned int flags, uint64_t skid)
-{
-	assert_int_equal(flags, 0);
-	pmi_skid = skid;
-	x86_raise_pmi(c);
-}
-
-void x86_stall(struct x86_cpu *c, uint64_t cycles)
-{
-	c->tsc += cycles;
-}
-
-uint64_t x86_xcr0(const struct x86_cpu *c)
-{
-	return c == &cpu ? xcr0 : 1;
-}
-
-void x86_hang(struct x86_cpu *c, const char *why)
-{
-	hangs += c == &cpu && why;
-}
-
-bool tracer_active(const struct x86_cpu *c)
-{
-	return !c;
-}
-
-bool tracer_pebs_record(struct x86_cpu *c, const struct tracer_block *blocks, size_t count,
-			uint64_t ip)
-{
-	assert_int_equal(count, 1);
-	assert_int_equal(blocks[0].type, 4);
-	assert_int_equal(blocks[0].value[0], c->step.ip);
-	assert_int_equal(ip, c->step.next);
-	traced++;
-	return true;
-}
-
-/* Instruction n, from 1, lies at CODE + 4n, and leaves n in RAX and 100 + i in register i. */
-static void step(enum x86_branch branch, uint64_t store_address)
-{
-	insn = (struct x86_insn){ .branch = branch, .length = 4 };
-	cpu.step.insn = &insn;
-	cpu.step.ip = CODE + 4 * (regs[0] + 1);
-	cpu.step.next = cpu.step.ip + 4;
-	cpu.step.access_count = store_address != 0;
-	cpu.step.access[0] = (struct x86_access){ store_address, 8, .store = true };
-	if (cpu.watch[X86_UNIT_PMU] & X86_WATCH_ISSUE)
-		pmu_unit.issue(&cpu, &cpu.step);
-	regs[0]++;
-	cpu.tsc += cpu.watch[X86_UNIT_PMU] & X86_WATCH_TIME ? 0 : 3;
-	if (cpu.watch[X86_UNIT_PMU])
-		pmu_unit.retire(&cpu, &cpu.step);
-}
-
-static void run(uint64_t instructions)
-{
-	while (instructions--)
-		step(X86_NO_BRANCH, 0);
-}
-
-static bool accepts(uint32_t msr, uint64_t value)
-{
-	insn = (struct x86_insn){ .mnemonic = ZYDIS_MNEMONIC_WRMSR, .length = 2 };
-	cpu.step.insn = &insn;
-	cpu.step.access_count = 0;
-	if (pmu_unit.wrmsr(&cpu, msr, value) != X86_MSR_OK)
-		return false;
-	if (cpu.watch[X86_UNIT_PMU] & X86_WATCH_ALL)
-		pmu_unit.retire(&cpu, &cpu.step);
-	return true;
-}
-
-#define WRITE(msr, value) assert_true(accepts(msr, value))
-
-static uint64_t read_msr(uint32_t msr)
-{
-	uint64_t value = 0;
-
-	assert_int_equal(pmu_unit.rdmsr(&cpu, msr, &value), X86_MSR_OK);
-	return value;
-}
-
-/* The first gigabyte is one writable, accessed and dirty page. */
-static void power_on(const char *name)
-{
-	assert_true(x86_builtin(name, &identity));
-	cpu = (struct x86_cpu){ .id = &identity, .pmu = cpu.pmu, .regs = regs };
-	cpu.physical_bits = 40;
-	cpu.linear_bits = 48;
-	cpu.misc_enable = identity.misc_enable;
-	cpu.step.before = (struct x86_context){ .cr3 = PML4, .code_bits = 64, .long_mode = true };
-	cpu.step.after = cpu.step.before;
-	memset(ram, 0, sizeof(ram));
-	AT(PML4) = (PML4 + 0x1000) | 0x23;
-	AT(PML4 + 0x1000) = 0xe3;
-	for (unsigned int i = 0; i < 16; i++)
-		regs[i] = i ? 100 + i : 0;
-	pmis = hangs = traced = 0;
-	pmu_unit.reset(&cpu);
-	WRITE(0x38f, 0);
-}
+/* The simulated PEBS against the manual's tables, the errata and KVM. */
+#include "tests/unit/sim_pmu_machine.h"
 
 static void prepare(const char *name, unsigned int counter, uint64_t select)
 {
@@ -358,28 +180,112 @@ static void reserved_bits_fault(void **state)
 	assert_false(accepts(0x3f2, SIM_BIT(4)));
 }
 
-static void overflow_freezes(void **state)
+static void penryn_ignores_reserved_bits(void **state)
 {
 	(void)state;
-	power_on("skylake");
-	WRITE(0x1d9, SIM_BIT(12));
-	WRITE(0x186, COUNTING | SIM_BIT(20) | 0xc0);
-	WRITE(0xc1, MINUS(5));
-	WRITE(0x38f, 1);
-	run(9);
-	assert_int_equal(pmis, 1);
-	assert_int_equal(read_msr(0x38e), SIM_BIT(59) | 1);
-	assert_int_equal(read_msr(0xc1), 0);
+	power_on("core2");
+	WRITE(0x3f1, 0x101);
+	assert_int_equal(read_msr(0x3f1), 1);
+}
+
+/* AAJ75. */
+static void nehalem_addresses_have_48_bits(void **state)
+{
+	(void)state;
+	prepare("nehalem", 3, 0x100b);
+	AT(PML4 + 8 * 256) = AT(PML4);
+	WRITE(0x3f1, SIM_BIT(35) | 8);
+	while (!written())
+		load(0xffff800000020000);
+	assert_int_equal(AT(BUFFER + 0x98), 0x800000020000);
+}
+
+/* BJ122. */
+static void memory_events_are_lost_beside_a_sibling(void **state)
+{
+	static struct x86_cpu sibling;
+
+	(void)state;
+	for (int threads = 1; threads <= 2; threads++) {
+		power_on("haswell");
+		cpu.sibling = threads == 2 ? &sibling : NULL;
+		WRITE(0x186, COUNTING | 0x81d0);
+		WRITE(0x38f, 1);
+		for (int i = 0; i < 1600; i++)
+			load(0x20000);
+		assert_in_range(read_msr(0xc1), threads == 2 ? 1400 : 1600,
+				threads == 2 ? 1560 : 1600);
+	}
+}
+
+static void kvm_runs_only_what_lands_on_its_own_number(void **state)
+{
+	(void)state;
+	prepare("icelake-guest", 0, 0xc0); /* lands on fixed counter 0 */
+	run(2 * PERIOD);
+	assert_int_equal(read_msr(0xc1), MINUS(PERIOD));
+	prepare("icelake-guest", 1, 0xc4); /* lands on counter 0 */
+	step(X86_JUMP, 0);
+	assert_int_equal(read_msr(0xc2), MINUS(PERIOD));
+	WRITE(0x186, COUNTING | 0xc4);
+	WRITE(0x38f, 3);
+	step(X86_JUMP, 0);
+	assert_int_equal(read_msr(0xc2), MINUS(PERIOD - 1));
+}
+
+/* Of a load from memory, whether or not IA32_PERF_CAPABILITIES says that it is there. */
+static void retire_latency_follows_the_silicon(void **state)
+{
+	(void)state;
+	prepare("meteorlake-p", 1, 0x81d0);
+	identity.perf_capabilities &= ~SIM_BIT(17);
+	pmu_unit.reset(&cpu);
+	WRITE(0x600, DS);
+	WRITE(0x187, COUNTING | 0x81d0);
+	WRITE(0xc2, MINUS(2));
+	WRITE(0x3f1, 2);
+	for (uint64_t i = 0; i < 3; i++)
+		load(0x20000 + 0x1000 * i);
+	assert_int_equal(written(), 32);
+	assert_in_range(SIM_FIELD(AT(BUFFER), 47, 32), 200, 500);
+}
+
+static void architectural_xmm_needs_xcr0(void **state)
+{
+	(void)state;
+	for (uint64_t sse = 0; sse <= 2; sse += 2) {
+		power_on("pantherlake-p");
+		xcr0 |= sse;
+		AT(BUFFER + 96) = 77;
+		WRITE(0x3f4, BUFFER);
+		WRITE(0x1900, MINUS(PERIOD));
+		WRITE(0x1901, COUNTING | 0xc0);
+		WRITE(0x1903, SIM_BIT(63) | SIM_BIT(49));
+		WRITE(0x38f, 1);
+		run(PERIOD);
+		assert_int_equal(AT(BUFFER + 64), sse);
+		assert_int_equal(AT(BUFFER + 96), sse ? 0x0101010101010101 : 77);
+	}
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(fixed_formats),	 cmocka_unit_test(fault_like),
-		cmocka_unit_test(adaptive_groups),	 cmocka_unit_test(architectural_record),
-		cmocka_unit_test(threshold_and_maximum), cmocka_unit_test(precise_store),
-		cmocka_unit_test(output_to_trace),	 cmocka_unit_test(misuse_gives_no_record),
-		cmocka_unit_test(reserved_bits_fault),	 cmocka_unit_test(overflow_freezes),
+		cmocka_unit_test(fixed_formats),
+		cmocka_unit_test(fault_like),
+		cmocka_unit_test(adaptive_groups),
+		cmocka_unit_test(architectural_record),
+		cmocka_unit_test(threshold_and_maximum),
+		cmocka_unit_test(precise_store),
+		cmocka_unit_test(output_to_trace),
+		cmocka_unit_test(misuse_gives_no_record),
+		cmocka_unit_test(reserved_bits_fault),
+		cmocka_unit_test(penryn_ignores_reserved_bits),
+		cmocka_unit_test(nehalem_addresses_have_48_bits),
+		cmocka_unit_test(memory_events_are_lost_beside_a_sibling),
+		cmocka_unit_test(kvm_runs_only_what_lands_on_its_own_number),
+		cmocka_unit_test(retire_latency_follows_the_silicon),
+		cmocka_unit_test(architectural_xmm_needs_xcr0),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
