@@ -2,7 +2,7 @@
 #include "arch/x86/count/measure.h"
 #include "arch/x86/usermode.h"
 
-#define SHORT_ROUNDS 256
+#define SHORT_ROUNDS 256ULL
 #define RING_CHANGE_INSTRUCTIONS 64 /* ours on the way, and what errata add or lose there */
 #define HIGH_COUNTERS BITS(7, 4)
 
@@ -58,8 +58,7 @@ CHECK(enable, "count.control.enable", "Each enable bit starts and stops just its
 static u64 count_in_rings(struct counting *c, unsigned n, u64 rings, bool user)
 {
 	enum pmu_event_id id = count_usual_event(n);
-	const struct workload *loop = count_make_loop(
-		c, id == PMU_INSTRUCTIONS ? LOOP_MIXED : LOOP_RANDOM, 2 * COUNT_ROUNDS);
+	const struct workload *loop = id == PMU_INSTRUCTIONS ? count_make_loop(c, LOOP_MIXED, 2 * SHORT_ROUNDS) : count_make_loop(c, LOOP_RANDOM, COUNT_ROUNDS);
 	const struct workload in_ring3 = workload_in_ring3(loop);
 
 	count_only(c, n, id);

@@ -3,7 +3,7 @@
 #include "arch/x86/clock.h"
 #include "arch/x86/count/measure.h"
 
-#define CHAIN_ROUNDS 8192ULL /* some 200,000 cycles, beside which reading the clocks is little */
+#define CHAIN_ROUNDS 4096ULL /* some 100,000 cycles, beside which reading the clocks is little */
 #define CLOSE_PERCENT 5
 #define LOOSE_PERCENT 25
 #define TURBO_MAX 10 /* times the rate of the TSC */

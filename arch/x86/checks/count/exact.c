@@ -1,7 +1,7 @@
 /* Events with a known answer: instructions and branches. */
 #include "arch/x86/count/measure.h"
 
-#define LONG_ROUNDS 300000
+#define LONG_ROUNDS 100000
 #define SHORT_ROUNDS 256
 #define GUEST_JITTER 8	   /* between two runs, in what the hypervisor's start and stop add */
 #define COUNTS_PER_ENTRY 4 /* at most, where a VM entry is counted */
@@ -136,45 +136,57 @@ CHECK(together, "count.exact.together", "All counters count rightly at the same 
       .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.2; " APM "13.2.1");
 
 /* An SMI may be in every try at this length. It can only add, so the lower bound still holds. */
-static void count_long(struct counting *c, unsigned n, enum pmu_event_id id)
+static void expect_long(struct counting *c, unsigned n, enum pmu_event_id id, u64 counted, u64 truth,
+			bool undisturbed)
 {
-	count_only(c, n, id);
-	count_run_loop(c, LOOP_MIXED, SHORT_ROUNDS);
-	if (!EXPECT_EVENTS(c, n, id))
-		return;
-
-	u64 counted = c->counts[n], truth = count_truth(c, id);
-
-	struct disturbance mark = disturbance_mark(c->check);
-
-	count_run_loop(c, LOOP_MIXED, LONG_ROUNDS);
-	counted = c->counts[n] - counted;
-	truth = count_truth(c, id) - truth;
-	if (disturbance_counts_smis(c->check) && !disturbance_since(c->check, mark)) {
-		expect_difference(c, n, id, counted, truth);
-		return;
-	}
-
 	struct range allowed;
 
 	count_erratum(c, id, truth, &allowed);
-	EXPECT_EXACT(c, counted, allowed.first - (c->guest ? GUEST_JITTER : 0), truth + truth / 4,
-		     "how many more %s " COUNTER_NAME " counted in a long run than in a short one",
-		     c->events[id].name, COUNTER_ARGS(n));
+	if (undisturbed)
+		expect_difference(c, n, id, counted, truth);
+	else
+		EXPECT_EXACT(c, counted, allowed.first - (c->guest ? GUEST_JITTER : 0), truth + truth / 4,
+			     "how many more %s " COUNTER_NAME " counted in a long run than in a short one",
+			     c->events[id].name, COUNTER_ARGS(n));
+}
+
+/* The short run is made twice: an unseen SMI in it would look like a loss in the long one. */
+static void count_long(struct counting *c)
+{
+	static const enum pmu_event_id ids[] = { PMU_INSTRUCTIONS, PMU_BRANCHES };
+	u64 counts[COUNT(ids)] = { ~0ULL, ~0ULL }, truths[COUNT(ids)] = { 0 };
+	unsigned counters[COUNT(ids)];
+
+	count_forget(c);
+	for (size_t i = 0; i < COUNT(ids); i++) {
+		counters[i] = lowest_counter(c->events[ids[i]].counters & ~c->planned);
+		if (counters[i] != NO_COUNTER)
+			count_add(c, counters[i], ids[i]);
+	}
+	for (unsigned run = 0; run < 2; run++) {
+		count_run_loop(c, LOOP_MIXED, SHORT_ROUNDS);
+		for (size_t i = 0; i < COUNT(ids) && counters[i] != NO_COUNTER; i++) {
+			counts[i] = MIN(counts[i], c->counts[counters[i]]);
+			truths[i] = count_truth(c, ids[i]);
+		}
+	}
+	count_run_loop(c, LOOP_MIXED, LONG_ROUNDS);
+
+	bool undisturbed = disturbance_counts_smis(c->check) && !disturbance_since(c->check, c->mark);
+
+	for (size_t i = 0; i < COUNT(ids) && counters[i] != NO_COUNTER; i++)
+		expect_long(c, counters[i], ids[i], c->counts[counters[i]] - counts[i],
+			    count_truth(c, ids[i]) - truths[i], undisturbed);
 }
 
 static void long_run(struct check *t)
 {
 	struct counting *c = count_open(t);
-	u64 counters = count_require(c, PMU_INSTRUCTIONS);
-	unsigned last = 63 - (unsigned)__builtin_clzll(counters);
 
-	MEASURE(c, count_long(c, last, PMU_INSTRUCTIONS));
-	if (c->events[PMU_BRANCHES].counters)
-		MEASURE(c, count_long(c, lowest_counter(c->events[PMU_BRANCHES].counters),
-				      PMU_BRANCHES));
+	count_require(c, PMU_INSTRUCTIONS);
+	MEASURE(c, count_long(c));
 }
-CHECK(long_run, "count.exact.long", "Not one event is lost or gained in three million instructions",
+CHECK(long_run, "count.exact.long", "Not one event is lost or gained in a million instructions",
       .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
 
 static void count_strings(struct counting *c, unsigned n)

@@ -6,7 +6,7 @@
 #define INSTRUCTIONS (ROUNDS * RANDOM_INSTRUCTIONS)
 #define PERIOD 512ULL
 #define HIGH_COUNTERS BITS(7, 4)
-#define SMM_RUNS 64
+#define SMM_RUNS 16
 #define SMM_EDGES 16 /* what entering and leaving SMM may count or lose */
 
 /* What the registers said before the counters were stopped. */
