@@ -38,6 +38,8 @@ struct counting *count_open(struct check *t)
 		c->events[id] = pmu_event(caps_of(t), id);
 	c->as_wrong = check_alloc(t, sizeof(*c), 1);
 	c->guest = caps_of(t)->hypervisor;
+	c->entries_count = c->guest && (has(t, CAP_AMD) || core_of(caps_of(t)) == CORE_UNKNOWN ||
+					erratum_of(caps_of(t), ERRATUM_COUNT_ENTRIES_HIGH));
 	c->random = t->seed;
 	c->memory = check_alloc(t, COUNT_LOOP_MEMORY, PAGE_SIZE);
 	check_explain(t, show_plan, c);
@@ -250,7 +252,7 @@ struct range count_allowed(const struct counting *c, enum pmu_event_id id, u64 t
 	count_erratum(c, id, truth, &allowed);
 	allowed.first -= MIN(allowed.first, window);
 	allowed.last += window;
-	if (c->guest) /* on AMD and on E-cores, each VM entry counts */
+	if (c->entries_count)
 		allowed.last += truth / SURPLUS_ONE_IN;
 	if (!c->pmu->caps.control_msr && counters_in_set(c->started) > 1)
 		allowed.last += COUNT_STARTED_APART;

@@ -28,6 +28,7 @@ struct counting {
 	struct pmu *pmu;
 	struct pmu_event events[PMU_EVENT_COUNT];
 	bool guest;
+	bool entries_count; /* a guest of a core that counts each VM entry: AMD's, or an E-core */
 	u64 random;
 	u8 *memory; /* for the loops */
 

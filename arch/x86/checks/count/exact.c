@@ -3,7 +3,7 @@
 
 #define LONG_ROUNDS 100000
 #define SHORT_ROUNDS 256
-#define GUEST_JITTER 8	   /* between two runs, in what the hypervisor's start and stop add */
+#define GUEST_JITTER 2	   /* between two runs, in what the hypervisor's start and stop add */
 #define COUNTS_PER_ENTRY 4 /* at most, where a VM entry is counted */
 
 /* The same constant is in the counts of a long run and a short one, so their difference is exact.
@@ -14,9 +14,10 @@ static void expect_difference(struct counting *c, unsigned n, enum pmu_event_id 
 	struct range excused, allowed = { truth, truth };
 	const struct erratum *erratum = count_erratum(c, id, truth, &excused);
 
-	if (c->guest)
-		allowed = (struct range){ excused.first - GUEST_JITTER,
-					  count_allowed(c, id, truth).last };
+	if (c->entries_count)
+		allowed = count_allowed(c, id, truth);
+	else if (c->guest)
+		allowed = (struct range){ truth - GUEST_JITTER, truth + GUEST_JITTER };
 	if (!range_has(allowed, counted) && range_has(excused, counted) && count_persists(c))
 		check_mark(c->check, VERDICT_KNOWN,
 			   "erratum %s: " COUNTER_NAME " counted %llu %s for %llu", erratum->id,
@@ -145,7 +146,7 @@ static void expect_long(struct counting *c, unsigned n, enum pmu_event_id id, u6
 	if (undisturbed)
 		expect_difference(c, n, id, counted, truth);
 	else
-		EXPECT_EXACT(c, counted, allowed.first - (c->guest ? GUEST_JITTER : 0), truth + truth / 4,
+		EXPECT_EXACT(c, counted, c->guest ? count_allowed(c, id, truth).first : allowed.first, truth + truth / 4,
 			     "how many more %s " COUNTER_NAME " counted in a long run than in a short one",
 			     c->events[id].name, COUNTER_ARGS(n));
 }
@@ -213,9 +214,6 @@ CHECK(strings, "count.exact.strings", "An instruction with REP counts once, what
 
 static void count_emulated(struct counting *c, unsigned n)
 {
-	const struct x86_caps *caps = caps_of(c->check);
-	bool entries_count = has(c->check, CAP_AMD) || core_of(caps) == CORE_UNKNOWN ||
-			     erratum_of(caps, ERRATUM_COUNT_ENTRIES_HIGH);
 	const u64 rounds = SHORT_ROUNDS / 4, exits = rounds * EXITS_EMULATED;
 
 	count_only(c, n, PMU_INSTRUCTIONS);
@@ -223,7 +221,7 @@ static void count_emulated(struct counting *c, unsigned n)
 
 	struct range allowed = count_allowed(c, PMU_INSTRUCTIONS, count_truth(c, PMU_INSTRUCTIONS));
 
-	if (c->guest && entries_count)
+	if (c->entries_count)
 		allowed.last += exits * COUNTS_PER_ENTRY;
 	EXPECT_EXACT(c, c->counts[n], allowed.first, allowed.last,
 		     COUNTER_NAME "'s count of instructions, of which %llu are CPUID or RDMSR",
