@@ -13,11 +13,15 @@ void trace_loop(struct trace *tr, u64 ctl, u64 steps)
 
 void trace_fill(struct trace *tr, size_t bytes)
 {
-	u64 most = bytes / (FILL_STEPS * LOOP_STEP_BYTES) + 1;
+	size_t written = 0;
 
-	do
-		trace_call(tr, seeded_loop(tr->check->seed + tr->calls, FILL_STEPS, false));
-	while (tr->calls < most && buffer_written(tr->check, &tr->buffer) < bytes);
+	for (size_t least = 0; written < bytes && least < bytes;) {
+		u64 steps = MAX((bytes - written) / MOST_STEP_BYTES, FILL_STEPS);
+
+		trace_call(tr, seeded_loop(tr->check->seed + tr->calls, steps, false));
+		written = buffer_written(tr->check, &tr->buffer);
+		least += steps * LOOP_STEP_BYTES;
+	}
 }
 
 /* The most bytes that pass without a PSB, in a trace of about that many. */

@@ -17,7 +17,7 @@
 
 #define TRACE_ALL_RINGS (RTIT_CTL_OS | RTIT_CTL_USER)
 #define TRACE_BRANCHES (TRACE_ALL_RINGS | RTIT_CTL_BRANCH_EN)
-#define TRACE_MAX_CALLS 128
+#define TRACE_MAX_CALLS 32
 
 struct trace {
 	struct check *check;

@@ -6,20 +6,33 @@
 /* A fault that strikes one time in 1,000 at random escapes that many once in 3,600 runs. */
 #define TRANSITIONS 8192
 
-/* In one trace. A short one is seldom disturbed, and is cheap to take again. */
-#define BATCH 1024
-
+#define BATCH 1024 /* in one trace, at most */
 #define BUFFER_SIZE KIB(256)
 #define SPEC SDM "vol. 3, tables 35-55 and 35-56"
+
+/* After a disturbance the traces get shorter, so that most are left alone. */
+static const char *try_batch(struct trace *tr, u64 ctl, const struct workload *once, u64 *runs)
+{
+	const char *evidence;
+
+	trace_arm(tr, ctl);
+	trace_call(tr, workload_repeated(once, *runs));
+	evidence = trace_verify(tr);
+	if (evidence)
+		*runs = *runs / 4 + 1;
+	return evidence;
+}
 
 /* One run of `once` passes `each` transitions. */
 static void repeat(struct trace *tr, u64 ctl, const struct workload *once, u64 each)
 {
+	u64 runs = BATCH / each;
+
 	trace_control(tr, *once);
-	for (u64 done = 0; done < TRANSITIONS; done += BATCH / each * each) {
-		check_case(tr->check, "transitions %llu to %llu", done + 1,
-			   done + BATCH / each * each);
-		trace_run(tr, ctl, workload_repeated(once, BATCH / each));
+	for (u64 done = 0; done < TRANSITIONS; runs = MIN(runs + runs / 4 + 1, BATCH / each)) {
+		check_case(tr->check, "from transition %llu on", done + 1);
+		RETRY(tr->check, try_batch(tr, ctl, once, &runs));
+		done += runs * each;
 	}
 }
 
