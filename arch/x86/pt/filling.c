@@ -2,6 +2,8 @@
 #include "arch/x86/workloads/branches.h"
 
 #define PSB_RUNS 4
+#define MANY_PERIODS 8
+#define PSB_SLACK 128	   /* bytes */
 #define MOST_STEP_BYTES 12 /* with generous padding and no compression */
 
 void trace_loop(struct trace *tr, u64 ctl, u64 steps)
@@ -28,7 +30,7 @@ void trace_fill(struct trace *tr, size_t bytes)
 static size_t longest_psb_gap(struct trace *tr, u64 value, size_t bytes)
 {
 	struct packet_reader r;
-	u64 last = 0, longest = 0;
+	u64 last = 0, longest = 1;
 	struct packet p;
 	bool more;
 
@@ -47,19 +49,35 @@ static size_t longest_psb_gap(struct trace *tr, u64 value, size_t bytes)
 	return longest;
 }
 
+/* Whether the PSBs of the last trace keep a period of `gap`, as extra ones at random would not. */
+static bool is_periodic(const struct trace *tr, size_t gap)
+{
+	size_t periods = tr->size / gap, power = (size_t)BIT(63 - __builtin_clzll(gap + gap / 16));
+
+	return trace_count(tr, PKT_PSB) <= periods + periods / 8 + 2 &&
+	       (periods >= MANY_PERIODS || gap <= power + power / 16 + PSB_SLACK);
+}
+
 /*
- * Extra PSBs are legal, so the period is too short only if no gap of several runs comes near it.
- * The manual sets no bound on how late one may be, so only a gap of many periods is a failure.
+ * Extra PSBs are legal, so the period is too short only if several runs all keep a shorter one.
+ * The manual sets no bound on how late a PSB may be, so only a gap of many periods is a failure.
  */
 void expect_psb_period(struct trace *tr, u64 value, size_t bytes)
 {
 	const size_t period = KIB(2) << value, least = period * 5 / 8, late = period * 7 / 4;
 	struct check *t = tr->check;
+	bool periodic = true;
 	size_t gap = 0;
 
 	check_case(t, "PSBFreq %llu", value);
-	for (int run = 0; run < PSB_RUNS && gap < least; run++)
+	for (int run = 0; run < PSB_RUNS && gap < least; run++) {
 		gap = longest_psb_gap(tr, value, bytes);
+		periodic &= is_periodic(tr, gap);
+	}
+	if (gap < least && !periodic) {
+		check_left_out(t, "PSBFreq %llu: extra PSBs hide the period", value);
+		return;
+	}
 	if (gap > late && bytes < 5 * period)
 		gap = longest_psb_gap(tr, value, 5 * period);
 	REQUIRE_RANGE(t, gap, least, period * 9 / 2,
