@@ -58,7 +58,9 @@ static void *open_counters(struct mix *m)
 	c->rings = mix_option(m, MIX_COUNT_RINGS, BIT(16));
 	c->carries = !fragile && mix_has(m, MIX_COUNT_CARRIES);
 	c->overflows = !fragile && mix_has(m, MIX_COUNT_OVERFLOWS);
-	m->takes_pmis |= c->overflows && has(t, CAP_APIC) && mix_has(m, MIX_COUNT_PMIS);
+	m->takes_pmis |= c->overflows && has(t, CAP_APIC) &&
+			 !erratum_of(caps_of(t), ERRATUM_COUNT_PMIS_STOP) &&
+			 mix_has(m, MIX_COUNT_PMIS);
 	return c;
 }
 

@@ -133,7 +133,7 @@ static void play(struct check *t, struct scenario *s)
 	memset(m, 0, offsetof(struct mix, parts));
 	m->check = t;
 	m->scenario = s;
-	for (size_t i = 0; i < COUNT(kinds); i++) {
+	for (size_t i = 0; i < COUNT(kinds) && !mix_must_not_exit(m); i++) {
 		units.kind[units.count] = kinds[i];
 		units.state[units.count] = kinds[i]->open(m);
 		units.count += units.state[units.count] != NULL;

@@ -96,6 +96,12 @@ static inline u64 random_below(u64 *rng, u64 limit)
 	return random_next(rng) % limit;
 }
 
+/* In a guest, each VM exit suspends a trace. So a traced scenario has nothing else that exits. */
+static inline bool mix_must_not_exit(const struct mix *m)
+{
+	return m->trace && caps_of(m->check)->hypervisor;
+}
+
 /* pt.c: draws all of IA32_RTIT_CTL but its filters and output. */
 u64 mix_pt_ctl(struct mix *m);
 

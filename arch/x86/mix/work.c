@@ -59,6 +59,9 @@ static bool is_chosen(struct mix *m, enum mix_option option)
 	if ((option == MIX_PTWRITE && !has(t, CAP_PTWRITE)) ||
 	    ((sets_if || option == MIX_NMIS) && !has(t, CAP_APIC)) || !mix_has(m, option))
 		return false;
+	if (option == MIX_EXITS || option == MIX_INTERRUPTS || option == MIX_NMIS ||
+	    option == MIX_EXCEPTIONS)
+		return !mix_must_not_exit(m);
 	/* A pending PMI would come at a place that is not known. */
 	return !(option == MIX_FLAG && m->takes_pmis) &&
 	       !(option == MIX_RECURSION && m->no_recursion);
