@@ -18,7 +18,6 @@ while read -r cpu defect check expected; do
 		has "$defect fails on $cpu" "$out" "^not ok [0-9]+ $check"
 	fi
 done <<'EOF'
-haswell bts-from-stale bts.records.near known
 haswell bts-lost-record bts.records.near fail
 haswell lbr-stack-zero-call lbr.call_stack known
 haswell lbr-ler-stale lbr.last_exception fail

@@ -64,6 +64,7 @@ static const struct op *const three_jumps =
 
 static void only_a_full_stack_may_lack_old_records(void **state)
 {
+	(void)state;
 	expect(&(struct branch_rules){ .filter = NO_FILTER }, three_jumps);
 	assert_true(FITS(false, TO(0x10, 0x20), TO(0x30, 0x40), TO(0x50, 0x60)));
 	assert_true(FITS(true, TO(0x30, 0x40), TO(0x50, 0x60)));
@@ -76,6 +77,7 @@ static void only_a_full_stack_may_lack_old_records(void **state)
 
 static void rings_are_those_in_which_a_branch_ends(void **state)
 {
+	(void)state;
 	const struct op *ops = OPS(OP(OP_JUMP, 0x10, 0x20), OP(OP_IRET, 0x30, 0x40, .value = 3),
 				   OP(OP_INT, 0x50, 0x60));
 	struct branch_rules rules = { .filter = { ALL_BRANCHES, RING_3, false } };
@@ -95,6 +97,7 @@ static void rings_are_those_in_which_a_branch_ends(void **state)
 
 static void a_call_stack_forgets_what_was_pushed_out(void **state)
 {
+	(void)state;
 	const struct op *ops =
 		OPS(OP(OP_CALL, 0x10, 0x20), OP(OP_CALL, 0x20, 0x30), OP(OP_CALL, 0x30, 0x35),
 		    OP(OP_CALL, 0x40, 0x50), OP(OP_RETURN, 0x50, 0x45));
@@ -115,6 +118,7 @@ static void a_call_stack_forgets_what_was_pushed_out(void **state)
 
 static void a_debug_exception_stops_only_an_lbr(void **state)
 {
+	(void)state;
 	const struct op *ops =
 		OPS(OP(OP_JUMP, 0x10, 0x20), OP(OP_EXCEPTION, 0x20, 0x30, .detail = VECTOR_DB),
 		    OP(OP_IRET, 0x30, 0x20));
@@ -129,6 +133,7 @@ static void a_debug_exception_stops_only_an_lbr(void **state)
 
 static void an_excuse_covers_only_its_own_symptom(void **state)
 {
+	(void)state;
 	static const struct {
 		enum branch_excuse excuse; /* none lets the last two pass */
 		struct branch_record records[3];
@@ -156,6 +161,7 @@ static void an_excuse_covers_only_its_own_symptom(void **state)
 
 static void a_frozen_stack_is_found_only_in_its_range(void **state)
 {
+	(void)state;
 	const struct branch_output out = { RECORDS(TO(0x10, 0x20), TO(0x30, 0x40)), 2,
 					   .full = true };
 	u64 end;
@@ -182,9 +188,10 @@ static void write_taken(struct history *h, const struct op *op)
 
 static void any_flipped_address_bit_is_found(void **state)
 {
+	(void)state;
 	static struct writer writer;
 	const struct branch_rules rules = { .filter = NO_FILTER };
-	u32 script[65];
+	u32 script[65] = { SCRIPT_END };
 	const struct workload w = script_workload(script, NULL);
 
 	for (u64 seed = 0; seed < 500; seed++) {
@@ -207,6 +214,7 @@ static void any_flipped_address_bit_is_found(void **state)
 
 static void every_format_gives_the_same_record(void **state)
 {
+	(void)state;
 	static const struct {
 		enum lbr_kind kind;
 		u32 number;
@@ -240,6 +248,7 @@ static void every_format_gives_the_same_record(void **state)
 
 static void call_stack_filters_are_the_values_that_the_manual_allows(void **state)
 {
+	(void)state;
 	const struct lbr_format legacy = { LBR_LEGACY, .ring_filter = true, .type_filter = true };
 	const struct lbr_format modern = { LBR_ARCHITECTURAL, .ring_filter = true,
 					   .type_filter = true };
