@@ -54,7 +54,7 @@ static void shuffle(struct msr_switch *switches, size_t count, u64 *rng)
 /* In half of the steps, one unit changes something around the work. */
 static void add_steps(struct mix *m, const struct units *units)
 {
-	const char *first = "nothing";
+	const char *first = "no step";
 	unsigned taken = 0;
 	u64 rng;
 

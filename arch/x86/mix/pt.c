@@ -13,6 +13,7 @@ struct mixed_pt {
 	struct trace *trace;
 	u64 ctl;
 	void *xsave_area;
+	size_t room; /* ahead of a ToPA STOP; 0 if there is none */
 };
 
 /* Adds the bits if the CPU has them and the option is drawn. */
@@ -101,6 +102,23 @@ static struct trace *choose_output(struct mix *m)
 	return tr;
 }
 
+/* Either kind cuts a trace short, so they are rare. Whether it is reached is left to chance. */
+static void choose_stop(struct mix *m, struct mixed_pt *pt)
+{
+	struct trace *tr = pt->trace;
+	struct region *last = &tr->buffer.region[tr->buffer.regions - 1];
+
+	if (tr->buffer.regions > 1 && tr->start < tr->buffer.size &&
+	    mix_option(m, MIX_PT_TOPA_STOP, 3) == 1) {
+		last->table[last->index] |= TOPA_STOP;
+		pt->room = tr->buffer.size - tr->start;
+	} else if (rtit_ranges(caps_of(m->check)) && !(pt->ctl & RTIT_CTL_ADDR_CFGS) &&
+		   pt->ctl & RTIT_CTL_BRANCH_EN && mix_option(m, MIX_PT_TRACE_STOP, 3) == 1) {
+		tr->config.range[0] = (struct range){ (u64)crossings_middle, (u64)crossings_last };
+		pt->ctl |= RTIT_CTL_ADDR_STOP(0);
+	}
+}
+
 /* A halt that an interrupt ends at once may give any of them. pt.power judges real sleeps. */
 static void pass_power_packets(struct matcher *m, const struct op *op, void *arg)
 {
@@ -125,6 +143,7 @@ static void *open_pt(struct mix *m)
 	pt = check_alloc(t, sizeof(*pt), 1);
 	m->trace = pt->trace = choose_output(m);
 	pt->ctl = mix_pt_ctl(m) | choose_filters(m, &pt->trace->config);
+	choose_stop(m, pt);
 	pt->trace->config.take_sleep = pass_power_packets;
 	if (has(t, CAP_PT_CYC))
 		pt->trace->config.status =
@@ -153,6 +172,8 @@ static void change(struct mix *m, void *unit, u64 *rng)
 	const struct mixed_pt *pt = unit;
 	const u64 ctl = pt->trace->ctl, area = (u64)pt->xsave_area, choice = random_below(rng, 4);
 
+	if (pt->room) /* after a STOP, the manual wants the offset rewritten before an enable */
+		return;
 	if (choice == 0 && mix_has(m, MIX_PT_PAUSES)) {
 		mix_add(m, workload_wrmsr(MSR_RTIT_CTL, ctl & ~RTIT_CTL_TRACE_EN));
 		mix_add_later(m, workload_wrmsr(MSR_RTIT_CTL, ctl));
@@ -164,15 +185,28 @@ static void change(struct mix *m, void *unit, u64 *rng)
 	}
 }
 
+/* The matcher holds a TraceStop against the history. A ToPA STOP is held against the size. */
 static const char *judge(struct mix *m, void *unit)
 {
-	struct trace *tr = ((struct mixed_pt *)unit)->trace;
-	const char *evidence = trace_verify(tr);
+	const struct mixed_pt *pt = unit;
+	struct trace *tr = pt->trace;
+	struct check *t = m->check;
+	const char *evidence;
 
-	(void)m;
-	if (!evidence)
-		trace_count_verified(tr);
-	return evidence;
+	tr->stops = (pt->room || pt->ctl & RTIT_CTL_ADDR_STOPS) &&
+		    msr_read(t, MSR_RTIT_STATUS) & RTIT_STATUS_STOPPED;
+	tr->config.facts.to_end = !tr->stops;
+	evidence = trace_verify(tr);
+	if (evidence)
+		return evidence;
+	if (pt->room)
+		EXPECT_RANGE(t, tr->size, tr->stops ? pt->room : 0, pt->room,
+			     "the bytes written to a region with STOP, with Stopped %s",
+			     tr->stops ? "set" : "clear");
+	else
+		EXPECT_EQ(t, tr->stops, tr->matcher.stopped, "RTIT_STATUS.Stopped after the run");
+	trace_count_verified(tr);
+	return NULL;
 }
 
 const struct mix_unit mix_pt = { open_pt, prepare, change, .judge = judge };
