@@ -6,7 +6,12 @@
 
 #define MSR_LBR_SELECT 0x1c8
 #define MSR_LBR_TOS 0x1c9
+#define MSR_LEGACY_LBR_FROM 0x680 /* of entry 0, from Nehalem on */
+#define MSR_LEGACY_LBR_TO 0x6c0
 #define MSR_LBR_DEPTH 0x14cf
+#define MSR_ARCH_LBR_FROM 0x1500
+#define MSR_ARCH_LBR_TO 0x1600
+#define LEAF1C_DEPTHS BITS(7, 0) /* of CPUID.1CH:EAX. Bit n: 8 * (n + 1) entries */
 #define LBR_CTL_ENABLE BIT(0)
 #define LBR_CTL_RINGS BITS(2, 1)
 #define LBR_CTL_TYPES BITS(22, 16)

@@ -2,7 +2,6 @@
 #include "arch/x86/models.h"
 #include "arch/x86/pmu/lbr.h"
 
-#define LEAF1C_DEPTHS BITS(7, 0) /* bit n: 8 * (n + 1) entries */
 #define FORMAT_INFO 5
 #define FORMAT_TIME 6
 #define FORMAT_INFO_NO_TSX 7
@@ -10,9 +9,9 @@
 static struct lbr_caps legacy_stack(const struct x86_caps *caps)
 {
 	if (caps->lbr_format == FORMAT_INFO || caps->lbr_format == FORMAT_INFO_NO_TSX)
-		return (struct lbr_caps){ 32, 0x680, 0x6c0, 0xdc0, true };
+		return (struct lbr_caps){ 32, MSR_LEGACY_LBR_FROM, MSR_LEGACY_LBR_TO, 0xdc0, true };
 	if (caps->lbr_format == FORMAT_TIME)
-		return (struct lbr_caps){ 32, 0x680, 0x6c0, 0, true };
+		return (struct lbr_caps){ 32, MSR_LEGACY_LBR_FROM, MSR_LEGACY_LBR_TO, 0, true };
 	switch (core_of(caps)) {
 	case CORE_CORE2:
 		return (struct lbr_caps){ 4, 0x40, 0x60, 0, false };
@@ -21,14 +20,14 @@ static struct lbr_caps legacy_stack(const struct x86_caps *caps)
 	case CORE_SILVERMONT:
 		return (struct lbr_caps){ 8, 0x40, 0x60, 0, true };
 	case CORE_KNIGHTS_LANDING:
-		return (struct lbr_caps){ 8, 0x680, 0x6c0, 0, true };
+		return (struct lbr_caps){ 8, MSR_LEGACY_LBR_FROM, MSR_LEGACY_LBR_TO, 0, true };
 	case CORE_NEHALEM:
 	case CORE_WESTMERE:
 	case CORE_SANDY_BRIDGE:
 	case CORE_IVY_BRIDGE:
 	case CORE_HASWELL:
 	case CORE_BROADWELL:
-		return (struct lbr_caps){ 16, 0x680, 0x6c0, 0, true };
+		return (struct lbr_caps){ 16, MSR_LEGACY_LBR_FROM, MSR_LEGACY_LBR_TO, 0, true };
 	default:
 		return (struct lbr_caps){ 0 };
 	}
@@ -39,7 +38,7 @@ struct lbr_caps lbr_enumerate(const struct x86_caps *caps)
 	u32 depths = (u32)FIELD_GET(LEAF1C_DEPTHS, caps->lbr.eax);
 
 	if (caps->bits & CAP_ARCH_LBR && depths)
-		return (struct lbr_caps){ 8 * (32 - (u32)__builtin_clz(depths)), 0x1500, 0x1600,
-					  0x1200, false };
+		return (struct lbr_caps){ 8 * (32 - (u32)__builtin_clz(depths)), MSR_ARCH_LBR_FROM,
+					  MSR_ARCH_LBR_TO, 0x1200, false };
 	return caps->bits & CAP_LEGACY_LBR ? legacy_stack(caps) : (struct lbr_caps){ 0 };
 }

@@ -35,8 +35,11 @@ static void count_pmi(struct check *t, struct trap_frame *frame, void *arg)
 	++*(u32 *)arg;
 }
 
+/* Some cores repeat a PMI while its status bit is set (HSD91). */
 static void forget_pmis(struct recorder *r)
 {
+	if (has(r->check, CAP_PERFMON))
+		msr_reset_status(MSR_PERF_GLOBAL_STATUS_RESET, GLOBAL_STATUS_DS_THRESHOLD);
 	apic_drain(r->check);
 	apic_pmi_unmask(r->check);
 	*(u32 *)r->arg = 0;
