@@ -173,7 +173,7 @@ static bool fails_elsewhere(const struct point *point, const GArray *groups)
 static void compare_core_type(struct pair *pair, const GArray *checks,
 			      const struct core_types *types, const struct core_match *cores)
 {
-	g_autofree struct states *states = g_new(struct states, checks->len);
+	struct states *states = g_new(struct states, checks->len);
 
 	pair->where = cores->where;
 	for (guint i = 0; i < checks->len; i++) {
@@ -191,6 +191,7 @@ static void compare_core_type(struct pair *pair, const GArray *checks,
 	     pair->before->intact && pair->after->intact && family < CHECK_FAMILIES; family++)
 		compare_coverage(pair, checks, states, family);
 	pair->where = NULL;
+	g_free(states);
 }
 
 static void compare_results(struct pair *pair)

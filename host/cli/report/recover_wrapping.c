@@ -53,7 +53,7 @@ static bool line_starts_after(const GString *rows, const struct terminal *t, con
 	gssize margin;
 
 	g_string_truncate(ahead, 0);
-	while (ahead->len < needed && next_line(rows, &row, &size)) {
+	for (size_t n = 0; n < needed && ahead->len < needed && next_line(rows, &row, &size); n++) {
 		if (!may_go_on(t, size)) {
 			g_string_append_len(ahead, row, (gssize)size);
 			break;
