@@ -35,6 +35,7 @@ pebs-store-off-by-8 mov.byte.ptr size 200 ip 0x[0-9a-f]+ <
 count-loses-events [a-z]
 lbr-type-wrong call from 0x[0-9a-f]+ <
 bts-from-stale j[a-z]+|call|ret from 0x[0-9a-f]+ <
+ibs-op-taken-inverted j[a-z]+|call|ret op 0x[0-9a-f]+ <
 ppc-siar-next ld|std
 ppc-cycles-halved [a-z]
 END

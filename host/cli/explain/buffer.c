@@ -1,5 +1,6 @@
 /* Decodes a raw buffer around the offset of its fault. */
 #include "host/cli/explain/explain.h"
+#include "lib/decode/ibs.h"
 #include "lib/decode/pebs_format.h"
 #include "lib/decode/pt_packet.h"
 
@@ -98,6 +99,25 @@ static void list_records(const struct listing *l, unsigned int format)
 					      : pebs_result_text(result));
 }
 
+static void list_ibs_samples(const struct listing *l)
+{
+	size_t focus = l->focus / IBS_SAMPLE_SIZE;
+
+	for (size_t n = focus - MIN(focus, RECORDS_AROUND);
+	     n <= focus + RECORDS_AROUND && (n + 1) * IBS_SAMPLE_SIZE <= l->size; n++) {
+		char lines[IBS_TEXT_SIZE];
+		struct text text = TEXT(lines);
+		struct ibs_sample sample;
+
+		if (ibs_read(l->bytes + n * IBS_SAMPLE_SIZE, &sample))
+			ibs_format(&sample, &text);
+		else
+			text_add(&text, "(no valid sample)");
+		lines[strcspn(lines, "\n")] = '\0';
+		print_line(l, n * IBS_SAMPLE_SIZE, n == focus, lines);
+	}
+}
+
 static void list_words(const struct listing *l, const char *const *names, size_t words)
 {
 	size_t row_size = 8 * words, row = MIN(l->focus, l->size) / row_size;
@@ -129,6 +149,8 @@ void explain_buffer(FILE *out, const struct buffer *buffer, const struct symbols
 					    PEBS_FORMAT_ARCH, &format, NULL) &&
 		 pebs_format_known((unsigned int)format))
 		list_records(&l, (unsigned int)format);
+	else if (!strcmp(buffer->suffix, "ibs"))
+		list_ibs_samples(&l);
 	else if (!strcmp(buffer->suffix, "bts") || !strcmp(buffer->suffix, "lbr"))
 		list_words(&l, branch_names, BRANCH_WORDS);
 	else

@@ -106,9 +106,9 @@ static bool name_matches(const char *name, const char *const *patterns)
 static void read_entry(const char *path, const char *name, guint64 boot, GPtrArray *logs)
 {
 	static const char *const log_names[] = { "*.log", "*.tap", "*.log.*", "*.tap.*", NULL };
-	static const char *const our_files[] = {
-		"*-cpu*.pt", "*-cpu*.pebs*", "*-cpu*.bts", "pmucheck.cfg", "*.efi", "*.elf", NULL
-	};
+	static const char *const our_files[] = { "*-cpu*.pt",  "*-cpu*.pebs*", "*-cpu*.bts",
+						 "*-cpu*.lbr", "*-cpu*.ibs",   "pmucheck.cfg",
+						 "*.efi",      "*.elf",	       NULL };
 	struct log *log;
 
 	if (name_matches(name, our_files))

@@ -61,7 +61,9 @@ static bool line_starts_after(const GString *rows, const struct terminal *t, con
 		add_row(ahead, t, row, size);
 	}
 	margin = margin_length(t->prefix, ahead->str, ahead->len);
-	return !ahead->len || (margin >= 0 && tap_line_begins(ahead->str + margin));
+	/* A bracketed stamp marks the start of any line, also of one that is not the report's. */
+	return !ahead->len ||
+	       (margin >= 0 && (strchr(t->prefix, '[') || tap_line_begins(ahead->str + margin)));
 }
 
 static bool cuts_not_ok(const GString *before, const GString *after)
