@@ -20,7 +20,8 @@ as_capture() {
 
 # A defect of each unit, the instruction that its failure must lead to, and its buffer if it has one.
 while read -r defect instruction buffer; do
-	pmu run --defect "$defect" dump=serial
+	check=$("$PMUCHECK" list defects | awk -v defect="$defect" '$1 == defect { print $2 }')
+	pmu run --defect "$defect" "run=${check%.*}" dump=serial
 	as_capture <"$out" >"$tmp/$defect.log"
 	tool explain "$defect.log"
 	is "$defect is explained" "$status" 1
@@ -30,7 +31,7 @@ while read -r defect instruction buffer; do
 		grep -qzE "Buffer [^ ]+, [0-9]+ bytes, around the fault.*    > [0-9a-f]{6} $buffer" "$out"
 done <<END
 pt-ptw-high-half-lost ptwrite ptw 0xffffffff
-pt-tnt-flip-once j[a-z]+|loop tnt
+pt-tnt-reversed j[a-z]+|loop tnt
 pebs-store-off-by-8 mov.byte.ptr size 200 ip 0x[0-9a-f]+ <
 count-loses-events [a-z]
 lbr-type-wrong call from 0x[0-9a-f]+ <
