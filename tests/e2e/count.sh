@@ -3,7 +3,7 @@
 . tests/lib.sh
 
 for cpu in guest-counters guest-v1; do
-	pmu run --cpu $cpu
+	pmu run --cpu $cpu run=count
 	is "$cpu, with nothing but counters, passes" "$status" 0
 	has "and counts exactly" "$out" '^ok [0-9]+ count\.exact\.instructions$'
 done
