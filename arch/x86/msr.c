@@ -138,7 +138,8 @@ void msr_leave(struct check *t)
 		const struct msr_control *control = &s->controls.list[i];
 		u64 now;
 
-		rdmsr_guarded(control->msr, &now); /* an alias that was put back may have changed it */
+		rdmsr_guarded(control->msr,
+			      &now); /* an alias that was put back may have changed it */
 		if (now != s->control_values[i])
 			put_back(t, control->msr, s->control_values[i] | control->ones);
 	}

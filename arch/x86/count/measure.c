@@ -2,7 +2,7 @@
 
 /* What starting and stopping may add to a count, or take from it. */
 #define WINDOW_INTEL 8
-#define WINDOW_OTHER 32	      /* AMD promises no edge, and nor does a hypervisor */
+#define WINDOW_OTHER 32 /* AMD promises no edge, and nor does a hypervisor */
 
 #define DRIFT_EVENTS 32 /* HSD143's bound */
 #define DRIFT_ONE_IN 1000

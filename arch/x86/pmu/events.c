@@ -66,7 +66,8 @@ struct pmu_event pmu_event(const struct x86_caps *caps, enum pmu_event_id id)
 	event.select = events[id].intel;
 	if (event.select && intel_lists(caps, id))
 		event.counters = present & GENERAL_COUNTERS;
-	if (id == PMU_CONDITIONAL_BRANCHES && core_of(caps) == CORE_LION_COVE && caps->bits & CAP_SELECT_UMASK2) {
+	if (id == PMU_CONDITIONAL_BRANCHES && core_of(caps) == CORE_LION_COVE &&
+	    caps->bits & CAP_SELECT_UMASK2) {
 		event.select = LION_COVE_CONDITIONAL;
 		event.counters = present & GENERAL_COUNTERS;
 	}

@@ -58,7 +58,9 @@ CHECK(enable, "count.control.enable", "Each enable bit starts and stops just its
 static u64 count_in_rings(struct counting *c, unsigned n, u64 rings, bool user)
 {
 	enum pmu_event_id id = count_usual_event(n);
-	const struct workload *loop = id == PMU_INSTRUCTIONS ? count_make_loop(c, LOOP_MIXED, 2 * SHORT_ROUNDS) : count_make_loop(c, LOOP_RANDOM, COUNT_ROUNDS);
+	const struct workload *loop = id == PMU_INSTRUCTIONS
+					      ? count_make_loop(c, LOOP_MIXED, 2 * SHORT_ROUNDS)
+					      : count_make_loop(c, LOOP_RANDOM, COUNT_ROUNDS);
 	const struct workload in_ring3 = workload_in_ring3(loop);
 
 	count_only(c, n, id);

@@ -92,7 +92,8 @@ static void count_together(struct counting *c, enum count_loop loop, unsigned *s
 		count_add(c, n, event_in_company(c, n));
 	count_run_loop(c, loop, SHORT_ROUNDS);
 
-	const u64 short_truths[] = { count_truth(c, PMU_INSTRUCTIONS), count_truth(c, PMU_BRANCHES) };
+	const u64 short_truths[] = { count_truth(c, PMU_INSTRUCTIONS),
+				     count_truth(c, PMU_BRANCHES) };
 	u64 short_counts[COUNTERS_MAX];
 
 	memcpy(short_counts, c->counts, sizeof(short_counts));
@@ -137,8 +138,8 @@ CHECK(together, "count.exact.together", "All counters count rightly at the same 
       .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.2; " APM "13.2.1");
 
 /* An SMI may be in every try at this length. It can only add, so the lower bound still holds. */
-static void expect_long(struct counting *c, unsigned n, enum pmu_event_id id, u64 counted, u64 truth,
-			bool undisturbed)
+static void expect_long(struct counting *c, unsigned n, enum pmu_event_id id, u64 counted,
+			u64 truth, bool undisturbed)
 {
 	struct range allowed;
 
@@ -146,8 +147,11 @@ static void expect_long(struct counting *c, unsigned n, enum pmu_event_id id, u6
 	if (undisturbed)
 		expect_difference(c, n, id, counted, truth);
 	else
-		EXPECT_EXACT(c, counted, c->guest ? count_allowed(c, id, truth).first : allowed.first, truth + truth / 4,
-			     "how many more %s " COUNTER_NAME " counted in a long run than in a short one",
+		EXPECT_EXACT(c, counted,
+			     c->guest ? count_allowed(c, id, truth).first : allowed.first,
+			     truth + truth / 4,
+			     "how many more %s " COUNTER_NAME
+			     " counted in a long run than in a short one",
 			     c->events[id].name, COUNTER_ARGS(n));
 }
 
@@ -173,7 +177,8 @@ static void count_long(struct counting *c)
 	}
 	count_run_loop(c, LOOP_MIXED, LONG_ROUNDS);
 
-	bool undisturbed = disturbance_counts_smis(c->check) && !disturbance_since(c->check, c->mark);
+	bool undisturbed =
+		disturbance_counts_smis(c->check) && !disturbance_since(c->check, c->mark);
 
 	for (size_t i = 0; i < COUNT(ids) && counters[i] != NO_COUNTER; i++)
 		expect_long(c, counters[i], ids[i], c->counts[counters[i]] - counts[i],

@@ -35,13 +35,15 @@ static void run_to_overflow(struct counting *c, unsigned n, bool reach)
 	else
 		c->starts[n] = truth ? -(allowed.last + JUST_SHORT) : -FAR_AWAY;
 	count_run(c, loop);
-	if (!EXPECT_EVENTS(c, n, id) ||
-	    !EXPECT_ABOUT(c, c->counts[n], SOON, FAR_AWAY - 1, COUNTER_NAME "'s gain", COUNTER_ARGS(n)))
+	if (!EXPECT_EVENTS(c, n, id) || !EXPECT_ABOUT(c, c->counts[n], SOON, FAR_AWAY - 1,
+						      COUNTER_NAME "'s gain", COUNTER_ARGS(n)))
 		return;
-	EXPECT_EXACT(c, c->status >> n & 1, reach, reach, COUNTER_NAME "'s bit of the global status after it %s",
-		     COUNTER_ARGS(n), reach ? "wrapped" : "stopped short of wrapping");
+	EXPECT_EXACT(c, c->status >> n & 1, reach, reach,
+		     COUNTER_NAME "'s bit of the global status after it %s", COUNTER_ARGS(n),
+		     reach ? "wrapped" : "stopped short of wrapping");
 	EXPECT_HEX(c->check, c->status & c->pmu->caps.counters & ~BIT(n), 0,
-		   "the other counters' overflow bits, after only " COUNTER_NAME " ran", COUNTER_ARGS(n));
+		   "the other counters' overflow bits, after only " COUNTER_NAME " ran",
+		   COUNTER_ARGS(n));
 }
 
 static void overflow(struct check *t)
