@@ -67,23 +67,36 @@ CHECK(cmask, "count.mask.threshold", "With CMASK, a counter counts cycles with t
       .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .core_alone = count_core_alone,
       .spec = SDM "vol. 3, 21.2.1; " APM "13.2.1");
 
+/*
+ * What the planned counters together gain in a long run over a short one. That cancels the cycles
+ * of starting them one by one, which in a guest are thousands.
+ */
+static u64 gain_in_chain(struct counting *c)
+{
+	u64 gain = 0;
+
+	count_run_loop(c, LOOP_CHAIN, ROUNDS / 16);
+	FOR_EACH_PMC(n, c->planned)
+		gain -= c->counts[n];
+	count_run_loop(c, LOOP_CHAIN, ROUNDS);
+	FOR_EACH_PMC(n, c->planned)
+		gain += c->counts[n];
+	return gain;
+}
+
 static void count_inverted(struct counting *c, unsigned n)
 {
-	unsigned clock = lowest_counter(count_require(c, PMU_CYCLES));
+	count_only(c, lowest_counter(count_require(c, PMU_CYCLES)), PMU_CYCLES);
 
-	count_only(c, clock, PMU_CYCLES);
-	count_run_loop(c, LOOP_CHAIN, ROUNDS);
-
-	u64 cycles = c->counts[clock], slack = cycles / 8 + COUNT_STARTED_APART;
+	u64 cycles = gain_in_chain(c), slack = cycles / 8 + COUNT_STARTED_APART;
 
 	count_forget(c);
 
 	unsigned idle = add_masked(c, n, CMASK(1) | SELECT_INVERT),
 		 busy = add_masked(c, n, CMASK(1));
+	u64 both = gain_in_chain(c);
 
-	count_run_loop(c, LOOP_CHAIN, ROUNDS);
-	EXPECT_ABOUT(c, c->counts[idle] + c->counts[busy], cycles - MIN(cycles, slack),
-		     cycles + slack,
+	EXPECT_ABOUT(c, both, cycles - MIN(cycles, slack), cycles + slack,
 		     "the cycles with no instruction (" COUNTER_NAME
 		     ", INV) plus those with any (" COUNTER_NAME ")",
 		     COUNTER_ARGS(idle), COUNTER_ARGS(busy));

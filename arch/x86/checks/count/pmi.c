@@ -53,7 +53,7 @@ static void on_pmi(struct check *t, struct trap_frame *frame, void *arg)
 			s->rounds_to_first = rounds;
 		if (in_loop)
 			frame->r8 = last ? ROUNDS_AFTER : s->rounds;
-		pmu_set_value(p, s->counter, last ? 0 : -s->period);
+		pmu_set_value(p, s->counter, last ? FAR_AWAY : -s->period);
 	}
 	if (p->caps.status_msr)
 		msr_reset_status(p->caps.status_reset_msr, BIT(s->counter));
@@ -223,7 +223,8 @@ static void repeated(struct check *t)
 		check_left_out(t, "a second counter that is set to interrupt: erratum %s",
 			       alone->id);
 	MEASURE(s->counting,
-		sample_repeatedly(s, n, alone ? NO_COUNTER : lowest_counter(counters & ~BIT(n))));
+		sample_repeatedly(s, n,
+				  alone ? NO_COUNTER : lowest_counter(counters & (counters - 1))));
 }
 CHECK(repeated, "count.pmi.repeated",
       "A counter that its handler reloads interrupts 64 times out of 64", .unit = UNIT_COUNTERS,
@@ -249,6 +250,29 @@ static void overflow_quietly(struct sampling *s, unsigned n, bool masked)
 		     COUNTER_NAME "'s count, which was to wrap it", COUNTER_ARGS(n));
 }
 
+static void write_zero(u64 msr)
+{
+	wrmsr_guarded((u32)msr, 0);
+}
+
+/* A hypervisor can take the step back for a wrap. */
+static void clear_while_running(struct sampling *s, unsigned n)
+{
+	struct counting *c = s->counting;
+
+	plan_overflow(s, n, 1);
+	c->starts[n] = FAR_AWAY;
+	apic_pmi_unmask(c->check);
+	interrupts_on();
+	count_run(c, &(struct workload){ .code = write_zero,
+					 .arg = { pmu_counter_msr(&c->pmu->caps, n) } });
+	interrupts_off();
+	pmi_take(c->check, false);
+	EXPECT_ABOUT(c, s->served + s->unexpected, 0, 0,
+		     "the PMIs after 0 was written to " COUNTER_NAME " while it ran",
+		     COUNTER_ARGS(n));
+}
+
 static void disabled(struct check *t)
 {
 	struct sampling *s = open_sampling(t, VECTOR_PMI);
@@ -261,8 +285,9 @@ static void disabled(struct check *t)
 	FOR_EACH_PMC(n, count_usual_counters(c))
 		MEASURE(c, overflow_quietly(s, n, false));
 	MEASURE(c, overflow_quietly(s, first, true));
+	MEASURE(c, clear_while_running(s, first));
 }
 CHECK(disabled, "count.pmi.disabled",
-      "No PMI comes without the interrupt bit, or through a masked LVT entry",
+      "No PMI comes without an overflow or the interrupt bit, or through a masked LVT entry",
       .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS | CAP_APIC,
       .spec = SDM "vol. 3, 21.2.1 and 12.5.1; " APM "13.2.3.2");
