@@ -3,8 +3,21 @@
 
 #define LONG_ROUNDS 100000
 #define SHORT_ROUNDS 256
+#define SHORT_RUN_ERROR 96 /* the most that an erratum is allowed in a short run */
 #define GUEST_JITTER 2	   /* between two runs, in what the hypervisor's start and stop add */
 #define COUNTS_PER_ENTRY 4 /* at most, where a VM entry is counted */
+
+/* An erratum may strike the short run too, and so move the difference the other way. */
+static const struct erratum *erratum_of_difference(const struct counting *c, enum pmu_event_id id,
+						   u64 truth, struct range *excused)
+{
+	const struct erratum *erratum = count_erratum(c, id, truth, excused);
+
+	if (erratum)
+		*excused = (struct range){ MIN(excused->first, truth - SHORT_RUN_ERROR),
+					   MAX(excused->last, truth + SHORT_RUN_ERROR) };
+	return erratum;
+}
 
 /* The same constant is in the counts of a long run and a short one, so their difference is exact.
  */
@@ -12,7 +25,7 @@ static void expect_difference(struct counting *c, unsigned n, enum pmu_event_id 
 			      u64 truth)
 {
 	struct range excused, allowed = { truth, truth };
-	const struct erratum *erratum = count_erratum(c, id, truth, &excused);
+	const struct erratum *erratum = erratum_of_difference(c, id, truth, &excused);
 
 	if (c->entries_count)
 		allowed = count_allowed(c, id, truth);
@@ -143,7 +156,7 @@ static void expect_long(struct counting *c, unsigned n, enum pmu_event_id id, u6
 {
 	struct range allowed;
 
-	count_erratum(c, id, truth, &allowed);
+	erratum_of_difference(c, id, truth, &allowed);
 	if (undisturbed)
 		expect_difference(c, n, id, counted, truth);
 	else
