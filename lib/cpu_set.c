@@ -9,6 +9,7 @@ static struct cpu_slot *by_index[MAX_CPUS]; /* NULL where a CPU was not chosen *
 static void add_to_series(struct series *series, const struct check *t, const struct result *result)
 {
 	series->runs++;
+	text_add_new_lines(&series->left_out, result->left_out.data);
 	series->retries += result->retries;
 	series->inconclusive += result->verdict == VERDICT_INCONCLUSIVE;
 	series->passed |= result->verdict == VERDICT_PASS;
@@ -330,7 +331,10 @@ void cpu_set_run_rounds(struct cpu_set *cpus, const struct check_desc *desc, u64
 void cpu_set_begin_series(const struct cpu_set *cpus)
 {
 	for (u32 i = 0; i < cpus->count; i++) {
-		cpus->slots[i]->series = (struct series){ 0 };
+		struct series *series = &cpus->slots[i]->series;
+
+		memset(series, 0, sizeof(*series));
+		series->left_out = TEXT(series->left_out_data);
 		memset(&cpus->slots[i]->state.coverage, 0, sizeof(struct coverage));
 	}
 }
@@ -342,6 +346,7 @@ void cpu_set_end_series(const struct cpu_set *cpus)
 
 		if (!slot->judged || slot->result->verdict == VERDICT_FAIL)
 			continue;
+		text_add_new_lines(&slot->result->left_out, slot->series.left_out.data);
 		if (slot->series.known[0]) {
 			slot->result->verdict = VERDICT_KNOWN;
 			memcpy(slot->result->reason, slot->series.known,

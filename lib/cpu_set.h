@@ -18,7 +18,9 @@ struct series {
 	u64 microseconds;
 	u64 verified[VERIFIED_KINDS]; /* by the runs that passed */
 	bool passed;
-	char known[160]; /* the reason, if a run was known */
+	struct text left_out;
+	char left_out_data[LEFT_OUT_SIZE];
+	char known[REASON_SIZE]; /* the reason, if a run was known */
 };
 
 /* One CPU that the settings chose. */

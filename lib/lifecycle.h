@@ -5,21 +5,24 @@
 #include "lib/scenario.h"
 
 #define DEFERRED_MAX 64
+#define REASON_SIZE 160
+#define EVIDENCE_SIZE 80
+#define LEFT_OUT_SIZE 640
 
 struct result {
 	enum verdict verdict;
-	char reason[160]; /* of a skip, inconclusive or known verdict */
-	bool unsafe;	  /* see UNSAFE */
-	bool hung;	  /* which no waiver covers */
+	char reason[REASON_SIZE]; /* of a skip, inconclusive or known verdict */
+	bool unsafe;		  /* see UNSAFE */
+	bool hung;		  /* which no waiver covers */
 	u64 failures;
 	u32 retries;
-	char evidence[80]; /* of the last retry */
+	char evidence[EVIDENCE_SIZE]; /* of the last retry */
 
 	char scenario[72]; /* the one that failed, as `mix.scenario` takes it */
 
 	/* Lines of "key: text". */
 	struct text details, measured, left_out;
-	char details_data[3072], measured_data[512], left_out_data[640];
+	char details_data[3072], measured_data[512], left_out_data[LEFT_OUT_SIZE];
 
 	struct {
 		char suffix[16];
@@ -48,6 +51,14 @@ struct check_state {
 
 	struct scenario scenario, failing;
 	struct result failure; /* of `failing`; its texts point into `result`, where it goes back */
+	struct batch_sum {     /* of the scenarios so far, since each clears `result` */
+		unsigned verdicts[VERDICT_FAIL];
+		u32 retries;
+		bool unsafe;
+		char reasons[VERDICT_FAIL][REASON_SIZE], evidence[EVIDENCE_SIZE];
+		struct text left_out;
+		char left_out_data[LEFT_OUT_SIZE];
+	} batch;
 	struct coverage {
 		u64 passed;
 		option_set offered;

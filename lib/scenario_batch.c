@@ -146,27 +146,19 @@ static void tell_coverage(struct check *t)
 	list_options(t, &t->state->result.measured, "measured: never drawn:", unused, NULL);
 }
 
-/* What the runs so far add up to, kept apart from the result of the latest. */
-struct sum {
-	unsigned verdicts[VERDICT_FAIL];
-	u32 retries;
-	bool unsafe;
-	char reasons[VERDICT_FAIL][sizeof(((struct result *)0)->reason)];
-	char evidence[sizeof(((struct result *)0)->evidence)];
-};
-
-static void add_up(struct sum *sum, const struct result *result)
+static void add_up(struct batch_sum *sum, const struct result *result)
 {
 	sum->verdicts[result->verdict]++;
 	sum->retries += result->retries;
 	sum->unsafe |= result->unsafe;
+	text_add_new_lines(&sum->left_out, result->left_out.data);
 	memcpy(sum->reasons[result->verdict], result->reason, sizeof(result->reason));
 	if (result->retries)
 		memcpy(sum->evidence, result->evidence, sizeof(sum->evidence));
 }
 
 /* A batch passes if three in four of the scenarios that ran came to a conclusion. */
-static void conclude(struct check *t, const struct sum *sum)
+static void conclude(struct check *t, const struct batch_sum *sum)
 {
 	struct result *result = &t->state->result;
 	const unsigned *n = sum->verdicts;
@@ -181,16 +173,17 @@ static void conclude(struct check *t, const struct sum *sum)
 	memcpy(result->reason, sum->reasons[result->verdict], sizeof(result->reason));
 	memcpy(result->evidence, sum->evidence, sizeof(result->evidence));
 	result->retries = sum->retries;
+	text_add_new_lines(&result->left_out, sum->left_out.data);
 	result->unsafe = sum->unsafe && result->verdict == VERDICT_SKIP;
 	if (n[VERDICT_INCONCLUSIVE] && result->verdict != VERDICT_INCONCLUSIVE)
-		check_left_out(t, "%u scenarios were inconclusive, the last for: %s",
-			       n[VERDICT_INCONCLUSIVE], sum->reasons[VERDICT_INCONCLUSIVE]);
+		check_left_out(t, "scenarios that were inconclusive: %s",
+			       sum->reasons[VERDICT_INCONCLUSIVE]);
 	if (result->verdict != VERDICT_SKIP && t->desc->setting != KEY_MIX_SCENARIO)
 		tell_coverage(t);
 }
 
 /* Returns false if one fails. */
-static bool run_all(struct check *t, struct sum *sum)
+static bool run_all(struct check *t, struct batch_sum *sum)
 {
 	const struct scenario_batch *batch = t->desc->scenarios;
 	struct scenario *s = &t->state->scenario;
@@ -219,13 +212,15 @@ static bool run_all(struct check *t, struct sum *sum)
 
 void scenario_play_batch(struct check *t)
 {
-	struct sum sum = { 0 };
+	struct batch_sum *sum = &t->state->batch;
 
+	memset(sum, 0, sizeof(*sum));
+	sum->left_out = TEXT(sum->left_out_data);
 	if (t->desc->run)
-		add_up(&sum, &t->state->result);
+		add_up(sum, &t->state->result);
 	t->state->arena.size = CHECK_ARENA_SIZE - SCENARIO_SAVED_SIZE;
-	if (run_all(t, &sum))
-		conclude(t, &sum);
+	if (run_all(t, sum))
+		conclude(t, sum);
 	else
 		shrink_and_tell(t);
 }

@@ -33,6 +33,24 @@ void text_add(struct text *text, const char *format, ...)
 	va_end(args);
 }
 
+static bool has_line(const struct text *text, struct span line)
+{
+	for (struct span rest = { text->data, text->length }; rest.length;)
+		if (span_equal(span_cut(&rest, '\n'), line))
+			return true;
+	return false;
+}
+
+void text_add_new_lines(struct text *text, const char *lines)
+{
+	for (struct span rest = span_of(lines); rest.length;) {
+		struct span line = span_cut(&rest, '\n');
+
+		if (!has_line(text, line) && text->length + line.length + 1 < text->size)
+			text_add(text, "%.*s\n", SPAN_ARGS(line));
+	}
+}
+
 struct span span_of(const char *string)
 {
 	return (struct span){ string, strlen(string) };

@@ -19,6 +19,9 @@ struct text text_in(char *data, size_t size);
 void text_add(struct text *text, const char *format, ...) PRINTF(2, 3);
 void text_vadd(struct text *text, const char *format, va_list args) PRINTF(2, 0);
 
+/* Appends those of the lines that the text lacks, each whole or not at all. */
+void text_add_new_lines(struct text *text, const char *lines);
+
 /* A stretch of a string, not terminated. Print it with "%.*s" and SPAN_ARGS. */
 struct span {
 	const char *at;

@@ -47,7 +47,7 @@ completes --defect run --def
 completes --stats decode pt --st
 completes 'power5+' run --cpu power5
 completes 'power5+' run --cpu = power5
-completes 'fail all none' image dump =
+completes 'fail all none serial' image dump =
 completes 'soak= soak.round=' run soa
 completes junit report --format ju
 completes '' report node

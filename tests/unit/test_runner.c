@@ -537,6 +537,14 @@ static void wrong_only_once(struct check *t, struct scenario *s)
 	EXPECT(t, machine.runs != 7, "the seventh");
 }
 
+static void leaves_out_at_first(struct check *t, struct scenario *s)
+{
+	(void)s;
+	passes(t);
+	if (++machine.runs < 3)
+		check_left_out(t, "a case");
+}
+
 static void mostly_unsure(struct check *t, struct scenario *s)
 {
 	passes(t);
@@ -551,6 +559,10 @@ static void a_batch_hides_nothing(void **state)
 	assert_int_equal(boot(1, passes, "run=b.nobody pebs.event=on"), OUTCOME_FAIL);
 	says("#   what: the seventh\n");
 	says("#   hex: 000000 07 07\n");
+	machine.play = leaves_out_at_first;
+	machine.runs = 0;
+	assert_int_equal(boot(1, passes, "run=b.nobody pebs.event=on repeat=2"), OUTCOME_PASS);
+	says("options\n#   left out: a case\n#   repeated");
 	machine.play = mostly_unsure;
 	assert_int_equal(boot(1, passes, "run=b.nobody pebs.event=on"), OUTCOME_SKIP);
 	says("v.batch # SKIP inconclusive: no sleep");
