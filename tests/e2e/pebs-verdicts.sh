@@ -51,7 +51,7 @@ fails "Crestmont's erratum is not Redwood Cove's" 'too late' \
 
 passes "the host's TSC in a guest" --cpu icelake-guest --defect pebs-tsc-host run=pebs.tsc
 has "which is told" "$out" "hold the host's TSC"
-passes "KVM's placement of counters" --cpu sapphirerapids-guest run=pebs
+passes "KVM's placement of counters" --cpu icelake-guest run=pebs
 passes "a guest that is not told of retire latency" --cpu "$tmp/granite-guest.txt" run=pebs
 passes "an unknown model" --cpu future run=pebs
 passes "Penryn ignores reserved bits" --cpu core2 run=pebs.msr.enable
@@ -61,6 +61,8 @@ has "its reserved bits are left out" "$out" 'left out: reserved bits: erratum AA
 passes "Haswell with Hyper-Threading" --cpu haswell --smp 2 --sim threads=2 run=pebs
 has "its lost events are known" "$out" 'XFAIL .*erratum HSD29'
 passes "a soak on a part with occasional errata" --cpu skylake run=soak soak=1 require=soak
+passes "a long skid at the shortest period, in ring 3" --cpu tremont --vary 2 run=pebs.event.custom \
+	pebs.event=instructions,counter=3,period=256:u
 
 pmu run --cpu alderlake-n --out "$tmp/all" run=pebs dump=all
 is "dump=all keeps no empty buffer" "$(find "$tmp/all" -name '*.pebs*' -empty -printf '%f ')" ""

@@ -115,7 +115,8 @@ bool excuse_by_errata(struct sampler *s)
 	enum erratum_name name = excusing[__builtin_ctz(errata)];
 
 	s->summary = sum;
-	/* A soak or a batch of scenarios always meets one, and would never show that the rest works. */
+	/* A soak or a batch of scenarios always meets one, and would never show that the rest
+	 * works. */
 	if (s->check->desc->scenarios)
 		check_left_out(s->check, "the PEBS faults that erratum %s describes",
 			       erratum_of(caps, name)->id);

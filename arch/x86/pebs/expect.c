@@ -9,7 +9,8 @@
 
 /* The manual gives low-skid counters no slack, but measurements on real parts show a few events. */
 #define DRIFT 8
-#define PDIR_SKID 64 /* it predicts the cycle of the overflow, not the instruction */
+#define PLAIN_SKID 160 /* always allowed: some 20 cycles of the widest core */
+#define PDIR_SKID 64   /* it predicts the cycle of the overflow, not the instruction */
 
 #define UNSEEN_ITERATIONS 3 /* some 200 instructions */
 #define IMAGE_SIZE MIB(1)
@@ -59,7 +60,7 @@ static void expect_spacing(const struct sampler *s, const struct pebs_counter *c
 	if (c->only_some)
 		c->gap_high = INT32_MAX;
 	else if (skid == SKID_PLAIN || interrupted || run->loop == &loop_locked)
-		c->gap_high = 2 * period - c->overhead - DRIFT;
+		c->gap_high = MAX(2 * period - c->overhead - DRIFT, period + PLAIN_SKID);
 	else
 		c->gap_high = period + early + (skid == SKID_PDIR ? PDIR_SKID : DRIFT);
 	c->tight = period + 1 + (skid == SKID_PDIR ? DRIFT : 0);

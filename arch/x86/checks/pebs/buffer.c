@@ -86,9 +86,15 @@ static void buffer_full(struct check *t)
 	pebs_control(s, &run);
 	for (u32 room = 2; room <= 5; room += 3) {
 		check_case(t, "room for %u records", room);
-		/* Architectural PEBS has no buffer below a page. */
 		run.room = room;
-		run.records = (arch ? (u32)PAGE_SIZE / s->record_size : room) + 4;
+		run.records = room + 4;
+		if (arch) { /* its least buffer is a page, which basic records fill to the last byte
+			     */
+			run.groups = room == 2 ? PEBS_USUAL_GROUPS : 0;
+			run.records +=
+				(u32)PAGE_SIZE /
+				pebs_record_size(s->unit.format, run.groups & s->unit.groups, 0, 0);
+		}
 		pebs_sample(s, &run);
 		EXPECT_RANGE(t, s->used, s->capacity - (arch ? 2 : 1) * s->record_size, s->capacity,
 			     "the bytes in a buffer for which there were too many records");
