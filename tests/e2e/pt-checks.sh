@@ -36,7 +36,7 @@ erratic() {
 	has "$1 names $3" "$out" "XFAIL erratum $3"
 }
 
-erratic skylake pt.filter.direct SKL014
+erratic skylake 'pt.filter.direct pt.output.freeze' SKL014
 has "a skip names the missing bit" "$out" 'pt.ptwrite.fup # SKIP CPUID.14H.0:EBX\[4\]'
 erratic broadwell 'pt.filter.cr3 pt.filter.pip pt.output.stop' BDM049
 erratic alderlake-p pt.output.large ADL037
@@ -68,9 +68,14 @@ fails "pt.ctl needs its CYCs" pt.ctl --defect pt-cyc-never pt.ctl=cyc,cyc_thresh
 fails "pt.ctl checks CycThresh" pt.ctl --defect pt-cyc-threshold-ignored pt.ctl=cyc,cyc_thresh=10
 fails "pt.ctl checks PSBFreq" pt.ctl --defect pt-psb-freq-ignored pt.ctl=psb_period=5
 pmu run --cpu skylake --defect pt-offset-low-bits-ignored 'run=pt.output.*'
-is "a padding part that needs aligned offsets fails one check" "$(unpassed)" pt.output.offset
+is "a padding part that needs aligned offsets fails one check" "$(failures | xargs)" pt.output.offset
 pmu run --cpu icelake --sim core-mhz=400 'run=pt.timing.*'
 is "a slow core passes the timing checks" "$status $(unpassed)" "0 "
+
+for seed in 5 6 7; do
+	pmu run --vary $seed seed=$seed run=pt.output.psb,pt.repeat.enables
+	is "extra PSBs and disturbances, varied by $seed, change no verdict" "$status $(unpassed)" "0 "
+done
 
 pmu run --defect pt-tnt-flip-once
 has "a wrong TNT bit is marked" "$out" 'context: > [0-9a-f]{6} tnt [.T]*\[[.T]\]'

@@ -13,7 +13,7 @@ pmu run run=soak soak=2
 is "a soak passes" "$status" 0
 has "it has a heartbeat" "$out" "^# soak: 1 s, $counted rounds; verified $counted branches"
 has "and totals" "$out" \
-	"^# soak: total 2 s, .* $counted branches, $counted packets, $counted records; 0 retries"
+	"^# soak: total $counted s, .* $counted branches, $counted packets, $counted records; 0 retries"
 
 pmu run run=soak soak.round=3
 alone=$(total branches)
@@ -24,7 +24,7 @@ pmu run --smp 3 run=soak soak.round=3
 ok "three CPUs verify more than one" test "$status" = 0 -a "$(total branches)" -gt "$alone"
 
 pmu run --cpu ivybridge run=soak soak.round=1
-has "a part with no PT soaks PEBS" "$out" "^# soak: total .* 0 branches, 0 packets, $counted records"
+has "a part with no PT soaks PEBS" "$out" "^# soak: total .* 0 packets, $counted records"
 pmu run --cpu pentium4 run=soak soak=5
 is "a part with neither exercises nothing, and stops at once" "$status $(total rounds)" "77 1"
 

@@ -9,7 +9,7 @@
 #define BUFFER_SIZE KIB(256)
 #define MOST_STEPS (BUFFER_SIZE / MAZE_STEP_BYTES)
 #define MAZES 8
-#define SCENARIOS 32
+#define SCENARIOS 8   /* they then take about as long as the rest of the round */
 #define BURST_SHARE 8 /* a burst has that many times fewer values than a maze has steps */
 
 /* Room for a step's MTCs at MTCFreq 0, on a core ten times slower than any that has PT. */
