@@ -20,11 +20,13 @@ gained() {
 }
 
 # An interrupt or a page fault adds one, and the two runs do not have equally many.
+# shellcheck disable=SC2317 # called through ok
 near() {
 	test "$1" -ge $(($2 - 20)) -a "$1" -le $(($2 + 20))
 }
 
 # mostly_in_loops SECTION: both loops have many samples, and those of ./stores are nearly all there.
+# shellcheck disable=SC2317 # called through ok
 mostly_in_loops() {
 	linux_section "$1" | awk '$2 ~ /^fill_/ { n[$2]++ } $2 == "main" { other++ }
 		END { exit !(n["fill_left"] > 20 && n["fill_right"] > 20 && other < n["fill_left"] / 4) }'

@@ -48,7 +48,9 @@ static const struct {
 
 static uint64_t moving_bits(uint32_t msr)
 {
-	return msr == MSR_RTIT_STATUS ? STATUS_READ_ONLY : msr == MSR_IBS_FETCH_CTL ? FETCH_COUNT : 0;
+	return msr == MSR_RTIT_STATUS	  ? STATUS_READ_ONLY
+	       : msr == MSR_IBS_FETCH_CTL ? FETCH_COUNT
+					  : 0;
 }
 
 void x86_audit_start(struct x86_thread *t)
@@ -81,8 +83,7 @@ void x86_audit_finish(struct x86_thread *t)
 		uint64_t value;
 
 		if (!x86_rdmsr(t, was->index, &value) ||
-		    !((value ^ was->value) &
-		      ~moving_bits(was->index)))
+		    !((value ^ was->value) & ~moving_bits(was->index)))
 			continue;
 		sim_say(NULL, "audit: cpu %u: MSR %#x was %#" PRIx64 ", is %#" PRIx64,
 			t->cpu.core.index, was->index, was->value, value);
