@@ -14,7 +14,7 @@ part() {
 metal=0x7ffafbff guest=0xfffafbff
 four="eax=0x07300403 ebx=0x00000000 ecx=0x00000000 edx=0x00000603"
 eight="eax=0x08300802 ebx=0x00000000 ecx=0x00000000 edx=0x00008603"
-part broadwell-ep 0x000406f1 $metal "$four" 0x32c5
+part broadwell-ep 0x000406f1 $metal "$four" 0x32c4
 part nehalem-ep 0x000106a5 $metal "$four" 0x11c3
 part granite-guest 0x000a06d1 $guest "$eight" 0x25c0
 
