@@ -9,6 +9,18 @@ pmu run --cpu guest-lbr 'run=lbr.*,bts.*'
 is "a guest with KVM's virtual LBR passes" "$status" 0
 has "with its entries verified" "$out" '^ok [0-9]+ lbr.entries.near$'
 
+# An Ice Lake guest that is shown BTS. KVM refuses FREEZE_PERFMON_ON_PMI.
+cat >"$tmp/guest.txt" <<'EOF'
+CPU:
+   0x00000000 0x00: eax=0x0000000a ebx=0x756e6547 ecx=0x6c65746e edx=0x49656e69
+   0x00000001 0x00: eax=0x000606a6 ebx=0x00000800 ecx=0xfffafbff edx=0xbfebfbff
+   0x0000000a 0x00: eax=0x08300802 ebx=0x00000000 ecx=0x00000000 edx=0x00008603
+msr 0x000001a0 0x0000000000850089
+msr 0x00000345 0x00000000000024c0
+EOF
+pmu run --cpu "$tmp/guest.txt" run=bts.buffer.freeze
+has "a bit of IA32_DEBUGCTL that a hypervisor refuses is a skip" "$out" 'SKIP the hypervisor does not let'
+
 # An erratum excuses its own symptom and no other.
 while read -r cpu defect check expected; do
 	pmu run --cpu "$cpu" --defect "$defect" "run=$check"

@@ -91,6 +91,9 @@ void bts_configure(struct bts *b, u64 debugctl)
 	b->ds->bts.maximum = (u64)(b->buffer + b->capacity);
 	b->ds->bts.threshold = (u64)(b->buffer + BTS_NO_THRESHOLD);
 	b->dirty = MAX(b->dirty, b->capacity);
+	if (caps_of(r->check)->hypervisor && (msr_try_write(r->check, MSR_DEBUGCTL, debugctl) ||
+					      msr_read(r->check, MSR_DEBUGCTL) != debugctl))
+		SKIP(r->check, "the hypervisor does not let IA32_DEBUGCTL be 0x%llx", debugctl);
 	msr_write(r->check, MSR_DEBUGCTL, debugctl);
 	msr_write(r->check, MSR_DEBUGCTL, 0);
 }

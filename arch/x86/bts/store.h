@@ -34,7 +34,8 @@ bool bts_needs_lbr(const struct check *t);
 /* A circular buffer in the highest memory, for both rings. */
 struct bts *bts_open(struct check *t);
 
-/* Sets the bits of IA32_DEBUGCTL that a run turns on, and the rules that follow from them. */
+/* Sets the bits of IA32_DEBUGCTL that a run turns on, and the rules that follow from them.
+ * Like bts_open, it skips in a guest that may not set them. */
 void bts_configure(struct bts *b, u64 debugctl);
 
 #endif

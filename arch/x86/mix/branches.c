@@ -25,10 +25,10 @@ static bool lbr_fits(struct mix *m)
 	       !(has(m->check, CAP_AMD) && (mix_has(m, MIX_INTERRUPTS) || mix_has(m, MIX_NMIS)));
 }
 
-/* BTS slows a run more than the buffer of a trace allows for. */
+/* BTS slows a run more than the buffer of a trace allows for, and a hypervisor may refuse it. */
 static bool bts_fits(struct mix *m)
 {
-	return bts_usable(m->check) && !m->trace && !m->uses_ds &&
+	return bts_usable(m->check) && !caps_of(m->check)->hypervisor && !m->trace && !m->uses_ds &&
 	       !(bts_needs_lbr(m->check) && mix_has(m, MIX_EXCEPTIONS));
 }
 

@@ -86,7 +86,9 @@ static void step(struct check *t)
 	r->judged_as = &inner;
 	r->rules = (struct branch_rules){ .filter = NO_FILTER, .no_sources = true };
 
-	script_plan(script, STEPS, SCRIPT_PLAIN_STEPS, &r->random);
+	script[0] = script_word(SCRIPT_CONDITIONAL, 0);
+	script[1] = script_word(SCRIPT_CONDITIONAL, 1);
+	script_plan(script + 2, STEPS - 2, SCRIPT_PLAIN_STEPS, &r->random);
 	/* AMD's manual does not say whether a branch that is not taken ends a step. */
 	for (size_t i = 0; i < STEPS && has(t, CAP_AMD); i++)
 		script[i] |= script_word(0, 1);

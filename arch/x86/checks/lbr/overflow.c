@@ -132,6 +132,9 @@ static void freeze(struct check *t)
 	const u64 plain = has(t, CAP_ARCH_LBR) ? 0 : DEBUGCTL_LBR;
 	u64 skid = 0;
 
+	if (caps_of(t)->hypervisor &&
+	    (msr_try_write(t, MSR_DEBUGCTL, DEBUGCTL_FREEZE_LBR) || !msr_read(t, MSR_DEBUGCTL)))
+		SKIP(t, "the hypervisor does not offer FREEZE_LBRS_ON_PMI");
 	recorder_excuse(r, ERRATUM_LBR_FREEZE_SOURCE, EXCUSE_NEWEST_SOURCE, EVERY_RUN);
 	recorder_excuse(r, ERRATUM_LBR_FREEZE_REPEATS, EXCUSE_NEWEST_REPEATED, EVERY_RUN);
 	trigger.lbr = r->on_off;
