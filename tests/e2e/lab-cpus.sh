@@ -33,6 +33,9 @@ has "a store from another core wakes a sleeper" "$out" '^ok [0-9]+ pt\.power\.st
 
 full || finish
 
+pmu run --smp 2 run=pt.ptwrite.payloads -- -smp maxcpus=6
+is "empty sockets in the MADT are no missing CPUs" "$status $(grep -c '^# cpus: 2 of 2$' "$out")" "0 1"
+
 pmu run --smp 64 --sim threads=2
 is "64 CPUs pass" "$status" 0
 has "all of them" "$out" '^# cpus: 64 of 64$'

@@ -58,7 +58,7 @@ has "and the file beside the program is read" "$com1" \
 behind_loader /usr/lib/systemd/boot/efi/systemd-bootx64.efi
 on_stick mmd ::loader ::loader/entries
 entry=$'title pmucheck\nefi /EFI/tools/pmucheck.efi\noptions console=ttyS0 quiet'
-put loader/entries/pmucheck.conf <<<"$entry seed=5 label=“Zürich”"
+put loader/entries/pmucheck.conf <<<"$entry"' seed=5 label=“Zürich”'
 boot -plugin "$plugin"
 is "systemd-boot starts it" "$(verdict "$com1")" 0
 has "its options are settings" "$com1" '^# settings: seed=5 '

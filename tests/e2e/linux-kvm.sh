@@ -13,6 +13,9 @@ if ! full; then
 	finish
 fi
 
+# The checks that each kernel fails. docs/hypervisors.md gives the causes.
+declare -A faults=([stable]=count.pmi.write [backports]="")
+
 # fetch_kernel SUITE: unpacks its kernel and KVM's modules into $LINUX/kvm-SUITE.
 # shellcheck disable=SC2317 # called through ok
 fetch_kernel() {
@@ -27,33 +30,34 @@ fetch_kernel() {
 	mv "$folder" "$LINUX"
 }
 
-# What `pmucheck run` needs, and the script that calls it.
+# pack_host SUITE: what `pmucheck run` needs, and the script that calls it. With the newer kernel
+# goes the newer QEMU, since only that offers its guests PerfMonV2.
 pack_host() {
-	local root=$tmp/host programs
-	mapfile -t programs < <(type -P qemu-system-x86_64 mformat mmd mcopy)
-	mkdir -p "$root"/{bin,dev,proc,sys,tmp,job,pmucheck,usr/bin}
+	local root=$tmp/host-$1 prefix=/usr programs
+	[[ $1 == stable ]] || prefix=$qemu10/usr
+	mapfile -t programs < <(type -P "$prefix/bin/qemu-system-x86_64" mformat mmd mcopy)
+	mkdir -p "$root"/{bin,dev,proc,sys,tmp,job,pmucheck,usr/bin,usr/share/qemu}
 	cp "$(command -v busybox)" "$root/bin"
 	cp "${programs[@]}" "$root/usr/bin"
+	cp "$prefix"/share/qemu/{kvmvapic,linuxboot_dma}.bin "$root/usr/share/qemu"
 	cp build/pmucheck{,.efi} "$root/pmucheck"
-	cp tests/linux/init "$root"
+	cp -r "$LINUX/kvm-$1/modules" tests/linux/init "$root"
 	cp tests/linux/kvm.sh "$root/job/script"
+	echo "${KVM_ARGUMENTS-}" >"$root/job/arguments"
+	echo "$also_without" >"$root/job/also-without"
 	{
 		ldd "${programs[@]}" build/pmucheck | grep -oP '\s\K/\S+'
-		ls /usr/share/ovmf/OVMF.fd /usr/share/qemu/{kvmvapic,linuxboot_dma}.bin
-		ls /usr/lib/*/gconv/{IBM850.so,gconv-modules,gconv-modules.d/*} # for mtools
+		ls /usr/share/ovmf/OVMF.fd /usr/lib/*/gconv/{IBM850.so,gconv-modules,gconv-modules.d/*}
 	} | sort -u | xargs cp -L --parents -t "$root"
-	linux_pack "$root" >"$tmp/host.cpio"
+	linux_pack "$root" >"$tmp/initramfs"
 }
 
-# boot_host SUITE PART [FLAG]: FLAG is a file for tests/linux/kvm.sh.
+# boot_host SUITE PART
 # On a slower clock, OVMF's timer interrupts overlap, and QEMU's SVM aborts at a write to CR8.
 boot_host() {
-	rm -rf "$tmp/case"
-	mkdir -p "$tmp/case/job"
-	echo "${KVM_ARGUMENTS-}" >"$tmp/case/job/arguments"
-	touch "$tmp/case/job/${3-arguments}"
-	cat "$tmp/host.cpio" <(linux_pack "$LINUX/kvm-$1") <(linux_pack "$tmp/case") >"$tmp/initramfs"
-	capture timeout --foreground 1800 qemu-system-x86_64 -nodefaults -no-user-config -no-reboot \
+	local qemu=qemu-system-x86_64
+	[[ $1 == stable ]] || qemu=$qemu10/bin/$qemu # 7.2 sometimes crashes that kernel
+	capture timeout --foreground 1800 "$qemu" -nodefaults -no-user-config -no-reboot \
 		-nic none -display none -serial stdio -M q35 -m 1024 -cpu max,-vgif \
 		-icount shift=2,sleep=off -rtc base=2000-01-01,clock=vm -seed 1 \
 		-kernel "$LINUX/kvm-$1/vmlinuz" -initrd "$tmp/initramfs" \
@@ -69,22 +73,30 @@ ended() {
 }
 
 mkdir -p "$LINUX"
-pack_host
-flags=(also-without)
-[[ -z ${CASES-} ]] || flags=()
+also_without=yes
+[[ -z ${CASES-} ]] || also_without=
 for case in ${CASES:-stable:zen2 backports:zen4}; do
 	suite=${case%:*}
 	[[ -d $LINUX/kvm-$suite ]] || ok "the kernel of $suite is fetched" fetch_kernel "$suite" || continue
-	boot_host "$suite" "${case#*:}" "${flags[@]}"
+	[[ $suite == stable ]] || ok "QEMU 10.0 is fetched" unpack_qemu10 || continue
+	pack_host "$suite"
+	boot_host "$suite" "${case#*:}"
 	has "$case: Linux boots and powers off" "$out" '^==== end'
-	if ((${#flags[@]})); then
+	if [[ $also_without ]]; then
 		has "without KVM, run says what is missing" <(ended absent) 'status 2 .*needs /dev/kvm'
 		has "without its PMU, run names the setting" <(ended disabled) 'status 77 .*enable_pmu=1'
-		flags=()
+		also_without=
 	fi
 	linux_section enabled >"$tmp/report"
 	has "$case: the guest runs under KVM" "$tmp/report" '^# hypervisor: KVMKVMKVM'
 	lacks "$case: and is not called simulated" "$tmp/report" '^# simulated'
-	has "$case: the report is whole" "$tmp/report" '^# pmucheck: '
+	is "$case: only KVM's known faults fail" \
+		"$(awk '$1 == "not" { print $4 }' "$tmp/report" | paste -sd ' ')" "${faults[$suite]}"
+	for check in exact.instructions exact.emulated control.rings pmi.nmi rdpmc.value; do
+		has "$case: count.$check passes" "$tmp/report" "^ok [0-9]+ count\\.$check$"
+	done
+	[[ $case != backports:zen4 ]] ||
+		has "$case: so does PerfMonV2's status" "$tmp/report" '^ok [0-9]+ count\.status\.overflow$'
+	note "$case: $(grep '^# pmucheck: ' "$tmp/report")"
 done
 finish

@@ -4,22 +4,6 @@
 . tests/lib.sh
 . tests/support/backports.sh
 
-root=$PWD/build/qemu10
-
-unpack() {
-	mkdir -p "$tmp/root/bin"
-	(cd "$tmp" && backports apt-get download qemu-system-{x86,ppc,common,data}/bookworm-backports) || return
-	for package in "$tmp"/*.deb; do
-		dpkg -x "$package" "$tmp/root" || return
-	done
-	for name in qemu-system-{x86_64,ppc64}; do
-		printf '#!/bin/sh\nexec "%s" -L "%s" "$@"\n' "$root/usr/bin/$name" "$root/usr/share/qemu" \
-			>"$tmp/root/bin/$name"
-		chmod +x "$tmp/root/bin/$name"
-	done
-	mv "$tmp/root" "$root"
-}
-
 is_qemu10() {
 	[[ $(qemu-system-x86_64 --version) == *"version 10.0"* ]]
 }
@@ -28,8 +12,8 @@ if ! full; then
 	skip "QEMU 10.0" "only under make test-full"
 	finish
 fi
-is_qemu10 || [[ -d $root ]] || unpack >"$tmp/log" 2>&1 || note "$(<"$tmp/log")"
-PATH=$root/bin:$PATH
+is_qemu10 || unpack_qemu10 >"$tmp/log" 2>&1 || note "$(<"$tmp/log")"
+PATH=$qemu10/bin:$PATH
 if ! is_qemu10; then
 	skip "QEMU 10.0" "bookworm-backports cannot be reached"
 	finish

@@ -22,7 +22,7 @@ export PATH="$PATH:/usr/bin"
 for module in /modules/irqbypass.ko* /modules/ccp.ko*; do
 	[ ! -e "$module" ] || insmod "$module"
 done
-if [ -e also-without ]; then
+if [ -n "$(cat also-without)" ]; then
 	attempt absent
 	load_kvm enable_pmu=0
 	attempt disabled

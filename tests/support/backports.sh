@@ -14,3 +14,22 @@ backports() {
 	fi
 	"$1" "${options[@]}" -t bookworm-backports "${@:2}"
 }
+
+qemu10=$PWD/build/qemu10
+
+# Unpacks QEMU 10.0 into $qemu10, unless it is there. Its bin/ is for the PATH.
+unpack_qemu10() {
+	local package name
+	[[ ! -d $qemu10 ]] || return 0
+	mkdir -p "$tmp/qemu10/bin"
+	(cd "$tmp" && backports apt-get download qemu-system-{x86,ppc,common,data}/bookworm-backports) || return
+	for package in "$tmp"/qemu*.deb; do
+		dpkg -x "$package" "$tmp/qemu10" || return
+	done
+	for name in qemu-system-{x86_64,ppc64}; do
+		printf '#!/bin/sh\nexec "%s" -L "%s" "$@"\n' "$qemu10/usr/bin/$name" \
+			"$qemu10/usr/share/qemu" >"$tmp/qemu10/bin/$name"
+		chmod +x "$tmp/qemu10/bin/$name"
+	done
+	mv -T "$tmp/qemu10" "$qemu10" || [[ -d $qemu10 ]] # another test may have been quicker
+}
