@@ -36,13 +36,13 @@ full || finish
 pmu run --smp 2 run=pt.ptwrite.payloads -- -smp maxcpus=6
 is "empty sockets in the MADT are no missing CPUs" "$status $(grep -c '^# cpus: 2 of 2$' "$out")" "0 1"
 
-pmu run --smp 64 --sim threads=2
+pmu run --smp 64 --sim threads=2 run=pt,pebs
 is "64 CPUs pass" "$status" 0
 has "all of them" "$out" '^# cpus: 64 of 64$'
 ok "in a report of at most 12 KiB" test "$(wc -c <"$out")" -le $((12 * 1024))
 
 # With little memory below 4 GiB, the last CPUs' buffers can only lie above it.
-pmu run --smp 16 dump=all -- -m 4200 -machine max-ram-below-4g=96M
+pmu run --smp 16 run=pt,pebs dump=all -- -m 4200 -machine max-ram-below-4g=96M
 is "memory above 4 GiB works" "$status" 0
 has "for every CPU" "$out" '^# cpus: 16 of 16$'
 has "some of which got their buffers there" "$out" 'skip on .*needs the image and its memory below 4 GiB'

@@ -89,7 +89,7 @@ has "it also runs from an internal disk" "$com1" '^# note: no log is kept'
 is "which it leaves as it was" "$(md5sum <"$stick")" "$before"
 
 # Each kill comes when the console has shown a random number of lines, and then a little later.
-write_stick dump=all
+write_stick run=pt,pebs dump=all
 plugin=$(simulated cpu=alderlake-n)
 boot -plugin "$plugin"
 lines=$(wc -l <"$com1")
