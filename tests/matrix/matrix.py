@@ -76,6 +76,8 @@ def failing_cpus(points):
 def judge(defect, check, smp, part, healthy, reasons):
     if smp < 3 and check in healthy and healthy[check].verdict == "skip":
         return "no such feature"
+    if any(matches(defect, defects) and matches(part, parts) for defects, parts in reasons):
+        return "stated reason"
     arguments = ["--cpu", part, "--smp", str(max(smp, 2)), "--defect", defect]
     # A recipe for several CPUs is of a defect that strikes only some, or of a check for a pair.
     needed = 1 if smp > 1 else 2
@@ -87,8 +89,6 @@ def judge(defect, check, smp, part, healthy, reasons):
         return "known"
     if verdict == "skip" and (smp >= 3 or check not in healthy):
         return "no such feature"
-    if any(matches(defect, defects) and matches(part, parts) for defects, parts in reasons):
-        return "stated reason"
     others = run(*arguments, "run=", "soak=0")
     return "caught by another check" if len(failing_cpus(others)) >= needed else UNEXPLAINED
 

@@ -70,7 +70,7 @@ static u64 window_start(const struct symbols *s, u64 address)
 {
 	const struct symbol *label = symbols_find(s, address);
 	const struct symbol *earlier = label ? symbols_find(s, label->address - 1) : NULL;
-	u64 starts[BEFORE + 1], at = label ? label->address : address;
+	u64 starts[BEFORE + 1] = { 0 }, at = label ? label->address : address;
 	size_t count = 0;
 
 	/* A local label is in the middle of a routine. */
