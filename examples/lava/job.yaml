@@ -29,7 +29,7 @@ actions:
           start: TAP version 13
           end: crc32=[0-9a-f]{8}
           # One case for each check, and one named pmucheck for the verdict on the last line.
-          pattern: '\n(?=(?:(?:not )?ok \d+ |# (?=pmucheck: ))(?P<test_case_id>\S+?):?\s)(?:ok \d+ \S+ # |# pmucheck: )?(?P<result>not ok|ok(?= \d+ \S+[\r\n])|SKIP pass|SKIP|XFAIL|PASS|FAIL|ERROR)'
+          pattern: '\n(?=(?:(?:not )?ok \d+ |# (?=pmucheck: ))(?P<test_case_id>\S+?):?\s)(?:ok \d+ \S+ # |# pmucheck: )?(?P<result>not ok|ok(?= \d+ \S+[\r\n])|SKIP pass|(?<!pmucheck: )SKIP|XFAIL|PASS|FAIL|ERROR)'
           fixupdict:
             ok: pass
             not ok: fail
