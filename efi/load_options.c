@@ -34,13 +34,18 @@ static size_t program_name_end(const struct options *o)
 	return at;
 }
 
+static bool is_high_byte(u16 c)
+{
+	return (c >= 0x80 && c <= 0xff) || c >= 0xff80;
+}
+
 /* GRUB and QEMU widen each byte of UTF-8 on its own, and GRUB extends its sign. */
 static bool starts_utf8_sequence(const struct options *o, size_t at)
 {
 	u16 lead = unit(o, at), next = at + 1 < o->count ? unit(o, at + 1) : 0;
 
-	return (lead >> 8 == 0 || lead >> 8 == 0xff) && next >> 8 == lead >> 8 &&
-	       (lead & 0xc0) == 0xc0 && (next & 0xc0) == 0x80;
+	return is_high_byte(lead) && is_high_byte(next) && (lead & 0xc0) == 0xc0 &&
+	       (next & 0xc0) == 0x80;
 }
 
 void add_as_utf8(struct text *text, u16 c)
@@ -57,7 +62,7 @@ static void add_from(const struct options *o, size_t at, struct text *words)
 {
 	for (bool is_utf8 = false; at < o->count; at++) {
 		is_utf8 |= starts_utf8_sequence(o, at);
-		if (is_utf8)
+		if (is_utf8 && is_high_byte(unit(o, at)))
 			text_add(words, "%c", (u8)unit(o, at));
 		else
 			add_as_utf8(words, unit(o, at));

@@ -148,7 +148,7 @@ static void load_options(void **state)
 static void load_options_beyond_ascii(void **state)
 {
 	static const u16 typed[] = u"label=“café”";
-	static const u16 from_grub[] = { 'a', '=', 0xffc3, 0xffa9 };
+	static const u16 from_grub[] = { 'a', '=', 0xffc3, 0xffa9, 0x4e00 };
 	static const char from_efibootmgr[] = "label=café";
 	struct text text = TEXT(line);
 
@@ -157,7 +157,7 @@ static void load_options_beyond_ascii(void **state)
 	assert_string_equal(line, "label=“café”");
 	text = TEXT(line);
 	assert_true(load_options_words((const u8 *)from_grub, sizeof(from_grub), &text));
-	assert_string_equal(line, "a=é");
+	assert_string_equal(line, "a=é一");
 	text = TEXT(line);
 	assert_true(
 		load_options_words((const u8 *)from_efibootmgr, sizeof(from_efibootmgr), &text));
