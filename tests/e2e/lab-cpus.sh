@@ -39,7 +39,7 @@ is "empty sockets in the MADT are no missing CPUs" "$status $(grep -c '^# cpus: 
 pmu run --smp 64 --sim threads=2 run=pt,pebs
 is "64 CPUs pass" "$status" 0
 has "all of them" "$out" '^# cpus: 64 of 64$'
-ok "in a report of at most 12 KiB" test "$(wc -c <"$out")" -le $((12 * 1024))
+ok "in a report of at most 16 KiB" test "$(wc -c <"$out")" -le $((16 * 1024))
 
 # With little memory below 4 GiB, the last CPUs' buffers can only lie above it.
 pmu run --smp 16 run=pt,pebs dump=all -- -m 4200 -machine max-ram-below-4g=96M

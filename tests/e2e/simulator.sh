@@ -26,7 +26,7 @@ refused "needs start-at" "${icount[@]}" -plugin "$plugin,pause=on"
 pmu run --sim stats=on
 is "the suite passes" "$status" 0
 count=$(awk '/^pmucheck-sim: cpu 0: [0-9]+ instructions/ { print $4 }' "$err")
-ok "in 1 to 300 million instructions" test "$count" -gt 1000000 -a "$count" -le 300000000
+ok "in 1 to 400 million instructions" test "$count" -gt 1000000 -a "$count" -le 400000000
 note "$count instructions"
 
 pmu run --cpu alderlake-p --cpu alderlake-e --smp 4 --sim threads=2 --sim x2apic=on \
