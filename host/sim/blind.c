@@ -91,7 +91,7 @@ bool blind_strikes(struct sim_core *core)
 	return true;
 }
 
-void blind_report_damage(const struct sim_core *core, bool knowable, const char *format, ...)
+void blind_report(const struct sim_core *core, bool knowable, const char *format, ...)
 {
 	g_autofree char *text = NULL;
 	va_list args;
@@ -100,17 +100,6 @@ void blind_report_damage(const struct sim_core *core, bool knowable, const char 
 	text = g_strdup_vprintf(format, args);
 	va_end(args);
 	sim_say(core, "random defect: %s (%s)", text, knowable ? "knowable" : "not knowable");
-}
-
-void blind_report(const struct sim_core *core, const char *format, ...)
-{
-	g_autofree char *text = NULL;
-	va_list args;
-
-	va_start(args, format);
-	text = g_strdup_vprintf(format, args);
-	va_end(args);
-	sim_say(core, "random defect: %s", text);
 }
 
 static void end_span(unsigned int cpu)

@@ -29,15 +29,13 @@ bool defect_every(struct sim_core *core, uint64_t nth);
 /*
  * The blind defect, random:SEED. While core->blind is set, a model calls blind_strikes() for
  * each packet or record that it is about to write. At most one call in the run returns true;
- * the model then chooses the damage with blind_below(), does it, and tells blind_report_damage()
+ * the model then chooses the damage with blind_below(), does it, and tells blind_report()
  * whether the architecture lets software know the right value.
  */
 bool blind_strikes(struct sim_core *core);
 uint64_t blind_below(uint64_t limit);
-void blind_report_damage(const struct sim_core *core, bool knowable, const char *format, ...)
+void blind_report(const struct sim_core *core, bool knowable, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
-void blind_report(const struct sim_core *core, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
 
 /* Marks the end of a span of sites: the CPU has stopped tracing and counting. */
 void blind_span_ends(struct sim_core *core);

@@ -231,7 +231,7 @@ static void strike_blind(struct ppc_cpu *cpu)
 	uint64_t bit = SIM_BIT(blind_below(64));
 
 	*(in_sdar ? &cpu->sdar : &cpu->siar) ^= bit;
-	blind_report(&cpu->core, "flipped %#" PRIx64 " in a sample's %s", bit,
+	blind_report(&cpu->core, true, "flipped %#" PRIx64 " in a sample's %s", bit,
 		     in_sdar ? "SDAR" : "SIAR");
 }
 

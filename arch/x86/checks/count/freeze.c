@@ -97,7 +97,7 @@ static void on_pmi(struct check *t)
 	caps_require(t, has(t, CAP_AMD) ? CAP_AMD_FREEZE | CAP_AMD_PERFMON_V2 : CAP_PERFMON);
 
 	struct counting *c = count_open(t);
-	unsigned first = lowest_counter(count_require(c, PMU_INSTRUCTIONS));
+	unsigned first = (unsigned)__builtin_ctzll(count_require(c, PMU_INSTRUCTIONS));
 
 	pmi_open(t, VECTOR_PMI, ignore_pmi, NULL);
 	FOR_EACH_PMC(source, count_usual_counters(c)) {

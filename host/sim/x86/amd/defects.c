@@ -196,7 +196,7 @@ void amd_blind_sample(struct amd *a, enum ibs_register first, enum ibs_register 
 	/* The first is the control register, most of which is not the sample's. */
 	n = first + 1 + (unsigned int)blind_below(last - first);
 	bit = (unsigned int)blind_below(64);
-	blind_report_damage(a->core, knowable_bits(a, n) >> bit & 1,
-			    "flipped bit %u of MSR %#x in an IBS sample", bit, MSR_IBS + n);
+	blind_report(a->core, knowable_bits(a, n) >> bit & 1,
+		     "flipped bit %u of MSR %#x in an IBS sample", bit, MSR_IBS + n);
 	a->ibs.reg[n] ^= SIM_BIT(bit);
 }

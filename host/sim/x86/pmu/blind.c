@@ -76,9 +76,9 @@ static void flip_in_field(struct pmu *p, struct record *r, const struct field *f
 	const bool is_lbr_info = f->start == r->lbr && index % 3 == 2;
 
 	*word ^= SIM_BIT(bit);
-	blind_report_damage(p->core, (f->knowable >> bit & 1) && !is_lbr_info,
-			    "PEBS record %u: flipped bit %u of word %zu of the %s",
-			    (unsigned int)p->records, bit, index, f->name);
+	blind_report(p->core, (f->knowable >> bit & 1) && !is_lbr_info,
+		     "PEBS record %u: flipped bit %u of word %zu of the %s",
+		     (unsigned int)p->records, bit, index, f->name);
 }
 
 /* Of the words that describe the record, the first holds its size and groups. */
@@ -90,9 +90,9 @@ static void flip_in_header(struct pmu *p, struct record *r, size_t word, unsigne
 
 	r->damaged_word = word;
 	r->damage = SIM_BIT(bit);
-	blind_report_damage(p->core, !word && (knowable >> bit & 1),
-			    "PEBS record %u: flipped bit %u of word %zu, in a header or reserved",
-			    (unsigned int)p->records, bit, word);
+	blind_report(p->core, !word && (knowable >> bit & 1),
+		     "PEBS record %u: flipped bit %u of word %zu, in a header or reserved",
+		     (unsigned int)p->records, bit, word);
 }
 
 /* Returns false if it chose a word that is not written. The trace has no header words. */
@@ -135,7 +135,7 @@ unsigned int pebs_blind(struct pmu *p, struct record *r)
 		return 1;
 	}
 	copies = blind_below(2) ? 2 : 0;
-	blind_report_damage(p->core, copies || countable, "PEBS record %u: %s",
-			    (unsigned int)p->records, copies ? "written twice" : "dropped");
+	blind_report(p->core, copies || countable, "PEBS record %u: %s", (unsigned int)p->records,
+		     copies ? "written twice" : "dropped");
 	return copies;
 }

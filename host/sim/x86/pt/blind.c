@@ -151,14 +151,13 @@ void blind_on_end(struct pt *t)
 	const struct blind *b = &t->blind;
 
 	if (b->packet.kind)
-		blind_report_damage(
-			t->core, end_knowable(t),
-			"%s %s(%#" PRIx64 ")%s, %" PRIu64
-			" bytes into a %s trace with CTL %#" PRIx64 ", at IP %#" PRIx64 "%s",
-			b->verb, wire_name(b->packet.kind), b->packet.value,
-			b->packet.cause == BY_PSB ? " of PSB+" : "", b->offset,
-			configured(t, CTL_TOPA) ? "ToPA" : "single range", t->config.ctl, b->ip,
-			was_overwritten(t) ? ", overwritten by later output" : "");
+		blind_report(t->core, end_knowable(t),
+			     "%s %s(%#" PRIx64 ")%s, %" PRIu64
+			     " bytes into a %s trace with CTL %#" PRIx64 ", at IP %#" PRIx64 "%s",
+			     b->verb, wire_name(b->packet.kind), b->packet.value,
+			     b->packet.cause == BY_PSB ? " of PSB+" : "", b->offset,
+			     configured(t, CTL_TOPA) ? "ToPA" : "single range", t->config.ctl,
+			     b->ip, was_overwritten(t) ? ", overwritten by later output" : "");
 	t->blind = (struct blind){ .known_mode = b->known_mode };
 	blind_span_ends(t->core);
 }
