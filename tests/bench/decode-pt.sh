@@ -34,5 +34,5 @@ done | awk '
 		printf "%-52s %8.3f s %8.3f s %6.2fx  >= %dx  %s\n", what, ours, peer, peer / ours, least,
 			(peer / ours >= least ? "met" : "MISSED")
 	}
-	{ row("  " $1, $2, $3, 3); ours += log($2); peer += log($3) }
-	END { row("decode pt --stats / libipt packets, geometric mean", exp(ours / NR), exp(peer / NR), 5) }'
+	{ row("  " $1, $2, $3, 6); ours += log($2); peer += log($3) }
+	END { row("decode pt --stats / libipt packets, geometric mean", exp(ours / NR), exp(peer / NR), 10) }'

@@ -35,8 +35,8 @@ row() {
 nothing=$(best 5 77 "$pmucheck" run --no-sim 'skip=*')
 cold=$(best 5 0 "$pmucheck" run --cold)
 warm=$(best 5 0 "$pmucheck" run)
-row "suite, cold / a boot that runs nothing" "$cold" "$nothing" 1.5
-row "suite, from the saved state / the same" "$warm" "$nothing" 0.3
+row "suite, cold / a boot that runs nothing" "$cold" "$nothing" 1.4
+row "suite, from the saved state / the same" "$warm" "$nothing" 0.4
 
 # Repeats a file to 1 GB.
 against_grep() {

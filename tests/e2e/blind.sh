@@ -1,14 +1,14 @@
 #!/bin/bash
 # The blind defect: one packet or record of a whole run is dropped or repeated, or any one of its bits
 # is flipped. Reports how much is caught, of all damage and of that which software can know.
-# $RUNS seeds from $SEED on: 6 by default, 1,000 under FULL=1. $SETTINGS, such as run=pt.*, narrows
+# $RUNS seeds from $SEED on: 4 by default, 1,000 under FULL=1. $SETTINGS, such as run=pt.*, narrows
 # the runs, and $CPUS the processors.
 . tests/lib.sh
 . tests/support/sweep.sh
 
-runs=${RUNS:-$(full && echo 1000 || echo 6)}
+runs=${RUNS:-$(full && echo 1000 || echo 4)}
 first=${SEED:-1}
-some=(alderlake-n skylake)
+some=(skylake)
 all=(nehalem ivybridge haswell broadwell skylake icelake tigerlake alderlake-{p,e,n} sapphirerapids
 	meteorlake-{p,e} lunarlake-{p,e} pantherlake-{p,e} goldmont goldmontplus tremont)
 if ((runs < ${#all[@]})); then cpus=("${some[@]}"); else cpus=("${all[@]}"); fi

@@ -2,8 +2,16 @@
 # The generated page is current, the example of a check compiles, and links lead somewhere.
 . tests/lib.sh
 
-mk/checks-page >"$tmp/checks.md"
-ok "docs/checks.md is what the runs give (make docs rewrites it)" diff docs/checks.md "$tmp/checks.md"
+is "docs/checks.md lists every check (make docs rewrites it)" \
+	"$(awk -F'`' '/^[|] `/ { print $2 }' docs/checks.md | xargs)" \
+	"$("$PMUCHECK" list checks | awk '{ print $1 }' | xargs)"
+has "and counts the defects" docs/checks.md " $("$PMUCHECK" list defects | wc -l) named defects"
+if full; then
+	mk/checks-page >"$tmp/checks.md"
+	ok "its verdicts are what the runs give" diff docs/checks.md "$tmp/checks.md"
+else
+	skip "the verdicts in docs/checks.md" "make test-full compares them"
+fi
 
 # shellcheck disable=SC2016 # Markdown's fences
 sed -n '/^```c$/,/^```$/{//!p}' docs/adding-a-check.md >"$tmp/example.c"

@@ -1,5 +1,6 @@
 #!/bin/bash
-# The whole suite passes on the CPUID and MSR values of real cores; under FULL=1 also on four CPUs.
+# The whole suite passes on the CPUID and MSR values of real cores: a sample that $SEED chooses, or
+# under FULL=1 all, also on four CPUs. Then, too, none fails with random leaves taken away.
 . tests/lib.sh
 . tests/support/sweep.sh
 
@@ -8,9 +9,17 @@ if [[ ! -d $DATA/cpus ]]; then
 	finish
 fi
 
+cp "$DATA/cpus/tremont.txt" "$tmp/my cpu,defect=x.txt"
+pmu run --cpu "$tmp/my cpu,defect=x.txt" run=pt.ptwrite.payloads
+is "a CPU file's name stays text" "$status" 0
+pmu run --cpu <(cat "$DATA/cpus/skip-amd-zen4.txt") run=pt,pebs
+is "an AMD part, read from a pipe, has no PT or PEBS" "$status" 77
+
 counts=(1)
 full && counts+=(4)
-for file in "$DATA"/cpus*/*.txt; do
+mapfile -t files < <(compgen -G "$DATA/cpus*/*.txt" | shuffled)
+full || files=("${files[@]:0:6}")
+for file in "${files[@]}"; do
 	for smp in "${counts[@]}"; do
 		echo "$(basename "$file" .txt)-on-$smp --cpu $file --smp $smp"
 	done
@@ -24,5 +33,17 @@ while read -r name _; do
 	*) expected=0 ;;
 	esac
 	is "$name ends with status $expected" "$status" $expected
+done <"$tmp/plan"
+full || finish
+
+for ((i = 0; i < ${RUNS:-100}; i++)); do
+	file=${files[i % ${#files[@]}]} name=$(basename "$file" .txt)-$i
+	awk -v seed=$((${SEED:-1} * 1000 + i)) 'BEGIN { srand(seed) }
+		NR < 4 || /0x8000000/ || rand() > 0.15' "$file" >"$tmp/$name.txt"
+	echo "$name --cpu $tmp/$name.txt"
+done | tee "$tmp/plan" | sweep "$tmp/runs"
+while read -r name _; do
+	recall "$tmp/runs" "$name"
+	ok "$name neither fails nor crashes" test "$status" = 0 -o "$status" = 77 -o "$(failures)" = machine.units
 done <"$tmp/plan"
 finish

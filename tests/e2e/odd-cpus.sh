@@ -1,6 +1,5 @@
 #!/bin/bash
 # Odd identities never crash or fail: guests, samples, missing leaves, empty bitmaps, new models.
-# Under FULL=1, so do real identities with random leaves taken away; $RUNS and $SEED choose them.
 . tests/lib.sh
 . tests/support/sweep.sh
 
@@ -71,18 +70,6 @@ guest=features=0xfffafbff
 	identity arch-empty signature=0x400f10 top=0x23 extended=0 capabilities=0x2fc0 \
 		perfmon="0x08300806 0 0xf 0x8604" arch="0,0 0 0 0"
 } >"$tmp/plan"
-
-if full && [[ -d $DATA/cpus ]]; then
-	files=("$DATA"/cpus/*.txt)
-	for ((i = 0; i < ${RUNS:-100}; i++)); do
-		file=${files[i % ${#files[@]}]} name=$(basename "$file" .txt)-$i
-		awk -v seed=$((${SEED:-1} * 1000 + i)) 'BEGIN { srand(seed) }
-			NR < 4 || /0x8000000/ || rand() > 0.15' "$file" >"$tmp/$name.txt"
-		echo "$name --cpu $tmp/$name.txt"
-	done >>"$tmp/plan"
-elif full; then
-	skip "real identities with leaves taken away" "no $DATA/cpus"
-fi
 
 sweep "$tmp/runs" <"$tmp/plan"
 while read -r name _; do

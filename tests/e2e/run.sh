@@ -161,14 +161,4 @@ if in_small_disk true; then
 else
 	skip "a full disk" "no tmpfs can be mounted"
 fi
-
-if [[ -d $DATA/cpus ]]; then
-	cp "$DATA/cpus/tremont.txt" "$tmp/my cpu,defect=x.txt"
-	pmu run --cpu "$tmp/my cpu,defect=x.txt" "run=$check"
-	is "a CPU file's name stays text" "$status" 0
-	pmu run --cpu <(cat "$DATA/cpus/skip-amd-zen4.txt") run=pt,pebs
-	is "an AMD part, read from a pipe, has no PT or PEBS" "$status" 77
-else
-	skip "CPU files" "no $DATA"
-fi
 finish

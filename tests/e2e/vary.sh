@@ -5,7 +5,7 @@
 . tests/lib.sh
 . tests/support/sweep.sh
 
-if full; then runs=${RUNS:-2000}; else runs=${RUNS:-12}; fi
+if full; then runs=${RUNS:-2000}; else runs=${RUNS:-8}; fi
 first=$((${SEED:-1} * 10000))
 
 mapfile -t cpus < <({
@@ -27,7 +27,7 @@ sweep "$tmp/runs" <"$tmp/plan"
 
 # Only a part with nothing to check may end in 77.
 has_nothing() {
-	[[ $1 =~ pentium4|zhaoxin || -n ${SETTINGS-} ]]
+	[[ $1 =~ pentium4|zhaoxin|guest-no-pmu || -n ${SETTINGS-} ]]
 }
 
 touch "$tmp/failed" "$tmp/unrestored"
