@@ -193,11 +193,12 @@ static inline uint64_t read_msr(uint32_t msr)
 	return value;
 }
 
-/* The first gigabyte is one writable, accessed and dirty page. */
-static inline void power_on(const char *name)
+/* The first gigabyte is one writable, accessed and dirty page. Seed 0 varies nothing. */
+static inline void power_on_varied(const char *name, uint64_t seed)
 {
 	assert_true(x86_builtin(name, &identity));
 	cpu = (struct x86_cpu){ .id = &identity, .pmu = cpu.pmu, .regs = regs };
+	cpu.core = (struct sim_core){ .vary = seed, .vary_seed = seed, .random = seed };
 	cpu.core_ratio = identity.bus_ratio;
 	cpu.physical_bits = 40;
 	cpu.linear_bits = 48;
@@ -213,6 +214,11 @@ static inline void power_on(const char *name)
 	pmis = hangs = traced = 0;
 	pmu_unit.reset(&cpu);
 	accepts(0x38f, 0);
+}
+
+static inline void power_on(const char *name)
+{
+	power_on_varied(name, 0);
 }
 
 #endif

@@ -75,6 +75,35 @@ static void adaptive_groups(void **state)
 	assert_int_equal(AT(BUFFER + 488), UINT64_C(32) << 48);
 }
 
+/* PMC0 is basic and PMC1 adaptive. Whichever is due first, a record of PMC1 has its groups. */
+static void shared_record_has_the_groups_of_both(void **state)
+{
+	unsigned int shared = 0;
+
+	(void)state;
+	for (uint64_t seed = 1; seed <= 32; seed++) {
+		power_on_varied("icelake", seed);
+		AT(DS + 0x20) = AT(DS + 0x28) = BUFFER;
+		AT(DS + 0x30) = AT(DS + 0x38) = BUFFER + 0x1000;
+		WRITE(0x600, DS);
+		WRITE(0x3f2, 1);
+		for (unsigned int n = 0; n < 2; n++) {
+			AT(DS + 0x40 + 8 * n) = MINUS(PERIOD);
+			WRITE(0x186 + n, COUNTING | 0xc4 | n * ADAPTIVE);
+			WRITE(0xc1 + n, MINUS(PERIOD));
+		}
+		WRITE(0x3f1, 3);
+		WRITE(0x38f, 3);
+		while (regs[0] < 10 * PERIOD)
+			step(X86_JUMP, 0);
+		for (uint64_t at = BUFFER; at < BUFFER + written(); at += AT(at) >> 48) {
+			assert_int_equal(AT(at) >> 48, AT(at + 16) & 2 ? 64 : 32);
+			shared += AT(at + 16) == 3;
+		}
+	}
+	assert_true(shared);
+}
+
 static void architectural_record(void **state)
 {
 	(void)state;
@@ -274,6 +303,7 @@ int main(void)
 		cmocka_unit_test(fixed_formats),
 		cmocka_unit_test(fault_like),
 		cmocka_unit_test(adaptive_groups),
+		cmocka_unit_test(shared_record_has_the_groups_of_both),
 		cmocka_unit_test(architectural_record),
 		cmocka_unit_test(threshold_and_maximum),
 		cmocka_unit_test(precise_store),

@@ -154,17 +154,28 @@ static uint64_t retire_latency(struct pmu *p, const struct record *r, const stru
 	return (loads ? p->pipeline.memory.load.latency : 1) + vary_below(p->core, 8);
 }
 
-static void gather(struct pmu *p, struct record *r, uint64_t counters, const struct x86_step *step)
+/* Before format 3, the assist answers every counter that has overflowed (SDM 21.3.1.1.1). */
+static uint64_t also_answered(const struct pmu *p)
+{
+	uint64_t armed = 0;
+
+	for_each_bit(n, p->model.format < 3 || p->habits.sweeps ? p->sampling_set : 0)
+		armed |= p->counters[n].armed ? SIM_BIT(n) : 0;
+	return armed;
+}
+
+/* The counters that are `due` decide the access described, and all that are answered the groups. */
+static void gather(struct pmu *p, struct record *r, uint64_t due, const struct x86_step *step)
 {
 	memset(r, 0, offsetof(struct record, xmm));
-	r->counters = counters;
-	for_each_bit(n, counters)
+	r->counters = due | also_answered(p);
+	for_each_bit(n, due)
 		if (!r->cause || p->counters[n].event->data > r->cause->event->data)
 			r->cause = &p->counters[n];
 	r->ip = step->before.cs_base + step->ip;
 	r->tsc = p->cpu->tsc + bits_if(p->habits.host_tsc, HOST_TSC_AHEAD);
 	r->long_code = step->after.code_bits == 64;
-	r->status = p->model.format >= 3 ? counters : p->status;
+	r->status = p->model.format >= 3 ? r->counters : p->status;
 	if (p->habits.lost_status && sim_random(p->core) % 64 < p->habits.lost_status)
 		r->status &= ~p->model.counters;
 	r->retire_latency = retire_latency(p, r, step);
@@ -192,16 +203,6 @@ static void gather(struct pmu *p, struct record *r, uint64_t counters, const str
 	}
 }
 
-/* Before format 3, the assist answers every counter that has overflowed (SDM 21.3.1.1.1). */
-static uint64_t also_answered(const struct pmu *p)
-{
-	uint64_t armed = 0;
-
-	for_each_bit(n, p->model.format < 3 || p->habits.sweeps ? p->sampling_set : 0)
-		armed |= p->counters[n].armed ? SIM_BIT(n) : 0;
-	return armed;
-}
-
 void pebs_assist(struct pmu *p, uint64_t counters, const struct x86_step *step)
 {
 	bool reloads = true, interrupts = false;
@@ -215,9 +216,7 @@ void pebs_assist(struct pmu *p, uint64_t counters, const struct x86_step *step)
 	if (FAULTY_AT(p, AT_ASSIST_DROPPED, counters, false))
 		return;
 	gather(p, &r, counters, step);
-	counters |= also_answered(p);
-	if (p->model.format >= 3)
-		r.status = counters;
+	counters = r.counters;
 	copies = errata_in_record(p, &r, step);
 	if (p->core->defect)
 		copies *= pmu_defect_record(p, &r);
