@@ -112,11 +112,12 @@ static const char *attempt(struct mix *m, const struct units *units)
 	} else {
 		workload_run(t, &m->whole, m->switches);
 	}
-	mix_work_end(m);
+	evidence = mix_work_end(m);
 	for (size_t i = 0; i < units->count; i++)
 		if (units->kind[i]->stop)
 			units->kind[i]->stop(m, units->state[i]);
-	evidence = disturbance_since(t, mark);
+	if (!evidence)
+		evidence = disturbance_since(t, mark);
 	for (size_t i = 0; i < units->count && !evidence && !check_failed(t); i++) {
 		evidence = units->kind[i]->judge(m, units->state[i]);
 		check_explain(t, NULL, NULL);

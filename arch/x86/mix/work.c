@@ -136,7 +136,7 @@ const char *mix_work_add(struct mix *m, unsigned n, u64 *rng)
 
 	if (!is_chosen(m, kind->option))
 		kind = &maze_kind;
-	data->interrupt.taken = 0;
+	data->interrupt.taken = data->interrupt.count = 0;
 	data->inner = make(m, kind->option, data, rng);
 	mix_add(m, in_ring3 && kind->in_ring3 ? workload_in_ring3(&data->inner) : data->inner);
 	return kind->name;
@@ -149,11 +149,19 @@ void mix_work_begin(struct mix *m)
 }
 
 /* An interrupt of our own is left pending where a PMI took its place. */
-void mix_work_end(struct mix *m)
+const char *mix_work_end(struct mix *m)
 {
-	if (!m->takes_pmis)
-		return;
-	trap_gate(m->check, VECTOR_PMI, NULL);
-	for (unsigned n = 0; n < MIX_STEPS; n++)
-		m->pmis += self_interrupt_vector(&m->work->steps[n].interrupt) == VECTOR_PMI;
+	const char *evidence = NULL;
+
+	if (m->takes_pmis)
+		trap_gate(m->check, VECTOR_PMI, NULL);
+	for (unsigned n = 0; n < MIX_STEPS; n++) {
+		const struct self_interrupt *request = &m->work->steps[n].interrupt;
+
+		m->pmis += self_interrupt_vector(request) == VECTOR_PMI;
+		/* The step sent one, and its handler took the platform's too. */
+		if (self_interrupt_vector(request) == VECTOR_NMI && request->count > 1)
+			evidence = "an NMI";
+	}
+	return evidence;
 }

@@ -10,10 +10,12 @@ struc request
 	.eoi: resq 1
 	.command: resq 1
 	.taken: resq 1
+	.count: resq 1
 endstruc
 
 ; HANDLER name, vector: notes in CR2 what came and where. One that comes ahead of the HLT resumes
-; behind it, since nothing else would end the halt.
+; behind it, since nothing else would end the halt. It runs only inside a routine, so RDI is the
+; request.
 %macro HANDLER 2
 FUNCTION %1
 	push rax
@@ -26,6 +28,7 @@ FUNCTION %1
 	mov rcx, %2 << 56
 	or rax, rcx
 	mov cr2, rax
+	inc qword [rdi + request.count]
 	pop rcx
 	pop rax
 LABEL %1_iret
@@ -47,7 +50,7 @@ HANDLER self_interrupt_self_handler, 0xf2
 %endmacro
 
 ; ROUTINE x2APIC, maskable: the code, and its struct routine. The gate is ours only in here, so
-; that an NMI from elsewhere is still seen as a disturbance.
+; that an NMI from elsewhere is still seen as a disturbance. In here, the count gives one away.
 %macro ROUTINE 2
 [section .data.rel.ro]
 	dq %%code, %%halt, %%ret

@@ -10,6 +10,7 @@ struct self_interrupt {
 	u64 icr, eoi;	     /* MSRs or addresses */
 	u64 command;
 	u64 taken; /* out: the vector in the top byte, and the saved RIP; 0 if none came */
+	u64 count; /* out: how many came. `taken` and the history show only the last */
 };
 
 /* `vector` is VECTOR_SELF or VECTOR_NMI. IF must be clear. It needs CAP_APIC. */
