@@ -360,7 +360,7 @@ void match_begin(struct matcher *m, const struct match_config *config, struct pa
 		m->announced = NO_MODE;
 
 	/* A TraceStop ends a trace in good order. ToPA STOP and an error cut it anywhere. */
-	m->cut = !config->facts.to_end && !traces(m, RTIT_CTL_ADDR_STOPS);
+	m->cut = config->tail_lost || (!config->facts.to_end && !traces(m, RTIT_CTL_ADDR_STOPS));
 }
 
 static void require_first_psb(struct matcher *m)

@@ -32,6 +32,7 @@ struct match_config {
 	u64 cr3, status;		     /* CR3 and IA32_RTIT_STATUS at the start */
 	bool interrupts;		     /* RFLAGS.IF at the start */
 	bool guest;
+	bool tail_lost; /* by an erratum, so it may end anywhere even with a TraceStop range */
 	struct interruption interruption;
 
 	/* Takes the power packets of an OP_SLEEP, through match_input.h. */

@@ -3,6 +3,7 @@
 #include "arch/x86/pt/trace.h"
 
 #define CUT_CYC_REACH 256 /* bytes from a CYC that lost its tail to the difference */
+#define GAP_REACH 16	  /* packets of flow from a gap to the difference, where code is repeated */
 #define MTC_BYTES 2
 #define CUT_CYCS 8 /* in one trace, at most */
 
@@ -107,16 +108,49 @@ static bool has_cut_cycs(struct trace *tr, bool exactly)
 	return right;
 }
 
-/* The symptom is a trace that is right as far as it goes, and ends just after a change of region.
- */
-static bool ends_at_region_edge(struct trace *tr, bool exactly)
+/* Whether the first `size` bytes end just after a change of region, and are right that far. */
+static bool holds_up_to_edge(struct trace *tr, bool exactly, size_t size)
 {
-	bool to_end = tr->config.facts.to_end, right;
+	const size_t whole = tr->size;
+	const bool to_end = tr->config.facts.to_end;
+	bool right;
 
+	if (!buffer_just_changed_region(&tr->buffer, size))
+		return false;
+	tr->size = size;
 	tr->config.facts.to_end = false;
+	tr->config.tail_lost = true;
 	right = trace_holds(tr, exactly);
+	tr->size = whole;
 	tr->config.facts.to_end = to_end;
-	return right && buffer_just_changed_region(&tr->buffer, tr->size);
+	tr->config.tail_lost = false;
+	return right;
+}
+
+static bool difference_is_near(const struct trace *tr, struct packet_reader r)
+{
+	struct packet p;
+
+	for (unsigned n = 0; n < GAP_REACH; n++)
+		if (!reader_find(&r, PKTS_FLOW | PKT_SET(PKT_PTW), &p) || p.offset >= tr->focus)
+			return true;
+	return false;
+}
+
+/*
+ * The symptom is a right trace that falls silent just after a change of region. It ends there, or
+ * goes on with the first packets of the next enable or wake-up, where the gap then shows.
+ */
+static bool falls_silent_at_edge(struct trace *tr, bool exactly)
+{
+	const u32 status = PKT_SET(PKT_PSB) | PKT_SET(PKT_TSC) | PKT_SET(PKT_CBR);
+	struct packet_reader r = trace_reader(tr);
+	struct packet p;
+
+	while (reader_find(&r, status | PKT_SET(PKT_TIP_PGE), &p))
+		if (difference_is_near(tr, r) && holds_up_to_edge(tr, exactly, p.offset))
+			return true;
+	return holds_up_to_edge(tr, exactly, tr->size);
 }
 
 /* The symptom is that the first wrong packet is a TMA, or the one behind it. */
@@ -150,7 +184,7 @@ static const struct {
 	bool rare; /* the trace is taken again, and must then be right */
 } symptoms[] = {
 	{ ERRATUM_PT_CUT_CYC, has_cut_cycs, "a CYC lost its second byte", false },
-	{ ERRATUM_PT_SILENT_OVERFLOW, ends_at_region_edge,
+	{ ERRATUM_PT_SILENT_OVERFLOW, falls_silent_at_edge,
 	  "all packets after a change of ToPA entry are lost", true },
 	{ ERRATUM_PT_GUEST_TMA, breaks_at_tma, "the TMA packets of a guest are corrupt", false },
 	{ ERRATUM_PT_LARGE_RANGE, is_wrong_in_large_range,

@@ -79,7 +79,7 @@ static void emit(struct pt *t, struct packet p)
 		return;
 	for (unsigned int n = t->faults.any ? faults_on_packet(t, &p) : 1; n; n--)
 		queue_put(t, &p);
-	if (t->core->vary)
+	if (t->core->vary && !t->faults.silenced)
 		pad(t);
 }
 
