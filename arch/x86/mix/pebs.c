@@ -32,7 +32,9 @@ static bool can_sample_whole_run(struct mix *m)
 	for (size_t i = 0; i < COUNT(obstacles); i++)
 		if (erratum_of(caps, obstacles[i]))
 			return false;
-	if (erratum_of(caps, ERRATUM_COUNT_STRINGS_HIGH) && mix_has(m, MIX_STRINGS))
+	/* The erratum counts a REP STOS as a branch too, and the near branches include one. */
+	if (erratum_of(caps, ERRATUM_COUNT_STRINGS_HIGH) &&
+	    (mix_has(m, MIX_STRINGS) || mix_has(m, MIX_NEAR)))
 		return false;
 	pebs_unit_init(&unit, caps);
 	return unit.events[EVENT_BRANCHES].counters && disturbance_counts_smis(m->check) &&
