@@ -22,6 +22,8 @@
 
 /* How many MTCs may come between an enable and its TSC or CBR. */
 #define ENABLE_PATIENCE 4
+/* How many packets of any kind may come between a TIP.PGE and a PSB+ that is late. */
+#define LATE_PSB_PATIENCE 32
 
 void clock_init(struct stream *s)
 {
@@ -151,7 +153,8 @@ static void step_tma(struct stream *s, const struct packet *p)
 
 /*
  * MTCs may be skipped, so a step forwards proves nothing. Any step is possible at an enable, where
- * an MTC can come ahead of the TSC or CBR that gives the enable away.
+ * an MTC can come ahead of the TSC or CBR that gives the enable away. Where those are in
+ * a PSB+ that follows the TIP.PGE, flow packets can come ahead of them too.
  */
 static void step_mtc(struct stream *s, const struct packet *p)
 {
@@ -160,8 +163,10 @@ static void step_mtc(struct stream *s, const struct packet *p)
 
 	if (c->have_mtc && (!step || step > 128) && !c->odd_patience) {
 		c->odd_offset = p->offset;
-		c->odd_patience = ENABLE_PATIENCE;
+		c->odd_patience = c->after_pge ? LATE_PSB_PATIENCE : ENABLE_PATIENCE;
 	}
+	if (!c->odd_patience)
+		c->after_pge = false;
 	c->mtc = (u8)p->value;
 	c->have_mtc = true;
 	c->mtc_early = c->tma_due;
@@ -204,10 +209,14 @@ void clock_step(struct stream *s, const struct packet *p)
 		return;
 	if (c->tma_due && (s->in_psb ? kind & ENDS_STATUS : !(kind & BEFORE_TMA)))
 		miss_tma(s, p);
+	if (p->kind == PKT_TIP_PGE && !c->after_pge) {
+		c->after_pge = true;
+		c->odd_patience = c->odd_patience ? LATE_PSB_PATIENCE : 0;
+	}
 	if (kind & RESTART) {
 		c->have_mtc = false;
 		c->odd_patience = 0;
-	} else if (c->odd_patience && (kind & PKTS_FLOW || !--c->odd_patience)) {
+	} else if (c->odd_patience && ((kind & PKTS_FLOW && !c->after_pge) || !--c->odd_patience)) {
 		report_odd_mtc(s);
 	}
 	if (kind & LOSS)
@@ -228,7 +237,7 @@ u32 clock_inert(const struct stream *s)
 
 	if (c->tma_due || c->odd_patience)
 		return QUIET;
-	return c->have_mtc && c->mtc_since_tma ? ~0U : ~PKT_SET(PKT_MTC);
+	return c->have_mtc && c->mtc_since_tma && !c->after_pge ? ~0U : ~PKT_SET(PKT_MTC);
 }
 
 void clock_finish(struct stream *s, const struct packet *end)

@@ -45,6 +45,7 @@ struct stream_clock {
 	u16 ctc;
 	u8 mtc, odd_patience;
 	bool have_tsc, have_tma, have_mtc;
+	bool after_pge; /* a TIP.PGE came since the last MTC that was in order */
 	bool tma_due, mtc_early, mtc_since_tma, several_guests;
 };
 

@@ -54,6 +54,8 @@ static const struct example {
 	{ .hex = OFF PTW PTW_IP FUP "02 22 00 00 02 e2 " FUP CBR "02 a2 00 01 00 00 00" },
 	{ .hex = ON BBP BIP("04") MTC("01") BIP("0c") BBP BIP("04") "02 b3 " FUP "04" },
 	{ .hex = TIMED MTC("11") MTC("13") MTC("02") TSC("20") MTC("20") TMA("20") CBR },
+	{ .hex = ON MTC("11") PGD PGE MTC("f0") TNT TIP PSB CBR MODE FUP PSBEND },
+	{ .hex = ON MTC("11") PGD MTC("f0") PGE TNT TIP PSB CBR MODE FUP PSBEND },
 	{ .hex = ON TNT "5d 00" },
 	{ .hex = ON EVD_VMX("01") EVD_VMX("02") "02 13 88 00 " FUP TNT },
 
@@ -96,6 +98,7 @@ static const struct example {
 	{ TIMED TSC("20") "| " CBR, .fault = "has no TMA" },
 	{ TIMED TSC("20") TMA("20") TSC("30") "| " TMA("38"), .fault = "advanced differently" },
 	{ TIMED PGE MTC("11") "| " MTC("11") TNT, .fault = "repeats" },
+	{ ON MTC("11") PGD PGE "| " MTC("f0") TNT PGD, "runs backwards", { .to_end = true } },
 
 	{ OFF PGE "| " TNT, "not enabled", { .ctl = BRANCHES | RTIT_CTL_DIS_TNT } },
 	{ OFF "| " PIP, "OS is clear", { .ctl = BRANCHES } },

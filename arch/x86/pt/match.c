@@ -3,6 +3,7 @@
 #include "arch/x86/trap.h"
 
 #define LONGEST_INDIRECT_BRANCH 4 /* bytes, in our workloads */
+#define LATE_PSB_PACKETS 16
 #define NO_MODE (~0ULL)
 
 /* The enables just before an operation. */
@@ -197,6 +198,21 @@ static void take_change(struct matcher *m, const struct op *op, struct cpu_mode 
 	m->ip = op->to;
 }
 
+/* 35.2.8.3: any enable may give a PSB+, and real parts send one some instructions late. */
+static bool psb_comes_soon(const struct matcher *m)
+{
+	struct packet_reader r = m->reader;
+	struct packet p;
+
+	for (unsigned n = 0; n < LATE_PSB_PACKETS; n++) {
+		if (!reader_find(&r, ~(PKTS_FILLER | PKTS_TIMING), &p))
+			return m->cut;
+		if (p.kind == PKT_PSB)
+			return true;
+	}
+	return false;
+}
+
 static void take_enable(struct matcher *m, const struct op *op)
 {
 	/* A first PSB+, which brings the CBR, may be several instructions behind TIP.PGE. */
@@ -210,7 +226,8 @@ static void take_enable(struct matcher *m, const struct op *op)
 	m->ip = op->at;
 	match_pass_unasked(m, op->to);
 	m->ip = op->to;
-	if (m->packet_en && !psb_due && m->stream.count[PKT_CBR] == m->cbrs_at_pgd)
+	if (m->packet_en && !psb_due && m->stream.count[PKT_CBR] == m->cbrs_at_pgd &&
+	    !psb_comes_soon(m))
 		match_missing(m, "a CBR");
 }
 
