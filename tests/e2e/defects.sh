@@ -18,8 +18,10 @@ is "every check is named by a defect" "$(comm -23 "$tmp/checks" "$tmp/catchers" 
 
 grep -E -- "${DEFECTS-}" "$tmp/defects" >"$tmp/chosen"
 
-# Bare runs: a defect brings the processor, CPU count and settings that it needs.
-awk '{ print $1, "--defect", $1 }' "$tmp/chosen" | sweep "$tmp/runs"
+# A defect brings the processor, CPU count and settings that it needs. Under FULL=1 that is all;
+# otherwise only its own check runs.
+awk -v full="${FULL-}" '{ print $1, "--defect", $1 (full ? "" : " run=" $2) }' "$tmp/chosen" |
+	sweep "$tmp/runs"
 while read -r defect check; do
 	recall "$tmp/runs" "$defect"
 	ok "$check catches $defect" failed "$check" ||
