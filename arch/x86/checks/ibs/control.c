@@ -238,15 +238,20 @@ CHECK(fetch_period, "ibs.fetch.period", "A fetch is tagged after the period",
 struct listener {
 	struct ibs *ibs;
 	enum ibs_kind kind;
+	u8 vector; /* that the entry names */
 	volatile u32 with_sample, all;
 };
 
-/* Stopping may raise one more interrupt, which then finds no sample. */
+/*
+ * Stopping may raise one more interrupt, which then finds no sample. An NMI that the entry does not
+ * ask for is the platform's, and may come while a sample waits.
+ */
 static void take_interrupt(struct check *t, struct trap_frame *frame, void *arg)
 {
 	struct listener *l = arg;
 
-	(void)frame;
+	if (frame->vector != l->vector)
+		return;
 	l->all++;
 	if (!ibs_is_valid(l->kind, msr_read(t, ibs_control_msr(l->kind))))
 		return;
@@ -265,6 +270,7 @@ static void listen(struct listener *l, u32 entry, u64 control)
 {
 	struct ibs *ibs = l->ibs;
 
+	l->vector = entry & LVT_NMI ? VECTOR_NMI : VECTOR_IBS;
 	l->with_sample = l->all = 0;
 	for (unsigned run = 0; run < INTERRUPT_RUNS; run++) {
 		apic_write(ibs->check, ibs->lvt, entry);
