@@ -167,6 +167,9 @@ static const char *why_no_legacy_lbr(const struct x86_caps *c)
 		return NOT_INTEL;
 	if (c->extended.edx & EXTENDED_EDX_ARCH_LBR)
 		return "CPUID.07H.0:EDX[19] is 1: LBR is architectural";
+	/* A guest then has no stack, and a CPUID limit also hides whether LBR is architectural. */
+	if (!(c->perfmon.eax & 0xff))
+		return "CPUID.0AH:EAX[7:0] (perfmon version) is 0";
 	if (!c->lbr_format || c->lbr_format > LBR_FORMAT_LAST_LEGACY)
 		return "IA32_PERF_CAPABILITIES[5:0] is no legacy LBR format";
 	return NULL;
