@@ -141,6 +141,12 @@ static void an_unknown_model_gets_what_is_architectural(void **state)
 	caps.hypervisor = true;
 	assert_int_equal(unit_for(caps).samplers, 0);
 
+	/* An adaptive format shows a host that can sample branches, whatever the model says. */
+	caps = caps_for(0x5e, 0, 4);
+	caps.hypervisor = true;
+	assert_true(unit_for(caps).events[EVENT_BRANCHES].counters & 1);
+	assert_int_equal(unit_for(caps).events[EVENT_STORES].counters, 0);
+
 	/* A guest without the baseline bit. */
 	caps = caps_for(0x6a, 0, 4);
 	caps.bits &= ~CAP_PEBS_BASELINE;

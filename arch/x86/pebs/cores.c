@@ -216,7 +216,7 @@ static const struct pebs_core unknown = {
 	.events[EVENT_BRANCHES] = EVENT(0xc4, 0x00, ANY_PMC),
 };
 
-/* A known model with another's format, as a hypervisor may show: no list of events applies. */
+/* A known model with another's early format, as a hypervisor may show: no list of events applies. */
 static const struct pebs_core disguised = { .name = "disguised core", UNLISTED };
 
 static const struct pebs_core *const cores[CORE_COUNT] = {
@@ -258,7 +258,8 @@ const struct pebs_core *pebs_core_of(const struct x86_caps *caps)
 	if (!caps->hypervisor || core->formats & BIT(caps->pebs_format))
 		return core;
 
-	bool adaptive = core->formats >= BIT(PEBS_FORMAT_ADAPTIVE);
-
-	return adaptive && caps->pebs_format >= PEBS_FORMAT_ADAPTIVE ? core : &disguised;
+	if (caps->pebs_format < PEBS_FORMAT_ADAPTIVE)
+		return &disguised;
+	/* Whatever the host is, with an adaptive format it can sample the architectural events. */
+	return core->formats >= BIT(PEBS_FORMAT_ADAPTIVE) ? core : &unknown;
 }

@@ -188,6 +188,13 @@ static void find_lbr(struct pmu_model *m, const struct x86_identity *id)
 		m->lbr.control_bits = SIM_MASK(format >= 4 ? 10 : 9);
 }
 
+/* A guest with an old model's name and adaptive PEBS runs on a newer core, and gets its events. */
+static bool has_newer_host(const struct x86_identity *id)
+{
+	return id->guest && SIM_FIELD(id->perf_capabilities, 11, 8) >= 4 &&
+	       SIM_FIELD(id->core->perf_capabilities, 11, 8) < 4;
+}
+
 void pmu_find_model(struct pmu_model *m, const struct x86_identity *id)
 {
 	*m = (struct pmu_model){
@@ -196,7 +203,7 @@ void pmu_find_model(struct pmu_model *m, const struct x86_identity *id)
 		.capabilities = id->perf_capabilities,
 		.format = (unsigned int)SIM_FIELD(id->perf_capabilities, 11, 8),
 		.errata = pmu_errata(id),
-		.event_list = id->core->events,
+		.event_list = has_newer_host(id) ? EVENTS_SUNNY_COVE : id->core->events,
 		.width = extended(id, 0).ecx & 0xff ?: id->core->slots ?: 4,
 	};
 	if (m->version) {
