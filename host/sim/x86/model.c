@@ -70,6 +70,8 @@ static const struct x86_core *nearest_core(const struct x86_identity *id, uint32
 	const unsigned int version = x86_leaf(id, 0xa, 0).eax & 0xff;
 	const struct x86_core *nearest = &unlisted_core;
 
+	if (!core_type && version >= 6)
+		core_type = P_CORE(0xffffff);
 	if (!core_type && x86_leaf(id, 7, 0).edx & ARCHITECTURAL_LBR)
 		core_type = P_CORE(1);
 	for_each_core(core) {
