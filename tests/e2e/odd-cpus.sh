@@ -1,5 +1,6 @@
 #!/bin/bash
-# Odd identities never crash or fail: guests, samples, missing leaves, empty bitmaps, new models.
+# Odd identities never crash or fail a check: guests, samples, missing leaves, empty bitmaps, new
+# models. Where bare metal hides a unit that its model has, machine.units alone fails.
 . tests/lib.sh
 . tests/support/sweep.sh
 
@@ -63,18 +64,39 @@ guest=features=0xfffafbff
 	identity no-pt-leaf pt0= pt1= capabilities=0x79c5
 	identity new-model signature=0xf06f1 capabilities=0x276c0 extended=0
 	identity new-old-format signature=0xf06f1 capabilities=0x33c5 extended=0
-	identity new-family signature=0x400f10 top=0x23 core="0x20000009 0 0 0" extended=0 \
+	identity new-family signature=0x500f10 top=0x23 core="0x20000009 0 0 0" extended=0 \
 		capabilities=0x2fc0 perfmon="0x08300806 0 0xf 0x8604" arch="0x60020338,0xff 3 0xf 1"
+	identity diamond-rapids signature=0x400f10 top=0x23 extended=0 capabilities=0x2fc0 \
+		perfmon="0x08300806 0 0xf 0x8604" arch="0x60020338,0xff 3 0xf 1"
 	identity arch-bare signature=0x400f10 top=0x23 extended=0 capabilities=0x2fc0 \
 		perfmon="0x08300806 0 0xf 0x8604" arch="0,0x2 0 0 0"
 	identity arch-empty signature=0x400f10 top=0x23 extended=0 capabilities=0x2fc0 \
 		perfmon="0x08300806 0 0xf 0x8604" arch="0,0 0 0 0"
 } >"$tmp/plan"
 
+declare -A hides=(
+	[limited]='the counters, but .*perfmon version'
+	[no-pdcm]='PEBS, but .*PDCM'
+	[pebs-hidden]='PEBS, but .*PEBS unavailable'
+	[perfmon-off]='PEBS, but .*performance monitoring'
+	[no-fixed]='PT, but .*Intel PT'
+	[no-counters]='the counters, but .*\(counters\) is 0'
+	[format-9]='PEBS, but .*unknown PEBS format'
+	[empty-subleaf]='PEBS, but .*unknown PEBS format'
+	[no-subleaf]='PEBS, but .*unknown PEBS format'
+	[no-pt-leaf]='PEBS, but .*unknown PEBS format'
+)
+
+full || sed -i 's/$/ skip=mix,pt.repeat/' "$tmp/plan"
 sweep "$tmp/runs" <"$tmp/plan"
 while read -r name _; do
 	recall "$tmp/runs" "$name"
-	ok "$name neither fails nor crashes" test "$status" = 0 -o "$status" = 77
+	if [[ -n ${hides[$name]-} ]]; then
+		is "$name fails machine.units alone" "$status $(failures | xargs)" "1 machine.units"
+		has "$name is told what it hides" "$out" "this model has ${hides[$name]}"
+	else
+		ok "$name neither fails nor crashes" test "$status" = 0 -o "$status" = 77
+	fi
 done <"$tmp/plan"
 
 # passes NAME CHECK...
@@ -83,10 +105,12 @@ passes() {
 	for check in "${@:2}"; do has "$1 passes $check" "$out" "^ok [0-9]+ $check\$"; done
 }
 
-for name in icelake-guest future guest-{baseline,one-counter,hybrid,skylake} no-fixed no-registers \
-	new-model new-family arch-bare; do
+for name in icelake-guest future guest-{baseline,one-counter,hybrid,skylake} no-fixed \
+	no-registers new-model new-family arch-bare; do
 	passes "$name" pebs.record.counters pebs.buffer.threshold
 done
+passes diamond-rapids pebs.load.address pebs.store.latency
+passes guest-mixed-up machine.units pebs.buffer.threshold
 passes fault-like pebs.record.events pebs.regs.values
 passes empty-subleaf 'pt\.flow\.[a-z_]+' 'pt\.output\.[a-z_]+'
 passes no-subleaf 'pt\.flow\.[a-z_]+'
