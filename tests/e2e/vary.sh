@@ -21,7 +21,7 @@ mapfile -t cpus < <({
 for ((i = 0; i < runs; i++)); do
 	harsh=
 	((i % 5 == 4)) && harsh=" --harsh"
-	echo "$i --vary $((first + i))$harsh --cpu ${cpus[i % ${#cpus[@]}]} --sim audit=on${SETTINGS:+ $SETTINGS}"
+	echo "$i --vary $((first + i))$harsh seed=$((first + i)) --cpu ${cpus[i % ${#cpus[@]}]} --sim audit=on${SETTINGS:+ $SETTINGS}"
 done >"$tmp/plan"
 sweep "$tmp/runs" <"$tmp/plan"
 
