@@ -34,7 +34,7 @@ void recorder_excuse(struct recorder *r, enum erratum_name name, enum branch_exc
 	while (slot->row && slot < &r->errata[COUNT(r->errata) - 1])
 		slot++;
 	if (row)
-		*slot = (struct recorder_erratum){ row, excuse, runs };
+		*slot = (struct recorder_erratum){ row, excuse, runs, 0 };
 }
 
 static bool is_right(struct recorder *r, const struct workload *w, const struct msr_switch *outer,
@@ -51,10 +51,11 @@ static void judge(struct recorder *r, const struct workload *w, const struct msr
 {
 	a->right = is_right(r, w, outer, EXCUSE_NONE, &a->mismatch);
 	for (size_t i = 0; i < COUNT(r->errata) && !a->right; i++) {
+		const struct recorder_erratum *e = &r->errata[i];
 		struct mismatch ignored;
 
-		a->right = r->errata[i].runs_left &&
-			   is_right(r, w, outer, r->errata[i].excuse, &ignored);
+		a->right = e->row && e->met < (u64)e->excused + r->runs / RUNS_PER_EXCUSE &&
+			   is_right(r, w, outer, e->excuse, &ignored);
 		a->erratum = a->right ? &r->errata[i] : NULL;
 	}
 }
@@ -138,10 +139,11 @@ static void give_verdict(struct recorder *r, const struct attempt *a)
 	if (!a->right)
 		report_failure(r, &a->mismatch);
 	if (a->erratum) {
-		a->erratum->runs_left--;
+		a->erratum->met++;
 		check_mark(t, VERDICT_KNOWN, "erratum %s: %s", a->erratum->row->id,
 			   a->mismatch.what);
 	}
+	r->runs++;
 	r->verified += r->output.count;
 }
 

@@ -24,7 +24,7 @@ struct recorder {
 	struct recorder_erratum {
 		const struct erratum *row;
 		enum branch_excuse excuse;
-		u32 runs_left;
+		u32 excused, met; /* runs */
 	} errata[4];
 
 	/* A check's, all optional. The hooks are called just before and after each try. */
@@ -40,12 +40,17 @@ struct recorder {
 	struct branch_expectation expected;
 	u64 end;
 
+	u32 runs;
 	u64 verified; /* records, in all runs */
 };
 
 void recorder_init(struct recorder *r, struct check *t, const char *suffix);
 
-/* If the CPU has the erratum, its symptom is "known" in that many runs; in more, it fails. */
+/*
+ * If the CPU has the erratum, its symptom is "known" in that many runs, and in one more for every
+ * RUNS_PER_EXCUSE that the check has made. In more, it fails.
+ */
+#define RUNS_PER_EXCUSE 16
 #define EVERY_RUN UINT32_MAX
 #define RARELY 2
 void recorder_excuse(struct recorder *r, enum erratum_name name, enum branch_excuse excuse,
