@@ -1,8 +1,9 @@
 #include "lib/cpu_set.h"
 #include "lib/platform.h"
 
-/* A check takes milliseconds, but emulated CPUs share one clock, and an SMI can stop them all. */
-#define TIMEOUT_SECONDS(cpus) (5 + (cpus) / 2)
+/* The longest check takes less time than this many times TIMED_DRAWS random numbers. */
+#define TIMED_DRAWS 16384
+#define LONGEST_CHECK 1024
 
 static struct cpu_slot *by_index[MAX_CPUS]; /* NULL where a CPU was not chosen */
 
@@ -59,11 +60,27 @@ static void work(u32 index)
 	slot->status = SLOT_IDLE;
 }
 
+/*
+ * On silicon a check takes milliseconds, though an SMI can stop all CPUs for a while. An emulator
+ * or a prototype is far slower, and may run its CPUs one at a time, so the machine's speed is
+ * measured.
+ */
+static u32 default_timeout(u32 cpus)
+{
+	volatile u64 number = 0;
+	u64 start = platform_microseconds(), state = 0;
+
+	for (unsigned i = 0; i < TIMED_DRAWS; i++)
+		number += random_next(&state);
+
+	u64 longest = (platform_microseconds() - start) * LONGEST_CHECK;
+
+	return 5 + cpus / 2 + (u32)(cpus * longest / 1000000);
+}
+
 static u32 timeout(const struct cpu_set *cpus)
 {
-	u64 each = cpus->settings->timeout ? cpus->settings->timeout : TIMEOUT_SECONDS(cpus->count);
-
-	return (u32)each * cpus->rounds;
+	return cpus->timeout * cpus->rounds;
 }
 
 static bool is_other(const struct cpu_slot *slot)
@@ -202,6 +219,7 @@ void cpu_set_start(struct cpu_set *cpus, struct settings *settings, bool boot_on
 		}
 		cpus->slots[cpus->count++] = by_index[index];
 	}
+	cpus->timeout = settings->timeout ? (u32)settings->timeout : default_timeout(cpus->count);
 	if (cpus->count && !is_other(cpus->slots[0]))
 		call(cpus, cpus->slots[0], NULL, ROLE_RUN);
 	run_boot(cpus);

@@ -57,6 +57,7 @@ struct cpu_set {
 	const struct settings *settings;
 	struct cpu_slot *slots[MAX_CPUS];
 	u32 count;
+	u32 timeout;	 /* seconds for one run of a check */
 	u64 first_round; /* of the current dispatch */
 	u32 rounds;
 	bool others_left_alone; /* starting them hung an earlier boot */

@@ -34,6 +34,9 @@ ok "wrong data is never inconclusive" failed pt.output.large
 pmu run --smp 2 --defect pt-interrupt-fup-lost@1
 ok "interrupts are judged off the boot CPU too" failed pt.flow.interrupts
 
+pmu run --smp 4 run=mix
+is "a long check on a slow machine is no hang" "$status" 0
+
 pmu run --cpu power9 run=soak soak=1 require=soak
 is "POWER soaks" "$status" 0
 pmu run soak=28800 soak.round=3
