@@ -23,7 +23,7 @@ struct sim_core {
 	uint64_t defect_sites; /* calls of defect_once() and defect_every() so far */
 	bool blind;	       /* the blind defect is in play: offer it sites */
 	bool vary;	       /* --vary is on */
-	bool harsh; /* and disturbances leave no quiet spells */
+	bool harsh;	       /* and disturbances leave no quiet spells */
 	uint64_t vary_seed;    /* the same on every CPU */
 	uint64_t random;       /* this CPU's generator */
 	struct machine_cpu *host;

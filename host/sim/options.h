@@ -26,7 +26,7 @@ struct sim_options {
 	bool pause, stats, audit, shared_tsc, reset;
 	enum sim_switch x2apic;
 	unsigned int core_mhz; /* 0 if not given */
-	unsigned int threads; /* per core; 0 if not given */
+	unsigned int threads;  /* per core; 0 if not given */
 };
 
 /* The options in force. */

@@ -25,7 +25,8 @@ static unsigned int divisor_shift(uint32_t divide)
 
 static uint64_t to_ns(const struct x86_thread *t, uint32_t count)
 {
-	const unsigned __int128 scaled = (unsigned __int128)count * X86_NS_PER_SECOND << t->timer.shift;
+	const unsigned __int128 scaled = (unsigned __int128)count * X86_NS_PER_SECOND
+					 << t->timer.shift;
 
 	return (uint64_t)((scaled + timer_hz(t) - 1) / timer_hz(t));
 }
@@ -88,7 +89,8 @@ static uint32_t current_count(struct x86_thread *t)
 	x86_timer_run(t);
 	if (!timer->due)
 		return 0;
-	return MIN(to_ticks(t, timer->due - own_time(t), timer->shift) + UINT64_C(1), timer->initial);
+	return MIN(to_ticks(t, timer->due - own_time(t), timer->shift) + UINT64_C(1),
+		   timer->initial);
 }
 
 uint32_t x86_timer_read(struct x86_thread *t, unsigned int reg)

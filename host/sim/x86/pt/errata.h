@@ -20,7 +20,7 @@ enum pt_erratum {
 	SKL070 = 1 << 13, /* no MTC or CYC for a while after C3 */
 	SKL141 = 1 << 14, /* CR3_MATCH[11:5] are reserved */
 	SKL168 = 1 << 15, /* the CYC before a PSB is lost, and perhaps its MTC */
-	SKL171 = 1 << 26,  /* all packets are lost after a change of ToPA entry */
+	SKL171 = 1 << 26, /* all packets are lost after a change of ToPA entry */
 	SKL181 = 1 << 16, /* the second byte of a CYC is lost */
 	RKL008 = 1 << 17, /* FilterEn reads stale just after a range is entered or left */
 
@@ -38,6 +38,7 @@ enum pt_erratum {
 };
 
 /* What the updates of the 6th to the 10th generation all list. */
-#define SKYLAKE_CLIENT_ERRATA (SKL033 | SKL049 | SKL050 | SKL061 | SKL141 | SKL168 | SKL171 | SKL181)
+#define SKYLAKE_CLIENT_ERRATA                                                                      \
+	(SKL033 | SKL049 | SKL050 | SKL061 | SKL141 | SKL168 | SKL171 | SKL181)
 
 #endif
