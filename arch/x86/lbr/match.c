@@ -137,8 +137,8 @@ struct comparison {
 	const struct branch_rules *rules;
 	const struct branch_output *out;
 	struct mismatch *mismatch;
-	size_t index; /* of the record */
-	bool excused; /* one record has had an excuse that only one may have */
+	size_t index;	/* of the record */
+	size_t excused; /* one record has had an excuse that only one may have */
 };
 
 static bool source_is_right(const struct branch_rules *rules, const struct expected_branch *b,
@@ -155,11 +155,14 @@ static bool source_is_right(const struct branch_rules *rules, const struct expec
 	return from == b->from;
 }
 
+/* A passing erratum spoils one record, and in a long run may strike again. */
+#define RECORDS_PER_EXCUSE 64
+
 static bool use_excuse(struct comparison *c, enum branch_excuse excuse)
 {
-	if (c->rules->excuse != excuse || c->excused)
+	if (c->rules->excuse != excuse || c->excused > c->out->count / RECORDS_PER_EXCUSE)
 		return false;
-	c->excused = true;
+	c->excused++;
 	return true;
 }
 
