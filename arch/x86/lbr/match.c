@@ -138,7 +138,7 @@ struct comparison {
 	const struct branch_output *out;
 	struct mismatch *mismatch;
 	size_t index;	/* of the record */
-	size_t excused; /* one record has had an excuse that only one may have */
+	size_t excused; /* records so far, by an excuse that only few may have */
 };
 
 static bool source_is_right(const struct branch_rules *rules, const struct expected_branch *b,
