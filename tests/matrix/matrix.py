@@ -89,7 +89,7 @@ def judge(defect, check, smp, part, healthy, reasons):
         return "known"
     if verdict == "skip" and (smp >= 3 or check not in healthy):
         return "no such feature"
-    others = run(*arguments, "run=", "soak=0")
+    others = run(*arguments, f"run={check.split('.')[0]}.*,mix.*", "soak=0")
     return "caught by another check" if len(failing_cpus(others)) >= needed else UNEXPLAINED
 
 
