@@ -5,9 +5,6 @@
 #define USUAL_SKID 6
 #define LONG_SKID 200
 
-/* Software turns sampling off and on between samples. The caches must not be forgotten then. */
-#define WATCH_AFTER_SAMPLING 20000
-
 void ibs_reset(struct amd *a)
 {
 	const struct x86_identity *id = a->cpu->id;
@@ -50,22 +47,23 @@ enum x86_msr_result ibs_msr(struct amd *a, struct msr_access *m)
 	return amd_plain_msr(m, &a->ibs.reg[n], UINT64_MAX);
 }
 
-static bool is_enabled(struct amd *a)
+/* A unit that holds a sample does nothing until software has taken it. */
+static bool is_busy(struct amd *a)
 {
-	return (amd_faulty(a, SITE_FETCH_CTL, a->ibs.reg[IBS_FETCH_CTL]) & FETCH_EN) ||
-	       (amd_faulty(a, SITE_OP_CTL, a->ibs.reg[IBS_OP_CTL]) & OP_EN);
+	return a->ibs.interrupt_in || ibs_fetch_is_counting(a) || ibs_op_is_counting(a);
 }
 
 unsigned int ibs_configure(struct amd *a)
 {
 	struct ibs *ibs = &a->ibs;
+	const bool was_watching = ibs->watching;
 
-	if (ibs->has && is_enabled(a)) {
-		if (!ibs->watch_for)
-			memory_forget(&ibs->code);
-		ibs->watch_for = WATCH_AFTER_SAMPLING;
+	ibs->watching = ibs->has && is_busy(a);
+	if (ibs->watching && !was_watching) {
+		memory_forget(&ibs->code);
+		ibs->next_fetch = 0;
 	}
-	return ibs->watch_for ? X86_WATCH_ALL | X86_WATCH_MEMORY | X86_WATCH_TIME : 0;
+	return ibs->watching ? X86_WATCH_ALL | X86_WATCH_MEMORY | X86_WATCH_TIME : 0;
 }
 
 static void interrupt(struct amd *a)
@@ -86,7 +84,7 @@ void ibs_retire(struct amd *a, const struct retired *r)
 		interrupt(a);
 	ibs_fetch_retire(a, r);
 	ibs_op_retire(a, r);
-	if (!is_enabled(a) && !--ibs->watch_for)
+	if (!is_busy(a))
 		amd_configure(a);
 }
 

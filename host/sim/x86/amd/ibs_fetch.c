@@ -82,14 +82,21 @@ static void take_sample(struct amd *a, uint64_t ctl, uint64_t address, const str
 	ibs_publish(a, sample, IBS_FETCH_CTL, IBS_FETCH_PHYSICAL);
 }
 
+bool ibs_fetch_is_counting(struct amd *a)
+{
+	const uint64_t ctl = amd_faulty(a, SITE_FETCH_CTL, a->ibs.reg[IBS_FETCH_CTL]);
+
+	return (ctl & (FETCH_EN | FETCH_VALID)) == FETCH_EN && SIM_FIELD(ctl, 15, 0) &&
+	       (a->ibs.has & IBS_HAS_FETCH);
+}
+
 static void fetch(struct amd *a, uint64_t address, bool aborted)
 {
 	const uint64_t ctl = amd_faulty(a, SITE_FETCH_CTL, a->ibs.reg[IBS_FETCH_CTL]);
 	const uint64_t period = amd_faulty(a, SITE_FETCH_PERIOD, SIM_FIELD(ctl, 15, 0) << 4);
 	const struct access *access = aborted ? NULL : read_code(a, address);
 
-	if ((ctl & (FETCH_EN | FETCH_VALID)) != FETCH_EN || !period ||
-	    !(a->ibs.has & IBS_HAS_FETCH))
+	if (!ibs_fetch_is_counting(a))
 		return;
 	if (a->ibs.fetch_count >= period)
 		take_sample(a, ctl, address, access);

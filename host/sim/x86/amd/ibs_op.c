@@ -30,6 +30,11 @@ static bool is_counting(uint64_t ctl)
 	return (ctl & (OP_EN | OP_VALID)) == OP_EN && period_of(ctl);
 }
 
+bool ibs_op_is_counting(struct amd *a)
+{
+	return is_counting(control(a));
+}
+
 enum x86_msr_result ibs_op_control(struct amd *a, struct msr_access *m)
 {
 	struct ibs *ibs = &a->ibs;

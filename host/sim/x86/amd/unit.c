@@ -174,7 +174,7 @@ static void retire(struct x86_cpu *cpu, const struct x86_step *step)
 
 	branches_retire(a, &r);
 	counters_retire(a, &r);
-	if (a->ibs.watch_for)
+	if (a->ibs.watching)
 		ibs_retire(a, &r);
 	pipeline_retire(&a->pipeline, step, r.raised);
 	a->can_fuse = r.can_fuse;

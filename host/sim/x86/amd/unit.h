@@ -62,7 +62,7 @@ struct ibs {
 	uint64_t next_fetch; /* the end of the block that was fetched last; 0 after a branch */
 	struct memory code;  /* the caches and TLB that fetches go through */
 	unsigned int interrupt_in; /* steps */
-	unsigned int watch_for;	   /* steps for which to go on watching once sampling is off */
+	bool watching;
 	bool splinters; /* a habit under --vary: the TLB holds no page larger than 2 MiB */
 };
 
@@ -162,9 +162,11 @@ uint64_t ibs_page_size(const struct amd *a, const struct access *access);
 
 /* ibs_op.c and ibs_fetch.c */
 enum x86_msr_result ibs_op_control(struct amd *a, struct msr_access *m);
+bool ibs_op_is_counting(struct amd *a);
 void ibs_op_retire(struct amd *a, const struct retired *r);
 void ibs_op_pass(struct amd *a, const struct span *span);
 enum x86_msr_result ibs_fetch_control(struct amd *a, struct msr_access *m);
+bool ibs_fetch_is_counting(struct amd *a);
 void ibs_fetch_retire(struct amd *a, const struct retired *r);
 
 /* branches.c */
