@@ -42,6 +42,16 @@ void lbr_write_entry(const struct lbr *l, u32 index, struct branch_record entry)
 		write_listed(l, f->info_msr + index, entry.info);
 }
 
+/* AMD's stack gives the source of a fused branch exactly only while DebugCtl[LBR] is set too. */
+static void prevent_fusion(const struct lbr *l, bool on)
+{
+	struct check *t = l->recorder.check;
+
+	if (l->format.kind == LBR_AMD_STACK && !l->recorder.rules.fused_sources)
+		msr_write(t, MSR_DEBUGCTL,
+			  (msr_read(t, MSR_DEBUGCTL) & ~DEBUGCTL_LBR) | (on ? DEBUGCTL_LBR : 0));
+}
+
 static void clear(struct recorder *r)
 {
 	const struct lbr *l = (const struct lbr *)r;
@@ -55,6 +65,7 @@ static void clear(struct recorder *r)
 	else if (f->kind != LBR_AMD_LAST_BRANCH)
 		for (u32 i = 0; i < f->depth; i++)
 			lbr_write_entry(l, i, (struct branch_record){ 0 });
+	prevent_fusion(l, true);
 }
 
 /* Fills `records` from its end. An empty entry among used ones stays, as a record of zeros. */
@@ -85,6 +96,7 @@ static const char *collect(struct recorder *r)
 	struct lbr *l = (struct lbr *)r;
 	size_t count;
 
+	prevent_fusion(l, false);
 	read_stack(l);
 	if (!caps_of(r->check)->hypervisor)
 		return NULL;
@@ -171,8 +183,6 @@ struct lbr *lbr_open(struct check *t)
 		     format.number);
 	REQUIRE(t, format.depth, "CPUID offers an LBR stack, but gives it no entries");
 	preserve(t, &format);
-	if (format.kind == LBR_AMD_STACK)
-		msr_write(t, MSR_DEBUGCTL, DEBUGCTL_LBR); /* keeps branches from being fused */
 	return open_format(t, format);
 }
 

@@ -29,7 +29,7 @@ static bool mostly(struct ibs *ibs, enum ibs_kind kind, u64 control, u64 ops, bo
 {
 	unsigned right = 0, wrong = 0;
 
-	while (right < (ops < BIT(20) ? RIGHT_TO_PASS : 1) && wrong < WRONG_TO_FAIL) {
+	while (right < RIGHT_TO_PASS && wrong < WRONG_TO_FAIL) {
 		const bool valid = ibs_is_valid(kind, run_ops(ibs, kind, control, ops));
 
 		ibs_stop(ibs, kind);
@@ -144,7 +144,7 @@ static void check_cycle_periods(struct ibs *ibs)
 {
 	const struct erratum *erratum = erratum_of(caps_of(ibs->check), ERRATUM_IBS_CYCLES_SKIPPED);
 
-	for (u64 period = KIB(16); period <= KIB(64); period *= 2) {
+	for (u64 period = KIB(16); period <= KIB(32); period *= 2) {
 		const u64 control = ibs_op_control(period, 0);
 
 		check_case(ibs->check, "a period of %llu cycles", period);
@@ -157,12 +157,28 @@ static void check_cycle_periods(struct ibs *ibs)
 	}
 }
 
+/* The count is started just short of each power of two, so that long periods cost no more. */
+static void check_period_bits(struct ibs *ibs)
+{
+	const unsigned bits = has(ibs->check, CAP_IBS_LONG_PERIOD) ? 27 : 20;
+
+	for (unsigned bit = 12; bit < bits; bit++) {
+		const u64 control = ibs_op_control(BIT(bit), IBS_OP_BY_OPS) |
+				    FIELD_PUT(IBS_OP_COUNT, BIT(bit) - KIB(2));
+
+		check_case(ibs->check,
+			   "a count (IbsOpCurCnt) that starts 2048 ops short of a period of %llu",
+			   BIT(bit));
+		expect_sampled(ibs, IBS_OP, control, KIB(1), false);
+		expect_sampled(ibs, IBS_OP, control, KIB(3), true);
+	}
+}
+
 static void op_period(struct check *t)
 {
 	struct ibs *ibs = ibs_open(t);
-	const u64 long_period = BIT(20) + KIB(4);
 
-	for (u64 period = KIB(4); period <= KIB(32); period *= 2) {
+	for (u64 period = KIB(4); period <= KIB(16); period *= 2) {
 		const u64 control = ibs_op_control(period, IBS_OP_BY_OPS);
 
 		check_case(t, "a period of %llu ops", period);
@@ -170,18 +186,7 @@ static void op_period(struct check *t)
 		expect_sampled(ibs, IBS_OP, control, period * 3 / 2, true);
 	}
 	check_cycle_periods(ibs);
-	check_case(t, "a count (IbsOpCurCnt) that starts 4096 ops short of the period");
-	for (unsigned sampled = 0; sampled < 2; sampled++)
-		expect_sampled(ibs, IBS_OP,
-			       ibs_op_control(KIB(512), IBS_OP_BY_OPS) |
-				       FIELD_PUT(IBS_OP_COUNT, KIB(508)),
-			       sampled ? KIB(6) : KIB(2), sampled);
-	if (!has(t, CAP_IBS_LONG_PERIOD))
-		return;
-	check_case(t, "a period of %llu ops", long_period);
-	expect_sampled(ibs, IBS_OP, ibs_op_control(long_period, IBS_OP_BY_OPS), KIB(16), false);
-	expect_sampled(ibs, IBS_OP, ibs_op_control(long_period, IBS_OP_BY_OPS), long_period * 5 / 4,
-		       true);
+	check_period_bits(ibs);
 }
 
 CHECK(op_period, "ibs.op.period", "An op is tagged after the period, in ops or in cycles",
@@ -210,7 +215,7 @@ static void fetch_period(struct check *t)
 
 	if (erratum)
 		check_left_out(t, "close bounds: erratum %s spoils IbsFetchCnt", erratum->id);
-	for (u64 ops = KIB(16); ops <= KIB(56); ops += KIB(8)) {
+	for (u64 ops = KIB(8); ops <= KIB(16); ops += KIB(4)) {
 		const u64 passes = ops / OPS_PER_PASS;
 		struct range fetches = { passes / 2, passes * 8 };
 

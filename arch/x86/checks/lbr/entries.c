@@ -124,7 +124,6 @@ static void enable(struct check *t)
 	if (l->format.kind != LBR_AMD_STACK)
 		return;
 	check_case(t, "DebugCtl[LBR] clear");
-	msr_write(t, MSR_DEBUGCTL, 0);
 	r->rules.fused_sources = true;
 	for (u64 run = 0; run < 8; run++)
 		recorder_run_script(r, l->script, l->format.depth, SCRIPT_PLAIN_STEPS, false);
