@@ -19,7 +19,10 @@ struct mixed_counters {
 	size_t reads;
 	u64 values[COUNTERS_MAX], status;
 	struct expected_counts expected;
+
+	/* The tries so far. */
 	unsigned unexplained;
+	reading_set always_doubtful;
 };
 
 static u64 usable_counters(struct check *t)
@@ -51,6 +54,7 @@ static void *open_counters(struct mix *m)
 	c = check_alloc(t, sizeof(*c), 16);
 	c->counting = count_open(t);
 	c->caps = &c->counting->pmu->caps;
+	c->always_doubtful = ~(reading_set)0;
 	which = mix_option(m, MIX_COUNT_WHICH, BIT(MOST_GENERAL + 1));
 	c->counters = which ? usable & (which | which >> MOST_GENERAL << FIXED(0)) : 0;
 	c->counters = c->counters ? c->counters : BIT(lowest_counter(usable));
@@ -106,7 +110,7 @@ static void prepare(struct mix *m, void *unit)
 {
 	struct mixed_counters *c = unit;
 
-	expected_counts_begin(&c->expected, c->counting, c->counters);
+	expected_counts_begin(&c->expected, c->counting, c->counters, c->always_doubtful);
 	pmu_clear_status(c->counting->pmu);
 	c->reads = 0;
 	FOR_EACH_PMC(n, c->counters) {
@@ -226,6 +230,7 @@ static void judge_overflows(struct mix *m, const struct mixed_counters *c)
 			      "the number of PMIs, with %s overflow", may ? "an" : "no");
 }
 
+/* Disturbances strike anywhere, so a doubtful value counts only if it is the same one each time. */
 static const char *judge(struct mix *m, void *unit)
 {
 	struct mixed_counters *c = unit;
@@ -235,12 +240,12 @@ static const char *judge(struct mix *m, void *unit)
 	t->assertions++;
 	FOR_EACH_PMC(n, c->counters)
 		expected_counts_check(e, n, c->values[n], "at the end");
-	if (!e->mismatch.what[0]) {
+	if (!e->surely_wrong && !e->doubtful) {
 		judge_overflows(m, c);
 		return NULL;
 	}
-	if ((c->counting->guest || (e->too_high && !disturbance_counts_smis(t))) &&
-	    ++c->unexplained <= CHECK_TRIES / 2)
+	c->always_doubtful &= e->doubtful;
+	if (!e->surely_wrong && (!c->always_doubtful || ++c->unexplained <= CHECK_TRIES / 2))
 		return "a wrong count, as an unseen SMI or a VM exit can cause";
 	FAIL_MISMATCH(t, &e->mismatch);
 	return NULL;

@@ -6,6 +6,8 @@
 #include "arch/x86/count/measure.h"
 #include "arch/x86/mix/mix.h"
 
+typedef cap_set reading_set;
+
 /* Bounds on what was retired in one ring. */
 struct retired {
 	u64 least[2], most[2]; /* instructions, then branches */
@@ -27,8 +29,15 @@ struct expected_counts {
 	u64 counters;		       /* those in use */
 	u64 global;		       /* the global control; all ones where there is none */
 	struct expected_counter counter[COUNTERS_MAX];
-	struct mismatch mismatch; /* of a value that was read in mid-run */
-	bool too_high;		  /* that value */
+
+	/*
+	 * Each value that is read has a bit, in the order of reading. One is doubtful if it is
+	 * wrong as an unseen SMI or a VM exit could make it.
+	 */
+	unsigned readings;
+	reading_set doubtful, always_doubtful; /* in this try, and in all before it */
+	bool surely_wrong;
+	struct mismatch mismatch; /* of the first that is surely wrong, or else always doubtful */
 
 	u64 window;		     /* by which one start or stop may be off */
 	struct retired unsettled[2]; /* ring 0, then ring 3 */
@@ -36,10 +45,11 @@ struct expected_counts {
 };
 
 /* Before the replay; the caller then fills in each counter's select and start. */
-void expected_counts_begin(struct expected_counts *e, const struct counting *c, u64 counters);
+void expected_counts_begin(struct expected_counts *e, const struct counting *c, u64 counters,
+			   reading_set always_doubtful);
 
-/* Holds a value against what the counter should have now. The first mismatch is kept. */
-bool expected_counts_check(struct expected_counts *e, unsigned counter, u64 value,
+/* Holds a value against what the counter should have now. */
+void expected_counts_check(struct expected_counts *e, unsigned counter, u64 value,
 			   const char *when);
 
 #endif

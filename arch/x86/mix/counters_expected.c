@@ -71,21 +71,29 @@ static void settle(struct expected_counts *e)
 	memset(e->unsettled, 0, sizeof(e->unsettled));
 }
 
-bool expected_counts_check(struct expected_counts *e, unsigned n, u64 value, const char *when)
+void expected_counts_check(struct expected_counts *e, unsigned n, u64 value, const char *when)
 {
 	const struct expected_counter *c = &e->counter[n];
 	const u64 mask = pmu_value_mask(&e->counting->pmu->caps, n),
 		  counted = (value - c->start) & mask;
 	const struct range range = allowed(e, n);
+	const reading_set reading = (reading_set)1 << e->readings++;
+	const bool too_high = counted > range.last && counted < mask / 2;
 
-	if (range_has(range, counted) || e->mismatch.what[0])
-		return !e->mismatch.what[0];
-	e->too_high = counted > range.last && counted < mask / 2;
+	if (range_has(range, counted) || e->surely_wrong)
+		return;
+	if (e->counting->guest || (too_high && !disturbance_counts_smis(e->counting->check))) {
+		e->doubtful |= reading;
+		if (e->mismatch.what[0] || !(e->always_doubtful & reading))
+			return;
+	} else {
+		e->surely_wrong = true;
+	}
 	mismatch_say(&e->mismatch, 0,
 		     COUNTER_NAME "'s count of %s %s, starting from 0x%llx (select 0x%llx)",
 		     COUNTER_ARGS(n), e->counting->events[event_of(e, n)].name, when, c->start,
 		     c->select);
-	return mismatch_values(&e->mismatch, counted, range.first, range.last, false);
+	mismatch_values(&e->mismatch, counted, range.first, range.last, false);
 }
 
 /* Only fixed counter 0 is used, so its field is the lowest. */
@@ -161,9 +169,11 @@ static void take(struct history *h, const struct op *op)
 	}
 }
 
-void expected_counts_begin(struct expected_counts *e, const struct counting *c, u64 counters)
+void expected_counts_begin(struct expected_counts *e, const struct counting *c, u64 counters,
+			   reading_set always_doubtful)
 {
 	*e = (struct expected_counts){ .history.take = take, .counting = c, .counters = counters };
+	e->always_doubtful = always_doubtful;
 	e->window = count_allowed(c, PMU_INSTRUCTIONS, 0).last;
 	e->global = c->pmu->caps.control_msr ? 0 : ~0ULL;
 }
