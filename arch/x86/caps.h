@@ -117,6 +117,7 @@ struct x86_caps {
 
 	enum vendor vendor;
 	u32 family, model, stepping; /* with the extended fields folded in */
+	u32 first_row;		     /* of models.def that may be this CPU; searches start there */
 	u32 microcode;
 	bool hypervisor;
 	u32 physical_bits;

@@ -242,6 +242,7 @@ void platform_cpu_identify(struct cpu *cpu)
 	if (c->basic.edx & BASIC_EDX_APIC)
 		rdmsr_guarded(MSR_APIC_BASE, &apic_base);
 	caps_derive(c, probed | (apic_base & APIC_BASE_ENABLED ? CAP_APIC : 0));
+	model_remember(c);
 
 	u64 in_use = pmu_in_use(c);
 

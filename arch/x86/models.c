@@ -56,10 +56,17 @@ bool model_may_be(const struct x86_caps *caps, enum x86_model_name model)
 
 static enum x86_model_name first_match(const struct x86_caps *caps)
 {
-	for (enum x86_model_name model = MODEL_UNKNOWN + 1; model < MODEL_COUNT; model++)
+	for (enum x86_model_name model = caps->first_row; model < MODEL_COUNT; model++)
 		if (model_may_be(caps, model))
 			return model;
 	return MODEL_UNKNOWN;
+}
+
+void model_remember(struct x86_caps *caps)
+{
+	enum x86_model_name model = first_match(caps);
+
+	caps->first_row = model == MODEL_UNKNOWN ? MODEL_COUNT : model;
 }
 
 enum x86_model_name model_of(const struct x86_caps *caps)

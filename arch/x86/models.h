@@ -70,6 +70,9 @@ enum x86_trait {
 	TRAIT_UNDERSTATES_VERSION = 1 << 7,
 };
 
+/* Makes the calls below quick. The signature and core type must not change afterwards. */
+void model_remember(struct x86_caps *caps);
+
 /* MODEL_UNKNOWN also for a hybrid's guest that is not told which kind of core it runs on. */
 enum x86_model_name model_of(const struct x86_caps *caps);
 
