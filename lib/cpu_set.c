@@ -7,18 +7,8 @@
 
 static struct cpu_slot *by_index[MAX_CPUS]; /* NULL where a CPU was not chosen */
 
-static void add_to_series(struct series *series, const struct check *t, const struct result *result)
-{
-	series->runs++;
-	text_add_new_lines(&series->left_out, result->left_out.data);
-	series->retries += result->retries;
-	series->inconclusive += result->verdict == VERDICT_INCONCLUSIVE;
-	series->passed |= result->verdict == VERDICT_PASS;
-	if (result->verdict == VERDICT_KNOWN)
-		memcpy(series->known, result->reason, sizeof(series->known));
-	for (unsigned kind = 0; kind < VERIFIED_KINDS && result->verdict == VERDICT_PASS; kind++)
-		series->verified[kind] += t->verified[kind];
-}
+/* One CPU has had its last round, so the others begin no more and nobody waits long. */
+static volatile bool rounds_over;
 
 static void play_rounds(struct cpu_slot *slot)
 {
@@ -34,9 +24,10 @@ static void play_rounds(struct cpu_slot *slot)
 		check_play(t, slot->role);
 		if (slot->role != ROLE_RUN)
 			return;
-		add_to_series(&slot->series, t, slot->result);
-		if (t->round == slot->last_round || slot->result->verdict == VERDICT_FAIL ||
-		    slot->result->verdict == VERDICT_SKIP)
+		series_add(&slot->series, t, slot->result);
+		if (t->round == slot->last_round || slot->result->verdict == VERDICT_FAIL)
+			rounds_over = true;
+		if (rounds_over || slot->result->verdict == VERDICT_SKIP)
 			break;
 	}
 	slot->series.microseconds += platform_microseconds() - start;
@@ -110,6 +101,7 @@ static bool dispatch(const struct cpu_set *cpus)
 		any |= is_other(cpus->slots[i]) && cpus->slots[i]->status == SLOT_CALLED;
 	if (!any)
 		return true;
+	rounds_over = false;
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	platform_run_others(work, timeout(cpus));
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
@@ -349,30 +341,16 @@ void cpu_set_run_rounds(struct cpu_set *cpus, const struct check_desc *desc, u64
 void cpu_set_begin_series(const struct cpu_set *cpus)
 {
 	for (u32 i = 0; i < cpus->count; i++) {
-		struct series *series = &cpus->slots[i]->series;
-
-		memset(series, 0, sizeof(*series));
-		series->left_out = TEXT(series->left_out_data);
+		series_begin(&cpus->slots[i]->series);
 		memset(&cpus->slots[i]->state.coverage, 0, sizeof(struct coverage));
 	}
 }
 
 void cpu_set_end_series(const struct cpu_set *cpus)
 {
-	for (u32 i = 0; i < cpus->count; i++) {
-		struct cpu_slot *slot = cpus->slots[i];
-
-		if (!slot->judged || slot->result->verdict == VERDICT_FAIL)
-			continue;
-		text_add_new_lines(&slot->result->left_out, slot->series.left_out.data);
-		if (slot->series.known[0]) {
-			slot->result->verdict = VERDICT_KNOWN;
-			memcpy(slot->result->reason, slot->series.known,
-			       sizeof(slot->series.known));
-		} else if (slot->series.passed) {
-			slot->result->verdict = VERDICT_PASS;
-		}
-	}
+	for (u32 i = 0; i < cpus->count; i++)
+		if (cpus->slots[i]->judged)
+			series_end(&cpus->slots[i]->series, cpus->slots[i]->result);
 }
 
 void cpu_set_list(const struct cpu_set *cpus, u32 *next, slot_test *chosen, const void *arg,

@@ -2,25 +2,14 @@
 #ifndef LIB_CPU_SET_H
 #define LIB_CPU_SET_H
 
-#include "lib/lifecycle.h"
 #include "lib/plan.h"
+#include "lib/series.h"
 
 /* What the checks of one unit's output have shown on a CPU. */
 struct unit_record {
 	bool applies; /* one of them did not skip */
 	bool passed;
 	bool unsafe;
-};
-
-/* What the runs of one check on a CPU add up to. A soak or `repeat` has many. */
-struct series {
-	u64 runs, inconclusive, retries;
-	u64 microseconds;
-	u64 verified[VERIFIED_KINDS]; /* by the runs that passed */
-	bool passed;
-	struct text left_out;
-	char left_out_data[LEFT_OUT_SIZE];
-	char known[REASON_SIZE]; /* the reason, if a run was known */
 };
 
 /* One CPU that the settings chose. */
@@ -76,20 +65,17 @@ bool cpu_set_can_run(const struct cpu_set *cpus, const struct check_desc *desc);
 void cpu_set_run(struct cpu_set *cpus, const struct check_desc *desc, enum role role);
 
 /*
- * The same for a soak. The other CPUs each run `count` rounds from `first` on, unless one fails or
- * skips. The boot CPU runs only the first.
+ * The same for a soak. The other CPUs run rounds from `first` on, until any of them has run `count`
+ * or failed. The boot CPU runs only the first.
  */
 void cpu_set_run_rounds(struct cpu_set *cpus, const struct check_desc *desc, u64 first, u32 count);
 
-/*
- * A soak or `repeat` runs a check many times. Unless the last run failed, the end gives each CPU
- * the verdict of them all: known if any was, or else a pass if any was.
- */
+/* Around the many runs of a soak or `repeat`. */
 void cpu_set_begin_series(const struct cpu_set *cpus);
 void cpu_set_end_series(const struct cpu_set *cpus);
 
 /* "0-3,8" for the CPUs from *next on that `chosen` accepts, as far as `list` has room. */
-typedef bool slot_test(const struct cpu_slot *CPU, const void *arg);
+typedef bool slot_test(const struct cpu_slot *slot, const void *arg);
 void cpu_set_list(const struct cpu_set *cpus, u32 *next, slot_test *chosen, const void *arg,
 		  struct text *list);
 

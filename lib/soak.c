@@ -9,9 +9,9 @@
 
 /*
  * The firmware holds the boot CPU while the others work, and they idle while it works. So for each
- * of its rounds they run as many as there are of them, up to this.
+ * of its rounds they run half as many again as there are of them, up to this.
  */
-#define ROUNDS_TOGETHER_MAX 32
+#define ROUNDS_TOGETHER_MAX 48
 
 static void print_totals(const struct cpu_set *cpus, const char *when, u64 microseconds)
 {
@@ -41,7 +41,8 @@ void soak_run(struct cpu_set *cpus, const struct check_desc *desc)
 	u64 interval = MIN(MAX(s->soak / HEARTBEATS, 1), HEARTBEAT_SECONDS) * SECOND;
 	u64 start = platform_microseconds(), elapsed, heartbeat = interval;
 	u64 round = s->soak_round ? s->soak_round : 1;
-	u32 together = s->soak_round ? 1 : MIN(MAX(cpus->count - 1, 1), ROUNDS_TOGETHER_MAX);
+	u32 together =
+		s->soak_round ? 1 : MIN(MAX((cpus->count - 1) * 3 / 2, 1), ROUNDS_TOGETHER_MAX);
 
 	cpu_set_begin_series(cpus);
 	for (;; round += together) {
