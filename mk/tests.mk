@@ -29,7 +29,9 @@ $B/host/all.a: $(call objects,host,$(TESTED_SOURCES)) $(WORKLOADS)
 
 $B/unit/%: $B/asan/tests/unit/%.c.o $B/asan/all.a
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) -o $@ $^ -lcmocka $(CLI_LIBS) $(SIM_LIBS)
+	$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $B/asan/all.a -lcmocka $(CLI_LIBS) $(SIM_LIBS)
+
+$B/unit/test_runner $B/unit/test_scenarios: $B/asan/tests/unit/fake_machine.c.o
 
 # Small programs that end-to-end tests call.
 $B/e2e/%: $B/asan/tests/e2e/%.c.o $B/asan/all.a
