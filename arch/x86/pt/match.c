@@ -341,20 +341,35 @@ static __attribute__((noinline)) void take_any(struct matcher *m, const struct o
 		m->config->take_sleep(m, op, m->config->sleep_arg);
 }
 
-/* Most operations are a conditional branch whose bit is next, with no filter to work out. */
+/* The same as take_any for a jump whose trace is in the lists, with no filter to work out. */
+static inline bool take_listed(struct matcher *m, const struct op *op)
+{
+	const struct target *next = m->lists.targets + m->target;
+	bool has_bit = m->bit < m->lists.bit_count, has_target = m->target < m->lists.target_count;
+
+	if (op->kind <= OP_TAKEN) {
+		if (!has_bit || gathered_bits(&m->lists, m->bit) >> 63 != (op->kind == OP_TAKEN))
+			return false;
+		m->bit++;
+	} else if (op->kind == OP_INDIRECT_JUMP) {
+		if (!has_target || next->ip != op->to || next->bits_before - m->bit > TNT_MAX_COUNT)
+			return false;
+		m->target++;
+	} else {
+		return op->kind == OP_JUMP && (has_bit || has_target);
+	}
+	m->branches++;
+	return true;
+}
+
 static void take(struct history *h, const struct op *op)
 {
 	struct matcher *m = (struct matcher *)h;
 
-	if (op->kind <= OP_TAKEN && m->bit < m->lists.bit_count && m->packet_en &&
-	    !traces(m, RTIT_CTL_ADDR_CFGS) &&
-	    gathered_bits(&m->lists, m->bit) >> 63 == (op->kind == OP_TAKEN)) {
-		m->bit++;
-		m->branches++;
+	if (m->packet_en && !traces(m, RTIT_CTL_ADDR_CFGS) && take_listed(m, op))
 		m->ip = op->to;
-	} else {
+	else
 		take_any(m, op);
-	}
 }
 
 void match_begin(struct matcher *m, const struct match_config *config, struct packet_reader r)

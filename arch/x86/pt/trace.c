@@ -210,17 +210,47 @@ static const char *judge(struct trace *tr, bool exactly, bool with_registers)
 	return NULL;
 }
 
-static const char *judge_buffer(struct trace *tr, bool exactly)
+static void adopt_buffer(struct trace *tr)
 {
 	size_t size = buffer_written(tr->check, &tr->buffer);
 
 	adopt(tr, buffer_join(tr->check, &tr->buffer, size), size);
+}
+
+static const char *judge_buffer(struct trace *tr, bool exactly)
+{
+	adopt_buffer(tr);
 	return judge(tr, exactly, true);
 }
 
 const char *trace_verify(struct trace *tr)
 {
 	return judge_buffer(tr, true);
+}
+
+static bool is_last_right(const struct trace *tr)
+{
+	const u64 clocks = RTIT_CTL_TSC_EN | RTIT_CTL_MTC_EN | RTIT_CTL_CYC_EN;
+
+	return tr->size && tr->size == tr->last_right.size && !(tr->ctl & clocks) &&
+	       !memcmp(tr->bytes, tr->last_right.bytes, tr->size);
+}
+
+const char *trace_verify_again(struct trace *tr, bool repeats)
+{
+	const char *evidence;
+
+	adopt_buffer(tr);
+	if (repeats && is_last_right(tr)) {
+		require_registers(tr);
+		return NULL;
+	}
+	evidence = judge(tr, true, true);
+	if (!tr->last_right.bytes)
+		tr->last_right.bytes = check_reserve(tr->check, tr->buffer.size, 64);
+	tr->last_right.size = evidence ? 0 : tr->size;
+	memcpy(tr->last_right.bytes, tr->bytes, tr->last_right.size);
+	return evidence;
 }
 
 const char *trace_collect(struct trace *tr)

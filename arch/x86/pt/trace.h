@@ -42,6 +42,10 @@ struct trace {
 
 	struct disturbance mark;
 	bool met_rare_erratum;
+	struct {
+		u8 *bytes;
+		size_t size; /* 0 if there is none */
+	} last_right;	     /* the last trace that trace_verify_again has accepted */
 	size_t calls;
 	struct trace_call {
 		struct workload workload;
@@ -77,6 +81,12 @@ void trace_arm(struct trace *tr, u64 ctl);
 u64 trace_call(struct trace *tr, struct workload w);
 const char *trace_verify(struct trace *tr);
 const char *trace_collect(struct trace *tr);
+
+/*
+ * trace_verify for a run that is made many times over. If `repeats`, its configuration and its
+ * calls are those of the run before; the very same bytes are then right again, and are not decoded.
+ */
+const char *trace_verify_again(struct trace *tr, bool repeats);
 
 /* trace_verify for a run after which the registers say nothing: the trace is these bytes. */
 const char *trace_verify_bytes(struct trace *tr, u8 *bytes, size_t size);

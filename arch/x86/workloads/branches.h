@@ -48,6 +48,7 @@ struct workload code32_and_back(struct check *t);
 
 /* Faults, traps and INT n. */
 #define EXCEPTIONS_EACH_RUN 9
+#define PAGE_FAULTS_EACH_RUN 3
 struct workload each_exception(struct check *t);
 
 /* These two are exact. */
