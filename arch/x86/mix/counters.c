@@ -1,9 +1,9 @@
 /* The counters in a scenario: paused, rewritten, reprogrammed and read while the others go on. */
 #include "arch/x86/mix/counters.h"
 #include "arch/x86/mix/mix.h"
-#include "arch/x86/pmu/pmi.h"
 
 #define MOST_GENERAL 12 /* each may need a switch of its own */
+#define MOST_FIXED 3	/* instructions, cycles and reference cycles */
 #define LONGEST_RUN_UP 1024
 
 struct mixed_counters {
@@ -11,7 +11,7 @@ struct mixed_counters {
 	const struct pmu_caps *caps;
 	u64 counters;
 	u64 events, rings; /* seeds; 0 for instructions in every ring */
-	bool carries, overflows;
+	bool carries, overflows, interrupts;
 
 	/* The try. */
 	u64 selects[COUNTERS_MAX]; /* as the steps so far have left them */
@@ -28,16 +28,12 @@ struct mixed_counters {
 static u64 usable_counters(struct check *t)
 {
 	const struct x86_caps *caps = caps_of(t);
-	u64 counters = pmu_enumerate(caps).counters & pmu_event(caps, PMU_INSTRUCTIONS).counters;
+	u64 counters = pmu_event(caps, PMU_INSTRUCTIONS).counters |
+		       (pmu_enumerate(caps).counters & FIXED_COUNTERS);
 
 	if (erratum_of(caps, ERRATUM_COUNT_USER_ONLY_DEAD))
 		counters &= ~BITS(7, 4);
-	return counters & (BITS(MOST_GENERAL - 1, 0) | BIT(FIXED(0)));
-}
-
-static void ignore_pmi(struct check *t, struct trap_frame *frame, void *arg)
-{
-	(void)t, (void)frame, (void)arg;
+	return counters & (BITS(MOST_GENERAL - 1, 0) | BITS(FIXED(MOST_FIXED - 1), FIXED(0)));
 }
 
 static void *open_counters(struct mix *m)
@@ -55,30 +51,39 @@ static void *open_counters(struct mix *m)
 	c->counting = count_open(t);
 	c->caps = &c->counting->pmu->caps;
 	c->always_doubtful = ~(reading_set)0;
-	which = mix_option(m, MIX_COUNT_WHICH, BIT(MOST_GENERAL + 1));
+	which = mix_option(m, MIX_COUNT_WHICH, BIT(MOST_GENERAL + MOST_FIXED));
 	c->counters = which ? usable & (which | which >> MOST_GENERAL << FIXED(0)) : 0;
 	c->counters = c->counters ? c->counters : BIT(lowest_counter(usable));
 	c->events = mix_option(m, MIX_COUNT_EVENTS, BIT(16));
 	c->rings = mix_option(m, MIX_COUNT_RINGS, BIT(16));
 	c->carries = !fragile && mix_has(m, MIX_COUNT_CARRIES);
 	c->overflows = !fragile && mix_has(m, MIX_COUNT_OVERFLOWS);
-	m->takes_pmis |= c->overflows && has(t, CAP_APIC) &&
-			 !erratum_of(caps_of(t), ERRATUM_COUNT_PMIS_STOP) &&
-			 mix_has(m, MIX_COUNT_PMIS);
+	c->interrupts = c->overflows && has(t, CAP_APIC) &&
+			!erratum_of(caps_of(t), ERRATUM_COUNT_PMIS_STOP) &&
+			mix_has(m, MIX_COUNT_PMIS);
+	m->takes_pmis |= c->interrupts;
 	return c;
 }
 
-static u64 random_select(struct mix *m, const struct mixed_counters *c, unsigned n, u64 seed)
+static u64 random_select(const struct mixed_counters *c, unsigned n, u64 seed)
 {
 	static const u64 rings[] = { SELECT_RINGS, SELECT_OS, SELECT_USER };
-	const struct pmu_event *events = c->counting->events;
+	const struct pmu_event *events = c->counting->events, *event = &events[PMU_INSTRUCTIONS];
 	u64 event_rng = seed + c->events, ring_rng = ~seed + c->rings;
-	bool branches = c->events && random_next(&event_rng) & 1 && !counter_is_fixed(n) &&
-			events[PMU_BRANCHES].counters & BIT(n);
 
-	return events[branches ? PMU_BRANCHES : PMU_INSTRUCTIONS].select | SELECT_ENABLE |
+	/* Intel has only three of them, so one that is missing is drawn again. */
+	for (unsigned draws = 0; c->events && !counter_is_fixed(n) && draws < 2; draws++) {
+		const struct pmu_event *drawn =
+			&events[mixed_events[random_below(&event_rng, MIXED_EVENTS)]];
+
+		if (drawn->counters & BIT(n)) {
+			event = drawn;
+			break;
+		}
+	}
+	return event->select | SELECT_ENABLE |
 	       rings[c->rings ? random_below(&ring_rng, COUNT(rings)) : 0] |
-	       (m->takes_pmis ? SELECT_INT : 0);
+	       (c->interrupts ? SELECT_INT : 0);
 }
 
 /* Just short of an overflow or of a long carry, or small. */
@@ -94,16 +99,25 @@ static u64 random_value(const struct mixed_counters *c, unsigned n, u64 seed)
 	return run_up;
 }
 
-/* With `select` as the counter's own control, which is a field for the fixed one. */
-static struct msr_switch own_switch(const struct mixed_counters *c, unsigned n, u64 select)
+static u64 fixed_control(const struct mixed_counters *c)
 {
-	u64 field = (select & SELECT_OS ? FIXED_CTRL_OS : 0) |
-		    (select & SELECT_USER ? FIXED_CTRL_USER : 0) |
-		    (select & SELECT_INT ? FIXED_CTRL_PMI : 0);
+	u64 control = 0;
+
+	FOR_EACH_PMC(n, c->counters & FIXED_COUNTERS)
+		control |= pmu_fixed_control(n, c->selects[n]);
+	return control;
+}
+
+/* By the counter's own control, which for a fixed one is a field beside those of the others. */
+static struct msr_switch own_switch(const struct mixed_counters *c, unsigned n)
+{
+	const u64 all = fixed_control(c);
 
 	if (counter_is_fixed(n))
-		return (struct msr_switch){ MSR_FIXED_CTR_CTRL, field, 0 };
-	return (struct msr_switch){ pmu_select_msr(c->caps, n), select, select & ~SELECT_ENABLE };
+		return (struct msr_switch){ MSR_FIXED_CTR_CTRL, all,
+					    all ^ pmu_fixed_control(n, c->selects[n]) };
+	return (struct msr_switch){ pmu_select_msr(c->caps, n), c->selects[n],
+				    c->selects[n] & ~SELECT_ENABLE };
 }
 
 static void prepare(struct mix *m, void *unit)
@@ -116,17 +130,18 @@ static void prepare(struct mix *m, void *unit)
 	FOR_EACH_PMC(n, c->counters) {
 		u64 seed = m->scenario->seed + n;
 
-		c->selects[n] = random_select(m, c, n, seed);
+		c->selects[n] = random_select(c, n, seed);
 		c->expected.counter[n].select = c->selects[n] & ~SELECT_ENABLE;
 		c->expected.counter[n].start = random_value(c, n, seed);
 		pmu_program(c->counting->pmu, n, c->expected.counter[n].select,
 			    c->expected.counter[n].start);
-		mix_add_switch(m, own_switch(c, n, c->selects[n]));
+		if (!counter_is_fixed(n))
+			mix_add_switch(m, own_switch(c, n));
 	}
+	if (c->counters & FIXED_COUNTERS)
+		mix_add_switch(m, (struct msr_switch){ MSR_FIXED_CTR_CTRL, fixed_control(c), 0 });
 	if (c->caps->control_msr)
 		mix_add_switch(m, (struct msr_switch){ c->caps->control_msr, c->counters, 0 });
-	if (m->takes_pmis)
-		pmi_open(m->check, VECTOR_PMI, ignore_pmi, NULL);
 }
 
 /* Each value that is read is judged, and the count goes on from it, so that no error hides another.
@@ -164,7 +179,7 @@ static void change(struct mix *m, void *unit, u64 *rng)
 
 	const unsigned n = lowest_counter(among);
 	const u64 others = c->counters ^ (among & -among);
-	const struct msr_switch own = own_switch(c, n, c->selects[n]);
+	const struct msr_switch own = own_switch(c, n);
 
 	if (choice == 0 && global && mix_has(m, MIX_COUNT_PAUSES)) {
 		add_pause(m, c, n,
@@ -175,11 +190,11 @@ static void change(struct mix *m, void *unit, u64 *rng)
 		mix_add(m, reading(c, n));
 		add_write(m, c, n, seed);
 	} else if (choice == 3 && mix_has(m, MIX_COUNT_REPROGRAMS)) {
-		c->selects[n] = random_select(m, c, n, seed);
+		c->selects[n] = random_select(c, n, seed);
 		mix_add(m, workload_wrmsr((u32)own.msr, own.off));
 		mix_add(m, reading(c, n));
 		add_write(m, c, n, seed);
-		mix_add(m, workload_wrmsr((u32)own.msr, own_switch(c, n, c->selects[n]).on));
+		mix_add(m, workload_wrmsr((u32)own.msr, own_switch(c, n).on));
 	} else if (choice == 4 && mix_has(m, MIX_COUNT_READS)) {
 		mix_add(m, reading(c, n));
 	}
@@ -188,46 +203,35 @@ static void change(struct mix *m, void *unit, u64 *rng)
 static void stop(struct mix *m, void *unit)
 {
 	struct mixed_counters *c = unit;
-	struct check *t = m->check;
-	u32 before = trap_count(t, VECTOR_PMI);
+	bool due = false, possible = false;
 
 	FOR_EACH_PMC(n, c->counters)
 		c->values[n] = pmu_value(c->counting->pmu, n);
 	c->status = pmu_status(c->counting->pmu);
 	c->expected.miscounted = m->miscounted;
 	mix_replay(m, &c->expected.history);
-	if (m->takes_pmis) {
-		bool due = false;
-
-		FOR_EACH_PMC(n, c->counters)
-			due |= c->expected.counter[n].must_overflow;
-		pmi_take(t, due && !m->pmis);
-		m->pmis += trap_count(t, VECTOR_PMI) - before;
+	FOR_EACH_PMC(n, c->counters) {
+		expected_counts_check(&c->expected, n, c->values[n], "at the end");
+		due |= c->expected.counter[n].must_overflow;
+		possible |= c->expected.counter[n].may_overflow;
 	}
+	if (c->interrupts)
+		mix_expect_pmi(m, due, possible);
 	pmu_release(c->counting->pmu);
 }
 
 /* AMD promises the status bit only with the interrupt. */
-static void judge_overflows(struct mix *m, const struct mixed_counters *c)
+static void judge_status(struct check *t, const struct mixed_counters *c)
 {
-	struct check *t = m->check;
-	bool flags = c->caps->status_msr && (has(t, CAP_INTEL) || m->takes_pmis), must = false,
-	     may = false;
-
+	if (!c->caps->status_msr || !(has(t, CAP_INTEL) || c->interrupts))
+		return;
 	FOR_EACH_PMC(n, c->counters) {
 		const struct expected_counter *e = &c->expected.counter[n];
 
-		must |= e->must_overflow;
-		may |= e->may_overflow;
-		if (flags)
-			REQUIRE_RANGE(t, c->status >> n & 1, e->must_overflow, e->may_overflow,
-				      "the global status bit of " COUNTER_NAME ", which %s",
-				      COUNTER_ARGS(n),
-				      e->may_overflow ? "overflowed" : "did not overflow");
+		REQUIRE_RANGE(t, c->status >> n & 1, e->must_overflow, e->may_overflow,
+			      "the global status bit of " COUNTER_NAME ", which %s",
+			      COUNTER_ARGS(n), e->may_overflow ? "overflowed" : "did not overflow");
 	}
-	if (m->takes_pmis)
-		REQUIRE_RANGE(t, m->pmis, must, may ? ~0ULL : 0,
-			      "the number of PMIs, with %s overflow", may ? "an" : "no");
 }
 
 /* Disturbances strike anywhere, so a doubtful value counts only if it is the same one each time. */
@@ -238,10 +242,8 @@ static const char *judge(struct mix *m, void *unit)
 	struct check *t = m->check;
 
 	t->assertions++;
-	FOR_EACH_PMC(n, c->counters)
-		expected_counts_check(e, n, c->values[n], "at the end");
 	if (!e->surely_wrong && !e->doubtful) {
-		judge_overflows(m, c);
+		judge_status(t, c);
 		return NULL;
 	}
 	c->always_doubtful &= e->doubtful;

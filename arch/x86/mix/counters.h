@@ -8,17 +8,23 @@
 
 typedef cap_set reading_set;
 
+/* The events that a general counter may be given. */
+#define MIXED_EVENTS 6
+extern const enum pmu_event_id mixed_events[MIXED_EVENTS];
+
 /* Bounds on what was retired in one ring. */
 struct retired {
-	u64 least[2], most[2]; /* instructions, then branches */
-	u64 transfers;	       /* far ones and events, which parts count in their own ways */
+	u64 least, most;      /* instructions */
+	u64 branches[OP_FAR]; /* near ones, by kind */
+	u64 transfers;	      /* far ones and events, which parts count in their own ways */
 };
 
 struct expected_counter {
 	u64 select;
-	u64 start;	  /* the value last written or read */
-	u64 least, most;  /* events since then */
-	u64 edges, leaps; /* starts, stops and writes; transfers counted */
+	enum pmu_event_id event; /* when it was last enabled */
+	u64 start;		 /* the value last written or read */
+	u64 least, most;	 /* events since then */
+	u64 edges, leaps;	 /* starts, stops and writes; transfers counted */
 	bool must_overflow, may_overflow;
 };
 

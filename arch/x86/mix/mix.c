@@ -1,5 +1,6 @@
 /* Builds a scenario's run from its units and its steps, runs it, and has each unit judged. */
 #include "arch/x86/mix/mix.h"
+#include "arch/x86/pmu/pmi.h"
 #include "arch/x86/pt/trace.h"
 
 /*
@@ -38,6 +39,21 @@ void mix_add_later(struct mix *m, struct workload w)
 void mix_replay(const struct mix *m, struct history *h)
 {
 	workload_replay(&m->whole, m->switches, h);
+}
+
+static void ignore_pmi(struct check *t, struct trap_frame *frame, void *arg)
+{
+	(void)t, (void)frame, (void)arg;
+}
+
+void mix_expect_pmi(struct mix *m, bool due, bool possible)
+{
+	u32 before = trap_count(m->check, VECTOR_PMI);
+
+	m->pmi_due |= due;
+	m->pmi_possible |= possible;
+	pmi_take(m->check, due && !m->pmis);
+	m->pmis += trap_count(m->check, VECTOR_PMI) - before;
 }
 
 static void shuffle(struct msr_switch *switches, size_t count, u64 *rng)
@@ -84,6 +100,7 @@ static void build(struct mix *m, const struct units *units)
 	struct msr_switch *inner = m->switches + 1;
 
 	m->switch_count = m->part_count = m->pmis = 0;
+	m->pmi_due = m->pmi_possible = false;
 	for (size_t i = 0; i < units->count; i++)
 		units->kind[i]->prepare(m, units->state[i]);
 	shuffle(m->switches, m->switch_count, &order);
@@ -105,6 +122,8 @@ static const char *attempt(struct mix *m, const struct units *units)
 	const char *evidence;
 
 	build(m, units);
+	if (m->takes_pmis)
+		pmi_open(t, VECTOR_PMI, ignore_pmi, NULL);
 	mix_work_begin(m);
 	if (m->trace) {
 		m->trace->rtit_ctl = m->switches[0];
@@ -122,6 +141,10 @@ static const char *attempt(struct mix *m, const struct units *units)
 		evidence = units->kind[i]->judge(m, units->state[i]);
 		check_explain(t, NULL, NULL);
 	}
+	if (m->takes_pmis && !evidence && !check_failed(t))
+		EXPECT_RANGE(t, m->pmis, m->pmi_due, m->pmi_possible ? ~0ULL : 0,
+			     "the number of PMIs, with %s overflow or filled region to cause one",
+			     m->pmi_possible ? "an" : "no");
 	m->tries++;
 	return check_failed(t) ? NULL : evidence;
 }

@@ -42,7 +42,8 @@ struct mix {
 	const void *miscounted[MIX_MISCOUNTED];
 
 	/* The run. */
-	u32 pmis;				      /* taken within it */
+	u32 pmis; /* taken within it, or soon after */
+	bool pmi_due, pmi_possible;
 	struct msr_switch switches[MIX_MAX_SWITCHES]; /* the first is outermost */
 	size_t switch_count;
 	struct mix_work *work; /* private to work.c */
@@ -77,6 +78,9 @@ extern const struct scenario_kind mix_kind;
 void mix_add_switch(struct mix *m, struct msr_switch s);
 void mix_add(struct mix *m, struct workload w);
 void mix_add_later(struct mix *m, struct workload w); /* after this step's work */
+
+/* For `stop`, if the unit may interrupt: says whether it had cause, and takes what is pending. */
+void mix_expect_pmi(struct mix *m, bool due, bool possible);
 
 /* All that ran, from the first switch on. */
 void mix_replay(const struct mix *m, struct history *h);

@@ -1,6 +1,7 @@
 /* Intel PT in a scenario: any legal configuration, paused or saved in mid-run. */
 #include "arch/x86/insn.h"
 #include "arch/x86/mix/mix.h"
+#include "arch/x86/pmu/registers.h"
 #include "arch/x86/pt/match_input.h"
 #include "arch/x86/pt/trace.h"
 #include "arch/x86/workloads/branches.h"
@@ -13,7 +14,9 @@ struct mixed_pt {
 	struct trace *trace;
 	u64 ctl;
 	void *xsave_area;
-	size_t room; /* ahead of a ToPA STOP; 0 if there is none */
+	size_t room;	    /* ahead of a ToPA STOP; 0 if there is none */
+	size_t room_to_pmi; /* the same for a ToPA INT */
+	bool flagged;	    /* IA32_PERF_GLOBAL_STATUS.TraceToPAPMI after the run */
 };
 
 /* Adds the bits if the CPU has them and the option is drawn. */
@@ -119,6 +122,21 @@ static void choose_stop(struct mix *m, struct mixed_pt *pt)
 	}
 }
 
+/* On the region where output starts. A PMI would exit from a guest, and so suspend its trace. */
+static void choose_interrupt(struct mix *m, struct mixed_pt *pt)
+{
+	const struct buffer *b = &pt->trace->buffer;
+	const size_t start = pt->trace->start % b->size;
+	const struct region *first = &b->region[start ? b->regions - 1 : 0];
+
+	if (b->regions == 1 || !has(m->check, CAP_PERFMON | CAP_APIC) ||
+	    caps_of(m->check)->hypervisor || !mix_has(m, MIX_PT_TOPA_INT))
+		return;
+	first->table[first->index] |= TOPA_INT;
+	pt->room_to_pmi = first->position + first->size - start;
+	m->takes_pmis = true;
+}
+
 /* A halt that an interrupt ends at once may give any of them. pt.power judges real sleeps. */
 static void pass_power_packets(struct matcher *m, const struct op *op, void *arg)
 {
@@ -144,6 +162,7 @@ static void *open_pt(struct mix *m)
 	m->trace = pt->trace = choose_output(m);
 	pt->ctl = mix_pt_ctl(m) | choose_filters(m, &pt->trace->config);
 	choose_stop(m, pt);
+	choose_interrupt(m, pt);
 	pt->trace->config.take_sleep = pass_power_packets;
 	if (has(t, CAP_PT_CYC))
 		pt->trace->config.status =
@@ -162,6 +181,8 @@ static void prepare(struct mix *m, void *unit)
 {
 	struct mixed_pt *pt = unit;
 
+	if (pt->room_to_pmi)
+		msr_write(m->check, MSR_PERF_GLOBAL_STATUS_RESET, GLOBAL_STATUS_TOPA_PMI);
 	trace_arm(pt->trace, pt->ctl);
 	mix_add_switch(m, pt->trace->rtit_ctl);
 }
@@ -185,6 +206,16 @@ static void change(struct mix *m, void *unit, u64 *rng)
 	}
 }
 
+static void stop(struct mix *m, void *unit)
+{
+	struct mixed_pt *pt = unit;
+
+	if (!pt->room_to_pmi)
+		return;
+	pt->flagged = msr_read(m->check, MSR_PERF_GLOBAL_STATUS) & GLOBAL_STATUS_TOPA_PMI;
+	mix_expect_pmi(m, pt->flagged, pt->flagged);
+}
+
 /* The matcher holds a TraceStop against the history. A ToPA STOP is held against the size. */
 static const char *judge(struct mix *m, void *unit)
 {
@@ -205,8 +236,13 @@ static const char *judge(struct mix *m, void *unit)
 			     tr->stops ? "set" : "clear");
 	else
 		EXPECT_EQ(t, tr->stops, tr->matcher.stopped, "RTIT_STATUS.Stopped after the run");
+	if (pt->room_to_pmi)
+		EXPECT_RANGE(
+			t, pt->flagged, tr->size > pt->room_to_pmi, tr->size >= pt->room_to_pmi,
+			"IA32_PERF_GLOBAL_STATUS.TraceToPAPMI after %zu bytes, with INT after %zu",
+			tr->size, pt->room_to_pmi);
 	trace_count_verified(tr);
 	return NULL;
 }
 
-const struct mix_unit mix_pt = { open_pt, prepare, change, .judge = judge };
+const struct mix_unit mix_pt = { open_pt, prepare, change, stop, judge };

@@ -22,22 +22,24 @@ static void write_select(struct pmu *p, unsigned counter, u64 select)
 	msr_write(p->check, pmu_select_msr(&p->caps, counter), select);
 }
 
-static u64 fixed_field(u64 select)
+u64 pmu_fixed_control(unsigned counter, u64 select)
 {
 	u64 rings = select & SELECT_ENABLE ? select : 0;
 
-	return (rings & SELECT_OS ? FIXED_CTRL_OS : 0) |
-	       (rings & SELECT_USER ? FIXED_CTRL_USER : 0) |
-	       (select & SELECT_ANY ? FIXED_CTRL_ANY : 0) |
-	       (select & SELECT_INT ? FIXED_CTRL_PMI : 0) |
-	       (select & SELECT_ADAPTIVE ? FIXED_CTRL_ADAPTIVE : 0);
+	return ((rings & SELECT_OS ? FIXED_CTRL_OS : 0) |
+		(rings & SELECT_USER ? FIXED_CTRL_USER : 0) |
+		(select & SELECT_ANY ? FIXED_CTRL_ANY : 0) |
+		(select & SELECT_INT ? FIXED_CTRL_PMI : 0) |
+		(select & SELECT_ADAPTIVE ? FIXED_CTRL_ADAPTIVE : 0))
+	       << 4 * (counter - FIXED(0));
 }
 
-static void write_fixed_field(struct pmu *p, unsigned counter, u64 field)
+static void write_fixed_field(struct pmu *p, unsigned counter, u64 select)
 {
 	unsigned shift = 4 * (counter - FIXED(0));
 
-	p->fixed_ctrl = (p->fixed_ctrl & ~(FIXED_CTRL_FIELD << shift)) | field << shift;
+	p->fixed_ctrl =
+		(p->fixed_ctrl & ~(FIXED_CTRL_FIELD << shift)) | pmu_fixed_control(counter, select);
 	msr_write(p->check, MSR_FIXED_CTR_CTRL, p->fixed_ctrl);
 }
 
@@ -68,7 +70,7 @@ void pmu_program(struct pmu *p, unsigned counter, u64 select, u64 value)
 	p->selects[counter] = select;
 	pmu_set_value(p, counter, value);
 	if (counter_is_fixed(counter))
-		write_fixed_field(p, counter, fixed_field(select));
+		write_fixed_field(p, counter, select);
 	else
 		write_select(p, counter, p->caps.control_msr ? select : select & ~SELECT_ENABLE);
 }

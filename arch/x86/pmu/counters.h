@@ -37,6 +37,9 @@ unsigned pmu_spare(const struct pmu *p, u64 among);
  */
 void pmu_program(struct pmu *p, unsigned counter, u64 select, u64 value);
 
+/* What `select` makes of a fixed counter's field in IA32_FIXED_CTR_CTRL. */
+u64 pmu_fixed_control(unsigned counter, u64 select);
+
 /* Starts those of the counters that have SELECT_ENABLE: together, if there is a global control. */
 void pmu_start(struct pmu *p, u64 counters);
 void pmu_stop(struct pmu *p);
