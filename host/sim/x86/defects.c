@@ -2,13 +2,17 @@
 #include "host/sim/x86/thread.h"
 
 #define STEPS_BEFORE_FAULT 12
-#define STEPS_BETWEEN_SMIS 200000
+#define STEPS_BETWEEN_SMIS 20000
 
-/* Each strikes once in the life of the emulator, so that the next boot finds a sound machine. */
+/* A hang or reset strikes once, so that the next boot finds a sound machine; a fault, once a CPU. */
 void x86_defect_at_span(struct x86_thread *t)
 {
 	static bool struck;
 
+	if (t->cpu.core.defect == DEFECT_CPU_FAULT && !t->has_faulted) {
+		t->has_faulted = true;
+		x86_plan(t, &t->fault_in, STEPS_BEFORE_FAULT);
+	}
 	if (struck)
 		return;
 	if (sim_options.reset) {
@@ -16,8 +20,6 @@ void x86_defect_at_span(struct x86_thread *t)
 		machine_reset();
 	} else if (t->cpu.core.defect == DEFECT_CPU_HANG) {
 		x86_hang(&t->cpu, "defect cpu-hang");
-	} else if (t->cpu.core.defect == DEFECT_CPU_FAULT) {
-		x86_plan(t, &t->fault_in, STEPS_BEFORE_FAULT);
 	} else {
 		return;
 	}

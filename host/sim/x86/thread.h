@@ -45,7 +45,7 @@ struct x86_thread {
 	uint64_t lag;	  /* nanoseconds that other CPUs ran for, which this one's TSC leaves out */
 	uint64_t left_at; /* virtual time at the end of the last slice */
 	bool spinning, idle; /* that slice ended at an unobserved PAUSE; in a halt */
-	bool hung, must_fault, waits_for_sipi;
+	bool hung, has_faulted, must_fault, waits_for_sipi;
 
 	struct x86_features has;
 	uint32_t apic_id;
