@@ -42,9 +42,12 @@ caught() {
 
 if full; then
 	for defect in pt-tnt-flip-10m pt-tip-wrong-10m pt-branch-lost-10m; do caught $defect; done
-	pmu run --vary 1 run=soak soak=600
-	is "ten minutes on an untidy part pass" "$status" 0
-	grep '^# soak: total' "$out"
+	# A simulated POWER runs an instruction a nanosecond, so its 90 s take ten real minutes or more.
+	for soak in alderlake-n:600 zen4:600 power10:90; do
+		pmu run --cpu "${soak%:*}" --vary 1 run=soak "soak=${soak#*:}"
+		is "ten minutes on an untidy ${soak%:*} pass" "$status" 0
+		grep '^# soak: total' "$out"
+	done
 else
 	caught pt-tnt-flip-1m
 	pmu run --vary 1 run=soak soak=1
