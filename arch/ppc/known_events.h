@@ -1,33 +1,27 @@
-/* The events besides instructions and cycles whose count the loops fix, from POWER8 on. */
+/* The events besides instructions and cycles whose count the loops fix. */
 #ifndef ARCH_PPC_KNOWN_EVENTS_H
 #define ARCH_PPC_KNOWN_EVENTS_H
 
+#include "arch/ppc/loops.h"
 #include "arch/ppc/model.h"
 
-enum loop {
-	LOOP_ARITHMETIC,
-	LOOP_MEMORY,
-	LOOP_BRANCHES,
-	LOOPS
+enum accuracy {
+	EXACT,
+	SPECULATIVE, /* it counts when an instruction finishes, maybe in vain: up to twice as many
+		      */
+	ROUGH,	     /* it counts a unit's operations: from half to four times as many */
 };
 
-extern const struct loop_code {
-	const char *name;
-	const u32 *begin, *end;
-} loops[LOOPS];
-
-#define KNOWN_EVENTS 4
+#define KNOWN_EVENTS 8
+#define CLOSELY_KNOWN_EVENTS 4 /* the first, none of which is ROUGH */
 
 extern const struct known_event {
 	const char *name;
-	u32 power8_code, later_code;
-	u32 per_iteration[LOOPS];
-	bool speculative; /* it counts when an instruction finishes, maybe in vain */
+	unsigned int kinds; /* of instruction that it counts */
+	enum accuracy accuracy;
+	u32 code[GENERATIONS]; /* 0 where there is none */
 } known_events[KNOWN_EVENTS];
 
-static inline u64 known_event_code(const struct model *model, const struct known_event *event)
-{
-	return model->generation == POWER8 ? event->power8_code : event->later_code;
-}
+u32 known_event_per_iteration(const struct known_event *event, enum loop loop);
 
 #endif

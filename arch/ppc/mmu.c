@@ -9,6 +9,7 @@
 #define SLB_VALID BIT(27)
 #define SLB_USER_KEY BIT(10)
 
+#define CODE_PAGES_MAX 2
 #define GROUP_ENTRIES 8
 #define GROUP_SHIFT 7
 #define OWN_TABLE_SHIFT 18 /* the smallest there is */
@@ -27,7 +28,7 @@ static struct entry *own_table;
 static u64 *partition_table;
 static u64 groups;
 static bool code_mapped;
-static u64 lent[MAX_CPUS + 2]; /* our entries in the hypervisor's table */
+static u64 lent[MAX_CPUS + CODE_PAGES_MAX]; /* our entries in the hypervisor's table */
 static size_t lent_count;
 
 static u64 vsid_of(uintptr_t address)
@@ -107,10 +108,14 @@ void mmu_release(void)
 		papr_unmap(lent[--lent_count]);
 }
 
+/* Takes two entries of the SLB, from `index` on. */
 static void map_segment(uintptr_t address, unsigned int index)
 {
-	slb_write(vsid_of(address) << 12 | SLB_USER_KEY,
-		  address >> SEGMENT_SHIFT << SEGMENT_SHIFT | SLB_VALID | index);
+	u64 vsid = vsid_of(address) << 12 | SLB_USER_KEY;
+	u64 esid = address >> SEGMENT_SHIFT << SEGMENT_SHIFT | SLB_VALID;
+
+	slb_write(vsid, esid | index);
+	slb_write(vsid, (esid ^ MMU_HIGH_ALIAS) | (index + 1));
 }
 
 static void leave(struct check *t, void *unused)
@@ -143,5 +148,5 @@ void mmu_enter(struct check *t)
 	slb_clear();
 	map_segment(code, 0);
 	if (vsid_of(data) != vsid_of(code))
-		map_segment(data, 1);
+		map_segment(data, 2);
 }

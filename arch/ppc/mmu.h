@@ -13,6 +13,9 @@ void mmu_start(node cpu);
 bool mmu_map_data(const void *page); /* false if problem state cannot be offered */
 void mmu_release(void);
 
+/* The workloads and their data are also mapped at their addresses XOR this. */
+#define MMU_HIGH_ALIAS 0xf0003ffff0000000ULL
+
 /* Prepares this CPU's translation until the check ends. It needs CAP_USER. */
 void mmu_enter(struct check *t);
 

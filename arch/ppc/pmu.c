@@ -43,6 +43,17 @@ unsigned int pmu_controllable(const struct check *t, unsigned int pmcs)
 	return pmcs & writable_counters(model_of(t));
 }
 
+/* Before POWER7, a core may count the parts into which it splits an instruction. */
+enum loop pmu_counted_loops(const struct check *t)
+{
+	return model_of(t)->generation >= POWER7 ? COUNTED_LOOPS : LOOP_FORMS;
+}
+
+u64 pmu_own_freeze(void)
+{
+	return is_hypervisor() ? MMCR0_FCH : MMCR0_FCS;
+}
+
 void pmu_read(const struct model *model, struct pmu_state *state)
 {
 	bool power8 = model->generation >= POWER8, power10 = model->generation >= POWER10;
@@ -121,7 +132,7 @@ void pmu_restore(const struct model *model, const struct pmu_state *state)
 
 void pmu_take_stale_alert(struct check *t)
 {
-	struct pmu_run drain = { .loop = arithmetic_loop,
+	struct pmu_run drain = { .loop = LOOP_ARITHMETIC,
 				 .iterations = DRAIN_ITERATIONS,
 				 .msr = MSR_EE };
 
@@ -159,10 +170,10 @@ void pmu_execute(struct check *t, struct pmu_run *run, unsigned int steps)
 	u32 dispatches = p->vpa.dispatches;
 	u64 start = platform_microseconds();
 	struct workload workload = {
-		.loop = run->loop,
+		.loop = (uintptr_t)loops[run->loop].begin ^ run->alias,
 		.msr = mfmsr() | run->msr,
 		.iterations = run->iterations,
-		.base = run->base,
+		.base = run->base ^ run->alias,
 		.steps = steps |
 			 (steps & STEP_SAMPLE && run->old_stop ? STEP_SAMPLING_OFF_FIRST : 0),
 		.mmcr0_running = run->schedule.mmcr0,
@@ -171,7 +182,7 @@ void pmu_execute(struct check *t, struct pmu_run *run, unsigned int steps)
 		.mmcra_idle = pmu_not_sampling(p->model, run->schedule.mmcra),
 	};
 
-	run->interrupts = p->decrementer_interrupts = 0;
+	run->interrupts = run->traps = p->decrementer_interrupts = 0;
 	p->run = run;
 	mtspr(SPR_DEC, DECREMENTER_MAX);
 	mtspr(SPR_CTRL_WRITE, run->idle ? 0 : CTRL_RUN);
@@ -193,13 +204,22 @@ void pmu_execute(struct check *t, struct pmu_run *run, unsigned int steps)
 	run->preempted = p->vpa.dispatches != dispatches;
 }
 
-/* Returns the evidence of a disturbance, or NULL. */
-static const char *try_run(struct check *t, struct pmu_run *run)
+static void run_afresh(struct check *t, struct pmu_run *run, unsigned int steps)
 {
 	pmu_program(t, run);
 	pmu_preset(t, run);
-	pmu_execute(t, run,
-		    STEP_START | STEP_STOP | (run->schedule.mmcra & MMCRA_SE ? STEP_SAMPLE : 0));
+	pmu_execute(t, run, steps | (run->schedule.mmcra & MMCRA_SE ? STEP_SAMPLE : 0));
+}
+
+void pmu_start(struct check *t, struct pmu_run *run)
+{
+	run_afresh(t, run, STEP_START);
+}
+
+/* Returns the evidence of a disturbance, or NULL. */
+static const char *try_run(struct check *t, struct pmu_run *run)
+{
+	run_afresh(t, run, STEP_START | STEP_STOP);
 	return run->interrupted ? "a decrementer interrupt" : NULL;
 }
 
@@ -225,6 +245,8 @@ void pmu_interrupt(struct check *t, struct pmu_run *run, struct trap_frame *fram
 
 	if (number >= run->reloads + INTERRUPT_STORM)
 		ABORT(t, "the performance monitor interrupt keeps coming after PMAO is cleared");
+	if (number < run->unanswered)
+		return;
 	if (number < run->alerts_max) {
 		struct alert *alert = &run->alerts[number];
 
@@ -264,7 +286,7 @@ void pmu_explain_run(struct check *t, void *arg)
 	const struct pmu_run *run = arg;
 
 	pmu_explain(t, &run->end);
-	check_context(t, "workload at 0x%llx", (u64)(uintptr_t)run->loop);
+	check_context(t, "workload at 0x%llx", (u64)(uintptr_t)loops[run->loop].begin);
 }
 
 static bool is_among(u64 code, const u64 by_counter[PMC_MAX + 1])
@@ -294,7 +316,7 @@ struct pmu_run *pmu_plan(struct check *t, const u64 *codes, size_t count)
 		run->schedule.mmcr0 |= MMCR0_PMAE; /* as in Linux: marking may depend on it */
 	if (!is_hypervisor())
 		run->schedule.mmcr0 |= MMCR0_FCH; /* the hypervisor's work is not ours to count */
-	run->loop = arithmetic_loop;
+	run->loop = LOOP_ARITHMETIC;
 	run->base = (uintptr_t)processor_of(t)->data;
 	check_explain(t, pmu_explain_run, run);
 	return run;

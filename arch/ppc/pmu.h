@@ -3,9 +3,9 @@
 #define ARCH_PPC_PMU_H
 
 #include "arch/ppc/events/events.h"
+#include "arch/ppc/loops.h"
 #include "arch/ppc/registers.h"
 #include "arch/ppc/trap.h"
-#include "arch/ppc/workload.h"
 #include "lib/check.h"
 
 #define MMCR0_CONDITIONS (MMCR0_PMC1CE | MMCR0_PMCJCE)
@@ -29,10 +29,12 @@ struct pmu_run {
 	struct schedule schedule; /* with no overflow enabled */
 	unsigned int instruction_pmcs, cycle_pmcs;
 	u32 preset[PMC_MAX + 1];
-	const u32 *loop;
+	enum loop loop;
 	u64 iterations;
 	u64 msr;       /* bits that the loop has on top of ours */
 	u64 base;      /* of the memory loop */
+	u64 alias;     /* in problem state, MMU_HIGH_ALIAS to run at high addresses */
+	bool may_trap; /* an instruction that the processor refuses is counted and skipped */
 	bool idle;     /* the run latch is clear */
 	bool old_stop; /* clears sample enable before it freezes, as Linux did in 2009 */
 
@@ -43,11 +45,12 @@ struct pmu_run {
 	 */
 	struct alert *alerts;
 	u32 alerts_max, reloads;
+	u32 unanswered; /* so many of the first interrupts leave the PMU as it is */
 
 	/* Results. */
 	struct pmu_state end;	/* MMCR0 and MMCRA as they were before the stop */
 	u32 count[PMC_MAX + 1]; /* by how much each counter moved */
-	u32 interrupts;
+	u32 interrupts, traps;
 	u64 microseconds;
 	bool interrupted; /* by the decrementer, whose handler was then counted and sampled too */
 	bool preempted;	  /* by the hypervisor, which only free-running counters notice */
@@ -66,6 +69,12 @@ struct pmu_run *pmu_plan_all(struct check *t, enum pmu_preference preference);
 /* Those of the counters that can be written, frozen and made to overflow. */
 unsigned int pmu_controllable(const struct check *t, unsigned int pmcs);
 
+/* The loops below this one have a count of instructions that the processor must get right. */
+enum loop pmu_counted_loops(const struct check *t);
+
+/* The bit of MMCR0 that freezes our own state: one on the bare machine, another in a guest. */
+u64 pmu_own_freeze(void);
+
 /* Programs the PMU, then starts it, runs the loop and stops it; again if it was interrupted. */
 void pmu_run(struct check *t, struct pmu_run *run);
 
@@ -76,6 +85,9 @@ void pmu_run(struct check *t, struct pmu_run *run);
 void pmu_program(struct check *t, const struct pmu_run *run);
 void pmu_preset(struct check *t, const struct pmu_run *run);
 void pmu_execute(struct check *t, struct pmu_run *run, unsigned int steps);
+
+/* Programs and presets the PMU, starts it and runs the loop, and leaves it running. */
+void pmu_start(struct check *t, struct pmu_run *run);
 
 /* If the 970 has no PMAO, an alert that was only polled stays pending until it is taken. */
 void pmu_take_stale_alert(struct check *t);

@@ -43,6 +43,7 @@
 #define MSR_DR 0x10ULL
 #define MSR_PMM 0x4ULL
 
+#define SPR_USER_ALIAS 16 /* less, for the number by which problem state reads a PMU register */
 #define SPR_SIER2 752
 #define SPR_SIER3 753
 #define SPR_MMCR3 754
@@ -82,6 +83,7 @@
 #define MMCR0_FCECE 0x02000000ULL
 #define MMCR0_PMC1CE 0x8000ULL
 #define MMCR0_PMCJCE 0x4000ULL
+#define MMCR0_TRIGGER 0x2000ULL
 #define MMCR0_PMAO 0x80ULL
 #define MMCR0_FCH 0x1ULL
 /* On the 970 these five lie inside the selectors of PMC1 and PMC2. */

@@ -1,9 +1,7 @@
 #include "arch/ppc/samples.h"
 #include "arch/ppc/asm.h"
-#include "arch/ppc/workload.h"
 
 #define INSTRUCTION_SIZE 4
-#define GROUP_INSTRUCTIONS 3
 
 static bool is_ours(const struct sample_truth *truth, u64 address)
 {
@@ -14,31 +12,42 @@ static bool is_ours(const struct sample_truth *truth, u64 address)
 }
 
 /* Also gives the address that a load or store uses. */
-static enum kind kind_at(const struct sample_truth *truth, u64 address, u64 *data)
+static unsigned int kind_at(const struct sample_truth *truth, u64 address, u64 *data)
 {
-	u64 index = (address - truth->loop) / INSTRUCTION_SIZE, group = index / GROUP_INSTRUCTIONS;
-
 	if (address < truth->loop || address >= truth->loop_end)
 		return KIND_FRAME;
-	if (group >= LOOP_GROUPS || index % GROUP_INSTRUCTIONS > 1)
-		return KIND_OTHER;
-	*data = truth->base +
-		(index % GROUP_INSTRUCTIONS ? STORE_OFFSET(group) : LOAD_OFFSET(group));
-	return index % GROUP_INSTRUCTIONS ? KIND_STORE : KIND_LOAD;
+
+	const struct loop_instruction *instruction =
+		&truth->instructions[(address - truth->loop) / INSTRUCTION_SIZE];
+
+	*data = truth->base + instruction->offset;
+	return instruction->kind;
 }
 
-static const char *kind_name(enum kind kind)
+static bool is_access(unsigned int kind)
 {
-	return kind == KIND_LOAD ? "a load" : kind == KIND_STORE ? "a store" : "no load or store";
+	return kind == KIND_LOAD || kind == KIND_STORE;
 }
 
-static bool judge_data(enum kind kind, u64 data, const struct power_sample *sample,
+static const char *kind_name(unsigned int kind)
+{
+	static const char *const names[KIND_COUNT] = {
+		[KIND_LOAD] = "a load",
+		[KIND_STORE] = "a store",
+		[KIND_BRANCH] = "a branch",
+		[KIND_UNTAKEN] = "a branch that was not taken",
+	};
+
+	return names[kind] ? names[kind] : "no load or store";
+}
+
+static bool judge_data(unsigned int kind, u64 data, const struct power_sample *sample,
 		       struct mismatch *m)
 {
 	/* The frame has no load or store while the PMU runs, but may have on the wrong path. */
 	if (!sample->data_valid || kind == KIND_FRAME)
 		return true;
-	if (kind == KIND_OTHER)
+	if (!is_access(kind))
 		return mismatch_say(
 			m, 0,
 			"SDAR 0x%llx is flagged valid, but the instruction at SIAR 0x%llx "
@@ -51,14 +60,14 @@ static bool judge_data(enum kind kind, u64 data, const struct power_sample *samp
 	return mismatch_values(m, sample->data, data, data, true);
 }
 
-static bool judge_kind(enum kind kind, unsigned int kinds, const struct power_sample *sample,
+static bool judge_kind(unsigned int kind, unsigned int kinds, const struct power_sample *sample,
 		       struct mismatch *m)
 {
-	enum kind claimed = sample->type == POWER_TYPE_LOAD    ? KIND_LOAD
-			    : sample->type == POWER_TYPE_STORE ? KIND_STORE
-							       : KIND_OTHER;
+	unsigned int claimed = sample->type == POWER_TYPE_LOAD	  ? KIND_LOAD
+			       : sample->type == POWER_TYPE_STORE ? KIND_STORE
+								  : KIND_OTHER;
 
-	if (claimed != (kind == KIND_FRAME ? KIND_OTHER : kind))
+	if (claimed != (is_access(kind) ? kind : KIND_OTHER))
 		return mismatch_say(m, 0,
 				    "SIER's type says %s, but the instruction at SIAR 0x%llx is %s",
 				    kind_name(claimed), sample->instruction, kind_name(kind));
@@ -101,11 +110,15 @@ struct sample_finding sample_judge(const struct model *model, const struct sampl
 				truth->loop_end - INSTRUCTION_SIZE, true);
 		return finding;
 	}
-	if (!judge_data(finding.kind, data, sample, m))
-		return finding;
-	/* Earlier generations promise only an instruction that was in flight near the alert. */
-	if (model->generation >= POWER8 && !judge_kind(finding.kind, truth->kinds, sample, m))
-		return finding;
+	if (!truth->continuous && finding.kind != KIND_CACHE) {
+		if (!judge_data(finding.kind, data, sample, m))
+			return finding;
+		/* Earlier generations promise only an instruction that was in flight near the
+		 * alert. */
+		if (model->generation >= POWER8 &&
+		    !judge_kind(finding.kind, truth->kinds, sample, m))
+			return finding;
+	}
 	if (model->quirks & QUIRK_PRIVILEGE)
 		finding.wrong_privilege = !judge_privilege(truth, sample, &excused);
 	else

@@ -3,29 +3,22 @@
 #define ARCH_PPC_SAMPLES_H
 
 #include "arch/ppc/model.h"
+#include "arch/ppc/workload.h"
 #include "lib/mismatch.h"
 
-enum kind {
-	KIND_LOAD,
-	KIND_STORE,
-	KIND_OTHER,
-	KIND_FRAME, /* not in the loop: one of the few that start and stop the PMU */
-	KIND_COUNT,
-};
-#define KIND(kind) (1U << (kind))
-#define ANY_KIND (KIND(KIND_COUNT) - 1)
-
 struct sample_truth {
-	u64 begin, end;	    /* of the frame */
-	u64 loop, loop_end; /* the memory loop */
+	u64 begin, end; /* of the frame */
+	u64 loop, loop_end;
+	const struct loop_instruction *instructions; /* of the loop */
 	u64 base;
 	bool hypervisor, user; /* the loop's state; the frame is never in problem state */
 	unsigned int kinds;    /* that the event or the sampling mode admits */
+	bool continuous; /* sample enable was clear, so only SIAR and the state mean anything */
 };
 
 struct sample_finding {
 	bool valid; /* if not, the processor disowned the sample, and nothing else is set */
-	enum kind kind;
+	unsigned int kind;
 
 	bool wrong_privilege; /* on a processor with QUIRK_PRIVILEGE; a mismatch on any other */
 	struct mismatch mismatch;

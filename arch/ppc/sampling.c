@@ -4,6 +4,8 @@
 
 #define FIRST_ITERATIONS 64
 #define ITERATIONS_MAX 0x20000 /* four million instructions */
+#define MMCRA_SETTINGS                                                                             \
+	(MMCRA_SAMPLE_MODE | MMCRA_ELIGIBILITY | MMCRA_THRESHOLD_RANGE | MMCRA_THRESHOLD_EVENT)
 #define PERIOD_MAX 4
 #define EVENTS_PER_SAMPLE 24 /* so that chance hardly ever leaves a run short of its period */
 #define MARKED_SKID_MAX 16   /* marked instructions go through the core one at a time */
@@ -14,7 +16,7 @@ struct sampler *sampler_plan(struct check *t, u64 code, unsigned int kinds)
 	const u64 codes[] = { code, standard_events(model_of(t))->instructions[0] };
 
 	sampler->run = pmu_plan(t, codes, COUNT(codes));
-	sampler->run->loop = memory_loop;
+	sampler->run->loop = LOOP_MEMORY;
 	sampler->run->iterations = FIRST_ITERATIONS;
 	sampler->pmc = sampler->run->schedule.pmc[0];
 	sampler->kinds = kinds;
@@ -38,36 +40,55 @@ void sampler_calibrate(struct check *t, struct sampler *sampler, u32 events)
 		sampler->pmc, sampler->run->iterations * LOOP_INSTRUCTIONS);
 }
 
-static void explain_state(struct check *t, void *state)
+static void explain_state(struct check *t, void *arg)
 {
-	pmu_explain(t, state);
-	check_context(t, "workload at 0x%llx", (u64)(uintptr_t)memory_loop);
+	const struct sampler *sampler = arg;
+
+	pmu_explain(t, sampler->state);
+	check_context(t, "workload at 0x%llx", (u64)(uintptr_t)loops[sampler->run->loop].begin);
+}
+
+struct sample_truth sampler_truth(const struct pmu_run *run, u64 base)
+{
+	const struct loop_code *loop = &loops[run->loop];
+
+	return (struct sample_truth){
+		.begin = (uintptr_t)workload_begin,
+		.end = (uintptr_t)workload_loops,
+		.loop = (uintptr_t)loop->begin ^ run->alias,
+		.loop_end = (uintptr_t)loop->end ^ run->alias,
+		.instructions = loop->instructions,
+		.base = base ^ run->alias,
+		.hypervisor = is_hypervisor(),
+		.user = run->msr & MSR_PR,
+		.kinds = ANY_KIND,
+		.continuous = !(run->schedule.mmcra & MMCRA_SE),
+	};
 }
 
 bool sampler_judge(struct check *t, struct sampler *sampler, struct pmu_state *state, u64 base)
 {
 	const struct model *model = model_of(t);
-	const struct sample_truth truth = {
-		.begin = (uintptr_t)workload_begin,
-		.end = (uintptr_t)arithmetic_loop,
-		.loop = (uintptr_t)memory_loop,
-		.loop_end = (uintptr_t)memory_loop_end,
-		.base = base,
-		.hypervisor = is_hypervisor(),
-		.user = sampler->run->msr & MSR_PR,
-		.kinds = sampler->kinds,
-	};
+	struct sample_truth truth = sampler_truth(sampler->run, base);
+	u64 settings = model->generation >= POWER8 ? MMCRA_SETTINGS : 0;
+
+	truth.kinds = sampler->kinds;
+
 	struct power_sample sample = power_decode(model->layout, &state->sample);
 	struct sample_finding finding = sample_judge(model, &truth, &sample);
 	u32 rollback = model->quirks & QUIRK_ROLLBACK ? ROLLBACK_MAX : 0;
 
 	check_step(t, "sample", ++sampler->taken);
-	check_explain(t, explain_state, state);
+	sampler->state = state;
+	check_explain(t, explain_state, sampler);
 	EXPECT_HEX_RANGE(t, state->pmc[sampler->pmc], PMC_OVERFLOW - rollback,
 			 PMC_OVERFLOW + MARKED_SKID_MAX,
 			 "PMC%u, frozen by the overflow of its marked event", sampler->pmc);
 	EXPECT(t, state->sample.mmcra & MMCRA_SE,
 	       "MMCRA[SE] should stay set, but the alert cleared it");
+	EXPECT_HEX(
+		t, state->sample.mmcra & settings, sampler->run->schedule.mmcra & settings,
+		"MMCRA's sampling mode, eligibility and threshold events, which only software sets");
 	if (finding.mismatch.what[0])
 		FAIL_MISMATCH(t, &finding.mismatch);
 	if (!finding.valid || finding.mismatch.what[0])
@@ -78,6 +99,8 @@ bool sampler_judge(struct check *t, struct sampler *sampler, struct pmu_state *s
 	sampler->moved |= sample.instruction != sampler->first_address;
 	sampler->by_kind[finding.kind]++;
 	sampler->with_data[finding.kind] += sample.data_valid;
+	sampler->loads_from[sample.source] += finding.kind == KIND_LOAD;
+	sampler->completed += sample.completed;
 	sampler->last = sample;
 	return true;
 }
@@ -115,6 +138,16 @@ void sampler_take_many(struct check *t, struct sampler *sampler)
 	sampler_conclude(t, sampler);
 }
 
+struct sampler *sampler_of_loop(struct check *t, enum loop loop, u64 code, unsigned int kinds)
+{
+	struct sampler *sampler = sampler_plan(t, code, kinds);
+
+	check_case(t, "event 0x%llx on the loop of %s", code, loops[loop].name);
+	sampler->run->loop = loop;
+	sampler_take_many(t, sampler);
+	return sampler;
+}
+
 void sampler_conclude(struct check *t, const struct sampler *sampler)
 {
 	u32 in_loop = sampler->valid - sampler->by_kind[KIND_FRAME];
@@ -137,7 +170,7 @@ void sampler_control(struct check *t, const struct sampler *sampler)
 	struct pmu_run *run = sampler->run;
 
 	check_case(t, "control with sample enable clear");
-	check_explain(t, explain_state, &run->end);
+	check_explain(t, pmu_explain_run, run);
 	run->schedule.mmcra &= ~MMCRA_SE;
 	pmu_run(t, run); /* an instruction that was marked earlier may still count */
 	pmu_run(t, run);

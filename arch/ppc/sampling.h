@@ -1,4 +1,4 @@
-/* Taking samples of the memory loop, and judging every one of them in full. */
+/* Taking samples of a loop, and judging every one of them in full. */
 #ifndef ARCH_PPC_SAMPLING_H
 #define ARCH_PPC_SAMPLING_H
 
@@ -7,7 +7,7 @@
 
 #define SAMPLING_SPEC "Linux arch/powerpc/perf, marked events"
 
-#define ELIGIBLE_ACCESSES FIELD_PUT(CODE_ELIGIBILITY, 1)
+#define LOAD_STORE_MODE FIELD_PUT(CODE_SAMPLE_MODE, 1)
 #define ELIGIBLE_LOADS FIELD_PUT(CODE_ELIGIBILITY, 5)
 #define ELIGIBLE_STORES FIELD_PUT(CODE_ELIGIBILITY, 7)
 
@@ -20,13 +20,16 @@ struct sampler {
 
 	/* The valid samples so far. */
 	u32 taken, valid, by_kind[KIND_COUNT], with_data[KIND_COUNT];
+	u32 loads_from[POWER_SOURCES], completed;
 	u32 wrong_privilege; /* those that QUIRK_PRIVILEGE covers */
 	u64 first_address;
 	bool moved; /* they were not all at that address */
 	struct power_sample last;
+	const struct pmu_state *state; /* that is being judged */
 };
 
-/* `kinds` are the instructions that the event admits. It lasts as long as the check. */
+/* `kinds` are the instructions that the event admits. It runs the memory loop, and lasts as long as
+ * the check. */
 struct sampler *sampler_plan(struct check *t, u64 code, unsigned int kinds);
 
 /*
@@ -45,6 +48,12 @@ bool sampler_take(struct check *t, struct sampler *sampler);
 #define SAMPLES 48
 #define SAMPLES_MAX (8 * SAMPLES)
 void sampler_take_many(struct check *t, struct sampler *sampler);
+
+/* Plans, names the case, and calls sampler_take_many. */
+struct sampler *sampler_of_loop(struct check *t, enum loop loop, u64 code, unsigned int kinds);
+
+/* What a sample of this run may say. */
+struct sample_truth sampler_truth(const struct pmu_run *run, u64 base);
 
 /* Judges the registers after an alert. */
 bool sampler_judge(struct check *t, struct sampler *sampler, struct pmu_state *state, u64 base);

@@ -16,6 +16,7 @@ _Static_assert(offsetof(struct trap_frame, ctr) == FRAME_CTR &&
 
 enum cause {
 	FAULT,
+	REFUSAL, /* of an instruction that the state may not run */
 	TRANSLATION,
 	OUTSIDE, /* nothing that we did, and nothing that we can acknowledge */
 };
@@ -33,19 +34,19 @@ static const struct vector {
 	{ 0x480, false, TRANSLATION, "instruction segment interrupt" },
 	{ 0x500, false, OUTSIDE, "external interrupt" },
 	{ 0x600, false, FAULT, "alignment interrupt" },
-	{ 0x700, false, FAULT, "program interrupt" },
+	{ 0x700, false, REFUSAL, "program interrupt" },
 	{ 0x900, false, FAULT, "storm of decrementer interrupts" },
 	{ 0x980, true, OUTSIDE, "hypervisor decrementer interrupt" },
 	{ 0xa00, false, OUTSIDE, "doorbell" },
 	{ 0xe00, true, TRANSLATION, "hypervisor data storage interrupt" },
 	{ 0xe20, true, TRANSLATION, "hypervisor instruction storage interrupt" },
-	{ 0xe40, true, FAULT, "emulation assistance interrupt" },
+	{ 0xe40, true, REFUSAL, "emulation assistance interrupt" },
 	{ 0xe60, true, OUTSIDE, "hypervisor maintenance interrupt" },
 	{ 0xe80, true, OUTSIDE, "hypervisor doorbell" },
 	{ 0xea0, true, OUTSIDE, "hypervisor virtualization interrupt" },
 	{ 0xf00, false, FAULT, "performance monitor interrupt" },
-	{ 0xf60, false, FAULT, "facility unavailable interrupt" },
-	{ 0xf80, true, FAULT, "hypervisor facility unavailable interrupt" },
+	{ 0xf60, false, REFUSAL, "facility unavailable interrupt" },
+	{ 0xf80, true, REFUSAL, "hypervisor facility unavailable interrupt" },
 	{ 0x1800, false, OUTSIDE, "thermal interrupt" },
 	{ 0, false, FAULT, "interrupt" },
 };
@@ -89,8 +90,11 @@ void trap_attach(struct processor *p)
 	mtspr(SPR_SPRG2, (uintptr_t)&p->frame);
 }
 
-static _Noreturn void end_check(struct check *t, const struct trap_frame *frame, u64 address)
+/* Ends the check, unless its workload was to be refused. */
+static void handle_other(struct processor *p, u64 address)
 {
+	struct check *t = p->check;
+	const struct trap_frame *frame = &p->frame;
 	const struct vector *vector = vectors;
 
 	while (vector->address && vector->address != address)
@@ -100,6 +104,12 @@ static _Noreturn void end_check(struct check *t, const struct trap_frame *frame,
 	u64 pc = hsrr ? mfspr(SPR_HSRR0) : mfspr(SPR_SRR0);
 	u64 msr = hsrr ? mfspr(SPR_HSRR1) : mfspr(SPR_SRR1);
 
+	if (vector->cause == REFUSAL && msr & MSR_PR && p->run && p->run->may_trap) {
+		p->run->traps++;
+		mtspr(SPR_SRR0, pc + sizeof(u32));
+		mtspr(SPR_SRR1, msr);
+		return;
+	}
 	if (vector->cause == OUTSIDE)
 		check_restart(t, vector->name);
 	if (vector->cause == TRANSLATION && msr & MSR_PR)
@@ -127,5 +137,5 @@ void trap_handle(u64 vector)
 	else if (vector == VECTOR_DECREMENTER && ++p->decrementer_interrupts < DECREMENTER_STORM)
 		mtspr(SPR_DEC, DECREMENTER_MAX);
 	else
-		end_check(p->check, &p->frame, vector);
+		handle_other(p, vector);
 }

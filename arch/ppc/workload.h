@@ -2,7 +2,7 @@
 #ifndef ARCH_PPC_WORKLOAD_H
 #define ARCH_PPC_WORKLOAD_H
 
-/* Every loop runs this many instructions an iteration, the branch included. */
+/* Instructions an iteration, the branch included, in all but the access loop. */
 #define LOOP_INSTRUCTIONS 32
 
 /*
@@ -11,12 +11,22 @@
  */
 #define LOOP_GROUPS 10
 #define LOOP_BASE_REGISTER 4
-#define LOAD_OFFSET(group) (24 * (group))
-#define STORE_OFFSET(group) (512 + 24 * (group))
 #define LOOP_DATA_SIZE 1024
 
 /* The branch loop has this many jumps, each behind two branches that are never taken. */
 #define LOOP_JUMPS 4
+
+/* Kinds of instruction. */
+#define KIND_LOAD 0
+#define KIND_STORE 1
+#define KIND_OTHER 2
+#define KIND_BRANCH 3  /* taken, but for the last of a loop */
+#define KIND_UNTAKEN 4 /* a branch that is never taken */
+#define KIND_CACHE 5   /* a flush or barrier, which a core may treat as a load or store */
+#define KIND_FRAME 6   /* not in the loop: one of the few that start and stop the PMU */
+#define KIND_COUNT 7
+#define KIND(kind) (1U << (kind))
+#define ANY_KIND (KIND(KIND_COUNT) - 1)
 
 /* Bits of `steps`. They go to the last three condition register fields. */
 #define STEP_START 0x001
@@ -29,20 +39,23 @@
 
 /* workload.S takes these in order. */
 struct workload {
-	const u32 *loop;
-	u64 msr, iterations, base, steps;
+	u64 loop, msr, iterations, base, steps;
 	u64 mmcr0_running, mmcr0_stopped, mmcra_sampling, mmcra_idle;
 	u64 mmcr0_at_end, mmcra_at_end; /* results: read before the PMU is stopped */
 };
 
 void workload_run(struct workload *workload);
 
-/* All that runs between the start and the stop lies in here, except for one branch at 0xc00. */
-extern const u32 workload_begin[], workload_end[];
+/*
+ * All that runs between the start and the stop lies in here, except for one branch at 0xc00: first
+ * the frame, then the loops. They run in the workload's own state, and none touches the stack.
+ */
+extern const u32 workload_begin[], workload_loops[], workload_end[];
 
-/* They run in the workload's own state up to their `_end`. None touches the stack. */
-extern const u32 arithmetic_loop[], arithmetic_loop_end[], memory_loop[], memory_loop_end[];
-extern const u32 branch_loop[], branch_loop_end[];
+struct loop_instruction {
+	u16 kind;
+	u16 offset; /* of a load's or store's data, from the base */
+};
 #endif
 
 #endif

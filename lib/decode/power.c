@@ -1,6 +1,8 @@
 #include "lib/decode/power.h"
 
 #define MMCRA_THRESHOLD_EXPONENT BITS(29, 27)
+#define SIER_COMPLETED BIT(0)
+#define SIER_SOURCE BITS(3, 1)
 #define SIER_TYPE BITS(17, 15)
 #define SIER_THRESHOLD_EXCEEDED BIT(20)
 
@@ -36,6 +38,8 @@ struct power_sample power_decode(enum power_layout layout, const struct power_re
 		sample.instruction += 4 * (FIELD_GET(masks->slot, raw->mmcra) - 1);
 	if (masks->in_sier) {
 		sample.type = (enum power_type)FIELD_GET(SIER_TYPE, flags);
+		sample.source = (enum power_source)FIELD_GET(SIER_SOURCE, flags);
+		sample.completed = flags & SIER_COMPLETED;
 		sample.threshold_exceeded = flags & SIER_THRESHOLD_EXCEEDED;
 		sample.threshold_count = (u32)FIELD_GET(masks->threshold_mantissa, raw->mmcra)
 					 << 2 * FIELD_GET(MMCRA_THRESHOLD_EXPONENT, raw->mmcra);

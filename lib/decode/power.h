@@ -25,6 +25,15 @@ enum power_type {
 	POWER_TYPE_STORE /* 3 to 7: others */
 };
 
+enum power_source {
+	POWER_SOURCE_NONE,
+	POWER_SOURCE_L1,
+	POWER_SOURCE_L2,
+	POWER_SOURCE_L3,
+	POWER_SOURCE_MEMORY, /* 5 to 7: others */
+	POWER_SOURCES = 8
+};
+
 struct power_sample {
 	u64 instruction; /* SIAR, corrected by the slot where the generation needs it */
 	u64 data;
@@ -33,7 +42,8 @@ struct power_sample {
 	bool has_privilege, hypervisor, user;
 	/* From POWER8 on; zero before. */
 	enum power_type type;
-	bool threshold_exceeded;
+	enum power_source source; /* of a load's data */
+	bool completed, threshold_exceeded;
 	u32 threshold_count;
 };
 

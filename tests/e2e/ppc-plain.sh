@@ -7,15 +7,16 @@ points() {
 	grep -aE "$1" "$out" | grep -aoE '^(not )?ok [0-9]+ [^ ]+' | sed 's/.* //' | xargs
 }
 
-sound=(ppc.count.{cycles,freeze.all,freeze.groups,instructions,registers} ppc.overflow.arming)
-faulty=(mix.power ppc.count.events ppc.count.freeze.{each,kernel,latch,mark,user} ppc.count.width ppc.overflow.alert)
+sound=(ppc.count.{cycles,freeze.all,freeze.groups,instructions,registers,running,user} ppc.overflow.arming)
+faulty=(mix.power ppc.count.events ppc.count.freeze.{each,kernel,latch,mark,trigger,user,wait}
+	ppc.count.width ppc.overflow.alert)
 if qemu-system-ppc64 --version | grep -q 'version 7\.'; then
 	faulty+=(ppc.overflow.{freeze,interrupt,pending})
 else
 	sound+=(ppc.overflow.{freeze,interrupt,pending})
 fi
-faulty+=(ppc.sample.{address,disable,enable,interrupt,load,modes,ordinary,privilege,store}
-	ppc.sample.{threshold,type} machine.units)
+faulty+=(ppc.sample.{address,continuous,disable,enable,events,hold,interrupt,load,modes}
+	ppc.sample.{ordinary,privilege,source,store,threshold,type} machine.units)
 sound+=(machine.cpus)
 
 pmu run --no-sim --arch ppc waive=

@@ -35,7 +35,10 @@ static void as_events(const struct model *model, const u8 *data, size_t size)
 
 static void as_sample(const struct model *model, const u8 *data)
 {
-	const struct sample_truth truth = { .loop = 0x100, .loop_end = 0x188, .kinds = ANY_KIND };
+	static const struct loop_instruction loads[0x88 / 4];
+	const struct sample_truth truth = {
+		.loop = 0x100, .loop_end = 0x188, .instructions = loads, .kinds = ANY_KIND
+	};
 	struct power_registers raw;
 
 	memcpy(&raw, data, sizeof(raw));

@@ -37,11 +37,18 @@ enum {
 	SIER_ADD = 0x428000
 };
 
+static const struct loop_instruction instructions[34] = {
+	{ KIND_LOAD, 0 },  { KIND_STORE, 512 }, { KIND_OTHER, 0 },
+	{ KIND_LOAD, 24 }, { KIND_STORE, 536 }, { KIND_OTHER, 0 },
+	{ KIND_CACHE, 0 }, { KIND_UNTAKEN, 0 }, [32] = { KIND_OTHER, 0 },
+};
+
 static const struct sample_truth guest = {
 	.begin = 0x4000,
 	.end = 0x4100,
 	.loop = LOOP,
 	.loop_end = LOOP + 136,
+	.instructions = instructions,
 	.base = BASE,
 	.kinds = ANY_KIND,
 };
@@ -56,7 +63,7 @@ static struct sample_finding judge(u32 pvr, const struct sample_truth *truth, u6
 	return sample_judge(model, truth, &sample);
 }
 
-static void assert_good(struct sample_finding finding, enum kind kind)
+static void assert_good(struct sample_finding finding, unsigned int kind)
 {
 	assert_string_equal(finding.mismatch.what, "");
 	assert_true(finding.valid);
@@ -122,6 +129,19 @@ static void type_state_and_kind(void **state)
 	assert_good(judge(PVR_6, &stores, 0, LOAD, 0, 0), KIND_LOAD);
 }
 
+static void what_is_not_judged(void **state)
+{
+	struct sample_truth continuous = guest, taken = guest;
+
+	(void)state;
+	assert_good(judge(PVR_9, &guest, 0, ADD + 4, 77, SIER_STORE), KIND_CACHE);
+	continuous.continuous = true;
+	assert_good(judge(PVR_9, &continuous, 0, LOAD, 77, SIER_STORE), KIND_LOAD);
+	assert_fault(judge(PVR_9, &continuous, 0, LOOP - 4, 0, SIER_ADD), "SIAR");
+	taken.kinds = KIND(KIND_BRANCH);
+	assert_fault(judge(PVR_9, &taken, 0, ADD + 8, 0, SIER_ADD), "not taken");
+}
+
 static void threshold_counter(void **state)
 {
 	struct power_registers raw = { .mmcra = 0x85ULL << 19 | 2ULL << 27, .sier = 0x100000 };
@@ -138,6 +158,7 @@ int main(void)
 		cmocka_unit_test(each_generation_has_its_flags),
 		cmocka_unit_test(any_flipped_address_bit_is_caught),
 		cmocka_unit_test(type_state_and_kind),
+		cmocka_unit_test(what_is_not_judged),
 		cmocka_unit_test(threshold_counter),
 	};
 

@@ -73,7 +73,7 @@ static void boot(const char *name, uint64_t state)
 	cpu = ppc_cpu_at(0);
 	cpu->gpr = gpr;
 	cpu->msr = &msr;
-	msr = MSR_SF | state;
+	msr = state;
 	ppc_power_on(cpu);
 }
 

@@ -1,6 +1,7 @@
 /* ppc.count: the counters' registers, and what they count. */
 #include "arch/ppc/counting.h"
 #include "arch/ppc/insn.h"
+#include "arch/ppc/mmu.h"
 #include "arch/ppc/processor.h"
 
 #define LONG_ITERATIONS 8192
@@ -21,7 +22,7 @@ static void instructions(struct check *t)
 	check_case(t, "arithmetic");
 	expect_counts(t, run, LONG_ITERATIONS, run->instruction_pmcs, 0);
 	check_case(t, "loads and stores");
-	run->loop = memory_loop;
+	run->loop = LOOP_MEMORY;
 	expect_counts(t, run, BRIEF_ITERATIONS + random_next(&t->seed) % BRIEF_ITERATIONS,
 		      run->instruction_pmcs, 0);
 	expect_nothing_when_frozen(t, run);
@@ -47,6 +48,9 @@ static void cycles(struct check *t)
 			     (run->microseconds + 1) * CYCLES_PER_MICROSECOND_MAX,
 			     "the cycles in PMC%u after %llu microseconds", pmc, run->microseconds);
 	}
+	FOR_EACH_PMC(pmc, run->cycle_pmcs & ~pmu_controllable(t, run->cycle_pmcs))
+		EXPECT_RANGE(t, run->count[pmc], first - MIN(first, slack), INT32_MAX,
+			     "the cycles in PMC%u, which runs free, beside PMC1's count", pmc);
 	expect_nothing_when_frozen(t, run);
 }
 
@@ -103,11 +107,31 @@ static void expect_counters_hold(struct check *t, struct pmu_run *run)
 	}
 }
 
+/* A context switch writes these back. Bits of SIER that no source describes are left alone. */
+static void expect_sample_registers_hold(struct check *t, u64 pattern)
+{
+	const u64 address = pattern & MMU_HIGH_ALIAS, described = 0x373800f;
+	const struct power_registers wrote = {
+		.siar = address | (pattern & BITS(27, 2)),
+		.sdar = ~pattern & (MMU_HIGH_ALIAS | BITS(27, 0)),
+		.sier = pattern & described,
+	};
+
+	mtspr(SPR_SIAR, wrote.siar);
+	mtspr(SPR_SDAR, wrote.sdar);
+	mtspr(SPR_SIER, wrote.sier);
+	synchronise();
+	EXPECT_HEX(t, mfspr(SPR_SIAR), wrote.siar, "SIAR, written and read back");
+	EXPECT_HEX(t, mfspr(SPR_SDAR), wrote.sdar, "SDAR, written and read back");
+	EXPECT_HEX(t, mfspr(SPR_SIER) & described, wrote.sier, "SIER, written and read back");
+}
+
 /* Only fields that software owns are compared, and only with values that mean something. */
 static void registers(struct check *t)
 {
 	const u64 freezes = MMCR0_FC | MMCR0_FCS | MMCR0_FCP | MMCR0_FCM1 | MMCR0_FCM0;
 	enum generation generation = model_of(t)->generation;
+	u64 pattern = random_next(&t->seed);
 
 	for (unsigned int pass = 0; pass < 2; pass++) {
 		struct pmu_run *run = pmu_plan_all(t, pass ? PREFER_CYCLES : PREFER_INSTRUCTIONS);
@@ -126,6 +150,8 @@ static void registers(struct check *t)
 		EXPECT_HEX(t, run->end.mmcr1, wrote->mmcr1, "MMCR1, written and read back");
 		EXPECT_HEX(t, run->end.mmcr2, wrote->mmcr2, "MMCR2, written and read back");
 		EXPECT_HEX(t, run->end.mmcr3, wrote->mmcr3, "MMCR3, written and read back");
+		if (generation >= POWER8)
+			expect_sample_registers_hold(t, pass ? ~pattern : pattern);
 		check_case(t, "counters");
 		expect_counters_hold(t, run);
 	}

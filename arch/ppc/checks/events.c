@@ -65,7 +65,7 @@ static void events(struct check *t)
 	struct pmu_run *run = pmu_plan(t, list.codes, list.count);
 	unsigned int stoppable = pmu_controllable(t, run->schedule.used);
 
-	run->loop = memory_loop;
+	run->loop = LOOP_MEMORY;
 	expect_counts(t, run, ITERATIONS, run->schedule.used, 0);
 	EXPECT_HEX(t, run->end.mmcr1, run->schedule.mmcr1, "MMCR1, written and read back");
 	EXPECT_HEX(t, run->end.sample.mmcra & MMCRA_SE, run->schedule.mmcra & MMCRA_SE,

@@ -35,12 +35,6 @@ static void expect_freeze(struct check *t, struct freeze freeze)
 
 #define EXPECT_FREEZE(t, ...) expect_freeze(t, (struct freeze){ .name = __VA_ARGS__ })
 
-/* Our own state has one bit on the bare machine and another in a guest. */
-static u64 kernel_freeze(void)
-{
-	return is_hypervisor() ? MMCR0_FCH : MMCR0_FCS;
-}
-
 static void all(struct check *t)
 {
 	EXPECT_FREEZE(t, "no freeze", .stops = 0);
@@ -62,7 +56,7 @@ CHECK(all, "ppc.count.freeze.all", "MMCR0[FC] stops every counter", .unit = UNIT
 static void kernel(struct check *t)
 {
 	EXPECT_FREEZE(t, "MMCR0[FCP] outside problem state", .mmcr0 = MMCR0_FCP);
-	EXPECT_FREEZE(t, is_hypervisor() ? "MMCR0[FCH]" : "MMCR0[FCS]", .mmcr0 = kernel_freeze(),
+	EXPECT_FREEZE(t, is_hypervisor() ? "MMCR0[FCH]" : "MMCR0[FCS]", .mmcr0 = pmu_own_freeze(),
 		      .stops = ALL);
 }
 
@@ -110,14 +104,18 @@ CHECK(groups, "ppc.count.freeze.groups", "PMC1-4 and the counters above them fre
 
 static void each(struct check *t)
 {
-	u64 user_bits = 0;
+	u64 user_bits = 0, supervisor_bits = 0, hypervisor_bits = 0;
 
 	FOR_EACH_PMC(pmc, PMCS(1, 6)) {
 		EXPECT_FREEZE(t, "one counter's MMCR2 bit for our state", .stops = PMC(pmc),
 			      .mmcr2 = is_hypervisor() ? MMCR2_FCH(pmc) : MMCR2_FCS(pmc));
 		user_bits |= pmc % 2 ? MMCR2_FCP(pmc) : 0;
+		supervisor_bits |= MMCR2_FCS(pmc);
+		hypervisor_bits |= MMCR2_FCH(pmc);
 	}
 	EXPECT_FREEZE(t, "MMCR2[FCnP] outside problem state", .mmcr2 = user_bits);
+	if (!is_hypervisor())
+		EXPECT_FREEZE(t, "MMCR2[FCnH] in a guest", .mmcr2 = hypervisor_bits);
 
 	if (is_hypervisor() || !(t->cpu->caps & CAP_USER)) {
 		check_left_out(t, "MMCR2[FCnP] in problem state: %s",
@@ -129,10 +127,38 @@ static void each(struct check *t)
 	mmu_enter(t);
 	EXPECT_FREEZE(t, "MMCR2[FCnP] of the odd counters", .mmcr2 = user_bits,
 		      .msr = PROBLEM_STATE, .stops = PMC(1) | PMC(3) | PMC(5));
+	EXPECT_FREEZE(t, "MMCR2[FCnP] of the even counters, and FCnS and FCnH of all",
+		      .mmcr2 = user_bits >> 9 | supervisor_bits | hypervisor_bits,
+		      .msr = PROBLEM_STATE, .stops = PMC(2) | PMC(4) | PMC(6));
 }
 
 CHECK(each, "ppc.count.freeze.each", "MMCR2 freezes each counter by itself, by state",
       .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU | CAP_ISA_207, .spec = COUNTING_SPEC ", MMCR2");
+
+/* PM_RUN_CYC and PM_RUN_INST_CMPL, beside the same for PMC5 and PMC6 that keep them off those. */
+static void expect_run_events(struct check *t)
+{
+	static const u64 codes[] = { 0x500fa, 0x600f4, 0x200f4, 0x400fa };
+	struct pmu_run *run = pmu_plan(t, codes, COUNT(codes));
+
+	run->cycle_pmcs |= PMC(2);
+	run->instruction_pmcs |= PMC(4);
+	check_case(t, "run events in PMC2 and PMC4, run latch set");
+	expect_counts(t, run, BRIEF_ITERATIONS, ALL, 0);
+	check_case(t, "run events in PMC2 and PMC4, run latch clear");
+	run->idle = true;
+	expect_counts(t, run, BRIEF_ITERATIONS, 0, ALL);
+}
+
+static void expect_latch_reads_back(struct check *t)
+{
+	for (u64 latch = 0; latch <= CTRL_RUN; latch++) {
+		mtspr(SPR_CTRL_WRITE, latch);
+		synchronise();
+		EXPECT_HEX(t, mfspr(SPR_CTRL_READ) & CTRL_RUN, latch,
+			   "CTRL[RUN], written and read back");
+	}
+}
 
 static void run_latch(struct check *t)
 {
@@ -146,6 +172,10 @@ static void run_latch(struct check *t)
 	if (t->cpu->caps & CAP_ISA_207)
 		EXPECT_FREEZE(t, "run latch clear, MMCR0[C56RUN]", .mmcr0 = MMCR0_C56RUN,
 			      .idle = true);
+	if (model_of(t)->generation >= POWER7)
+		expect_run_events(t);
+	check_case(t, "the run latch itself");
+	expect_latch_reads_back(t);
 }
 
 CHECK(run_latch, "ppc.count.freeze.latch",
@@ -153,7 +183,23 @@ CHECK(run_latch, "ppc.count.freeze.latch",
       .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU | CAP_FIXED,
       .spec = COUNTING_SPEC ", MMCR0[C56RUN], CTRL[RUN]");
 
-/* Which events the wait state stops is up to the implementation: all of one kind, or none. */
+/* The ISA's own event for instructions, from POWER9 on, is one that the wait state must stop. */
+static void expect_wait_stops_architected_event(struct check *t)
+{
+	static const u64 codes[] = { 0x100fe, 0x500fa };
+	struct pmu_run *run = pmu_plan(t, codes, COUNT(codes));
+
+	run->instruction_pmcs |= PMC(1);
+	run->schedule.mmcr0 |= MMCR0_C56RUN;
+	run->idle = true;
+	check_case(t, "control with event 0x100fe, run latch clear");
+	expect_counts(t, run, BRIEF_ITERATIONS, PMC(1) | PMC(5), 0);
+	run->schedule.mmcr0 |= MMCR0_FCWAIT;
+	check_case(t, "FCWAIT with event 0x100fe and MMCR0[C56RUN], run latch clear");
+	expect_counts(t, run, BRIEF_ITERATIONS, PMC(5), PMC(1));
+}
+
+/* Which other events the wait state stops is up to the implementation: all of one kind, or none. */
 static void wait(struct check *t)
 {
 	bool in_mmcra = model_of(t)->generation == PPC970;
@@ -162,6 +208,8 @@ static void wait(struct check *t)
 				 .mmcra = in_mmcra ? MMCRA_970_FCWAIT : 0 };
 
 	expect_freeze(t, freeze);
+	if (model_of(t)->generation >= POWER9)
+		expect_wait_stops_architected_event(t);
 	freeze.name = "FCWAIT, run latch clear";
 	freeze.idle = true;
 
@@ -178,3 +226,52 @@ static void wait(struct check *t)
 
 CHECK(wait, "ppc.count.freeze.wait", "FCWAIT stops counting only while the run latch is clear",
       .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU, .spec = COUNTING_SPEC ", MMCR0[FCWAIT]");
+
+static struct pmu_run *plan_trigger(struct check *t, const char *name, u64 mmcr0)
+{
+	struct pmu_run *run =
+		plan_freeze(t, &(struct freeze){ .name = name, .mmcr0 = MMCR0_TRIGGER | mmcr0 });
+
+	run->iterations = BRIEF_ITERATIONS;
+	return run;
+}
+
+/* The other counters wait for the loop's first `waited` instructions. */
+static void expect_triggered(struct check *t, struct pmu_run *run, u64 waited)
+{
+	u64 rest = run->iterations * LOOP_INSTRUCTIONS - waited;
+
+	pmu_run(t, run);
+	EXPECT_HEX(t, run->end.mmcr0 & (MMCR0_TRIGGER | MMCR0_FC | MMCR0_PMAO), 0,
+		   "MMCR0[TRIGGER, FC, PMAO] after the trigger");
+	FOR_EACH_PMC(pmc, run->instruction_pmcs & ~PMC(1))
+		EXPECT_RANGE(t, run->count[pmc], rest - SKID_MAX, rest + SKID_MAX,
+			     "the instructions in PMC%u, which should count from the trigger on",
+			     pmc);
+}
+
+static void trigger(struct check *t)
+{
+	const u32 half = BRIEF_ITERATIONS * LOOP_INSTRUCTIONS / 2;
+	struct pmu_run *run =
+		plan_trigger(t, "PMC1 stays positive, and PMC2 is negative but not enabled", 0);
+
+	run->preset[2] = PMC_OVERFLOW;
+	expect_counts(t, run, BRIEF_ITERATIONS, PMC(1), ALL & ~PMC(1));
+	EXPECT_HEX(t, run->end.mmcr0 & MMCR0_TRIGGER, MMCR0_TRIGGER,
+		   "MMCR0[TRIGGER] before any trigger");
+
+	run = plan_trigger(t, "PMC1 turns negative, with its condition disabled",
+			   MMCR0_PMAE | MMCR0_FCECE);
+	run->preset[1] = PMC_OVERFLOW - half;
+	expect_triggered(t, run, half);
+
+	run = plan_trigger(t, "PMC2 is negative and enabled", MMCR0_PMCJCE);
+	run->preset[2] = PMC_OVERFLOW;
+	expect_triggered(t, run, 0);
+}
+
+CHECK(trigger, "ppc.count.freeze.trigger",
+      "MMCR0[TRIGGER] holds the other counters until PMC1 or an enabled one is negative",
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU | CAP_ISA_207,
+      .spec = COUNTING_SPEC ", MMCR0[TRIGGER]; Microwatt pmu.vhdl");

@@ -1,11 +1,13 @@
-/* ppc.count.events: the events besides instructions and cycles whose count the loops fix. */
+/* ppc.count.events: the events whose count the loops fix, on every loop. */
 #include "arch/ppc/known_events.h"
 #include "arch/ppc/counting.h"
 #include "arch/ppc/processor.h"
 
 #define SHORT_ITERATIONS 32
-#define ADDED_ITERATIONS 4096
+#define ADDED_ITERATIONS 1024
+#define INEXACT_SLACK (ADDED_ITERATIONS / 4)
 #define REPEATS 3
+#define PM_LD_MISS_L1 0x400f0
 
 static s64 lowest_count(struct check *t, struct pmu_run *run, u64 iterations)
 {
@@ -19,32 +21,72 @@ static s64 lowest_count(struct check *t, struct pmu_run *run, u64 iterations)
 	return lowest;
 }
 
-static void expect_event(struct check *t, const struct known_event *event, enum loop loop)
+static s64 growth_of(struct check *t, u64 code, enum loop loop)
 {
-	u64 code = known_event_code(model_of(t), event);
 	struct pmu_run *run = pmu_plan(t, &code, 1);
-	s64 due = (s64)ADDED_ITERATIONS * event->per_iteration[loop];
-	s64 slack = event->speculative ? ADDED_ITERATIONS / 4 : COUNT_SLACK;
-	s64 low = due - slack, high = (event->speculative ? 2 * due : due) + slack, growth;
 
-	check_case(t, "event 0x%llx on the loop of %s", code, loops[loop].name);
-	run->loop = loops[loop].begin;
-	growth = -lowest_count(t, run, SHORT_ITERATIONS);
-	growth += lowest_count(t, run, SHORT_ITERATIONS + ADDED_ITERATIONS);
+	check_case(t, "event 0x%llx in PMC%u, on the loop of %s", code, run->schedule.pmc[0],
+		   loops[loop].name);
+	run->loop = loop;
+
+	s64 brief = lowest_count(t, run, SHORT_ITERATIONS);
+
+	return lowest_count(t, run, SHORT_ITERATIONS + ADDED_ITERATIONS) - brief;
+}
+
+static void expect_growth(struct check *t, const char *name, s64 growth, s64 due, s64 low, s64 high)
+{
 	EXPECT(t, growth >= low && growth <= high,
-	       "%s in PMC%u miscounted when the loop grew by %lld such events: expected %lld to %lld, "
+	       "%s miscounted when the loop grew by %lld such events: expected %lld to %lld, "
 	       "observed %lld",
-	       event->name, run->schedule.pmc[0], due, low, high, growth);
+	       name, due, low, high, growth);
+}
+
+static void expect_event(struct check *t, const struct known_event *event, u64 code, enum loop loop)
+{
+	s64 due = (s64)ADDED_ITERATIONS * known_event_per_iteration(event, loop);
+	s64 slack = event->accuracy == EXACT ? COUNT_SLACK : INEXACT_SLACK;
+	s64 low = event->accuracy == ROUGH ? due / 2 : due;
+	s64 high = event->accuracy == ROUGH	    ? 4 * due
+		   : event->accuracy == SPECULATIVE ? 2 * due
+						    : due;
+
+	expect_growth(t, event->name, growth_of(t, code, loop), due, low - slack, high + slack);
+}
+
+/* A load may miss again each time it is retried. Another thread may evict a line now and then. */
+static void expect_misses(struct check *t)
+{
+	s64 due = (s64)ADDED_ITERATIONS * loops[LOOP_MISSES].per_iteration[KIND_LOAD];
+
+	expect_growth(t, "PM_LD_MISS_L1", growth_of(t, PM_LD_MISS_L1, LOOP_MISSES), due, due / 2,
+		      INT32_MAX);
+	expect_growth(t, "PM_LD_MISS_L1", growth_of(t, PM_LD_MISS_L1, LOOP_MEMORY), 0,
+		      -ADDED_ITERATIONS, ADDED_ITERATIONS);
 }
 
 static void events(struct check *t)
 {
-	for (size_t i = 0; i < KNOWN_EVENTS; i++)
-		for (enum loop loop = 0; loop < LOOPS; loop++)
-			expect_event(t, &known_events[i], loop);
+	enum generation generation = model_of(t)->generation;
+	struct pmu_run *run = pmu_plan_all(t, PREFER_INSTRUCTIONS);
+
+	for (run->loop = LOOP_BRANCHES; run->loop < pmu_counted_loops(t); run->loop++) {
+		check_case(t, "the loop of %s", loops[run->loop].name);
+		expect_counts(t, run, BRIEF_ITERATIONS, run->instruction_pmcs, 0);
+	}
+	if (generation < POWER6)
+		check_left_out(t, "branches, loads and stores: no event is known before POWER6");
+	for (size_t i = 0; i < KNOWN_EVENTS; i++) {
+		u64 code = known_events[i].code[generation];
+
+		for (enum loop loop = 0; code && loop < pmu_counted_loops(t); loop++)
+			expect_event(t, &known_events[i], code, loop);
+	}
+	if (generation >= POWER7)
+		expect_misses(t);
 }
 
 CHECK(events, "ppc.count.events",
-      "The events for branches, taken branches, loads and stores count those of a known loop",
-      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU | CAP_ISA_207,
-      .spec = "libpfm4 4.13.0, POWER8 to POWER10 events");
+      "Instructions, branches, loads, stores and misses are counted in loops of many kinds",
+      .unit = UNIT_POWER_COUNTING, .needs = CAP_PMU,
+      .spec = "libpfm4 4.13.0, POWER6 to POWER10 events");

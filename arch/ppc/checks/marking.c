@@ -4,6 +4,7 @@
 #include "arch/ppc/processor.h"
 #include "arch/ppc/sampling.h"
 
+#define PM_MRK_INST_DISP 0x101e0
 #define ENOUGH_EVENTS 64
 #define FINISHES_MAX 4 /* for each completion, in a loop whose one branch is always predicted */
 
@@ -36,6 +37,13 @@ static void expect_marking(struct check *t, u64 code, u64 per_iteration)
 			   "%llu marked instructions finished and %llu completed; how much "
 			   "speculative work may count is unconfirmed",
 			   marked, total);
+	check_case(t, "event 0x%llx with our state frozen", code);
+	sampler->run->schedule.mmcr0 |= pmu_own_freeze();
+	pmu_run(t, sampler->run);
+	sampler->run->schedule.mmcr0 &= ~pmu_own_freeze();
+	EXPECT_RANGE(t, run->count[sampler->pmc], 0, LATE_EVENTS_MAX,
+		     "the marked events in PMC%u, which MMCR0[FCS or FCH] should freeze",
+		     sampler->pmc);
 	sampler_control(t, sampler);
 }
 
@@ -90,7 +98,7 @@ static void ordinary(struct check *t)
 		MAX(start_marking(t, events->marked)->run->iterations, 2 * BRIEF_ITERATIONS);
 	struct pmu_run *run = pmu_plan_all(t, PREFER_INSTRUCTIONS);
 
-	run->loop = memory_loop;
+	run->loop = LOOP_MEMORY;
 	run->schedule.mmcra = sampler_plan(t, events->marked, ANY_KIND)->run->schedule.mmcra;
 	run->schedule.mmcr0 |= MMCR0_PMAE;
 	check_case(t, "while instructions are marked");
@@ -100,3 +108,55 @@ static void ordinary(struct check *t)
 CHECK(ordinary, "ppc.sample.ordinary",
       "Instructions and cycles count as before while marking is on", .unit = UNIT_POWER_SAMPLING,
       .needs = CAP_PMU, .spec = SAMPLING_SPEC);
+
+static const struct marked_event {
+	u32 code[GENERATIONS];
+	enum loop loop;
+	unsigned int kinds;
+} marked_events[] = {
+	/* PM_MRK_BR_CMPL, PM_MRK_BR_TAKEN_CMPL, PM_MRK_LD_MISS_L1 and PM_MRK_LD_CMPL. */
+	{ { [POWER8] = 0x1016e, 0x1016e, 0x2415c },
+	  LOOP_BRANCHES,
+	  KIND(KIND_BRANCH) | KIND(KIND_UNTAKEN) | KIND(KIND_FRAME) },
+	{ { [POWER8] = 0x101e2, 0x101e2, 0x101e2 },
+	  LOOP_BRANCHES,
+	  KIND(KIND_BRANCH) | KIND(KIND_FRAME) },
+	{ { [POWER8] = 0x201e2, 0x201e2, 0x201e2 }, LOOP_MISSES, KIND(KIND_LOAD) },
+	{ { [POWER10] = 0x34146 }, LOOP_FORMS, KIND(KIND_LOAD) },
+};
+
+/* An instruction is marked before it is dispatched, so none completes that was not counted there.
+ */
+static void expect_dispatched(struct check *t)
+{
+	const u64 codes[] = { standard_events(model_of(t))->marked, PM_MRK_INST_DISP };
+	u64 iterations = start_marking(t, codes[0])->run->iterations;
+	struct pmu_run *run = pmu_plan(t, codes, COUNT(codes));
+
+	run->iterations = iterations;
+	pmu_run(t, run);
+
+	u64 dispatched = run->count[run->schedule.pmc[1]];
+
+	EXPECT_RANGE(t, run->count[run->schedule.pmc[0]], 0,
+		     dispatched + dispatched / 4 + LATE_EVENTS_MAX,
+		     "the marked instructions that completed, of %llu that were dispatched",
+		     dispatched);
+}
+
+static void events(struct check *t)
+{
+	for (size_t i = 0; i < COUNT(marked_events); i++) {
+		const struct marked_event *event = &marked_events[i];
+		u64 code = event->code[model_of(t)->generation];
+
+		if (code)
+			sampler_control(t, sampler_of_loop(t, event->loop, code, event->kinds));
+	}
+	expect_dispatched(t);
+}
+
+CHECK(events, "ppc.sample.events",
+      "The marked events for branches, loads and misses sample only what they name",
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU | CAP_ISA_207,
+      .spec = "libpfm4 4.13.0, POWER8 to POWER10 events");

@@ -63,6 +63,8 @@ static void run_unfrozen(struct check *t, struct pmu_run *run, unsigned int pmc,
 {
 	pmu_run(t, run);
 	expect_bits(t, run->end.mmcr0, expected);
+	EXPECT_HEX(t, run->end.mmcr0 & MMCR0_CONDITIONS, run->schedule.mmcr0 & MMCR0_CONDITIONS,
+		   "MMCR0[PMC1CE, PMCjCE], which only software changes");
 	EXPECT_RANGE(t, run->count[pmc], FEWEST_EVENTS, INT32_MAX,
 		     "the events in PMC%u, which nothing should have frozen", pmc);
 }
@@ -90,7 +92,7 @@ CHECK(alert, "ppc.overflow.alert",
 
 static void run_frozen(struct check *t, struct pmu_run *run, unsigned int pmc, u64 expected)
 {
-	pmu_run(t, run);
+	pmu_start(t, run);
 	expect_bits(t, run->end.mmcr0, MMCR0_FC | MMCR0_FCECE | expected);
 	expect_just_overflowed(t, run->end.pmc[pmc]);
 
@@ -100,6 +102,11 @@ static void run_frozen(struct check *t, struct pmu_run *run, unsigned int pmc, u
 			     (PERIOD + SKID_MAX) * INSTRUCTIONS_PER_CYCLE_MAX,
 			     "the instructions in PMC%u, which PMC%u's overflow should freeze",
 			     other, pmc);
+	run->iterations = SETTLING_ITERATIONS;
+	pmu_execute(t, run, STEP_STOP);
+	FOR_EACH_PMC(other, overflowing(t))
+		EXPECT_EQ(t, run->count[other], 0,
+			  "the events in PMC%u, long after PMC%u's overflow froze it", other, pmc);
 }
 
 static void freeze(struct check *t)
@@ -129,10 +136,27 @@ static void expect_interrupt(struct check *t, struct alert *alert, unsigned int 
 	check_explain(t, explain_alert, alert);
 	expect_bits(t, alert->pmu.mmcr0, MMCR0_FC | MMCR0_FCECE | MMCR0_PMAO);
 	expect_just_overflowed(t, alert->pmu.pmc[pmc]);
-	EXPECT_HEX_RANGE(t, alert->srr0, arithmetic_loop, (uintptr_t)arithmetic_loop_end - 4,
+	EXPECT_HEX_RANGE(t, alert->srr0, loops[LOOP_ARITHMETIC].begin,
+			 loops[LOOP_ARITHMETIC].end - 1,
 			 "SRR0, the address of the interrupted instruction");
 	EXPECT_HEX(t, alert->srr1 & state, (mfmsr() | MSR_EE) & state,
 		   "MSR[SF, HV, EE, PR] as SRR1 saved them");
+}
+
+/* One alert covers them all. */
+static void overflow_together(struct check *t, enum pmu_preference preference)
+{
+	struct pmu_run *run = pmu_plan_all(t, preference);
+
+	check_case(t, "all counters overflow together, %s preferred",
+		   preference == PREFER_CYCLES ? "cycles" : "instructions");
+	run->schedule.mmcr0 |= MMCR0_CONDITIONS | MMCR0_PMAE;
+	run->iterations = ITERATIONS;
+	run->msr = MSR_EE;
+	FOR_EACH_PMC(pmc, overflowing(t))
+		run->preset[pmc] = PMC_OVERFLOW - PERIOD;
+	run_unfrozen(t, run, 1, 0);
+	EXPECT_EQ(t, run->interrupts, 1, "the number of interrupts, as MMCR0[PMAE] was set once");
 }
 
 /*
@@ -166,6 +190,8 @@ static void interrupt(struct check *t)
 		pmu_run(t, run);
 		EXPECT_EQ(t, run->interrupts, 0, "the number of interrupts with MMCR0[PMAE] clear");
 	}
+	overflow_together(t, PREFER_INSTRUCTIONS);
+	overflow_together(t, PREFER_CYCLES);
 }
 
 CHECK(interrupt, "ppc.overflow.interrupt",
@@ -185,9 +211,7 @@ static struct pmu_run *overflow_unheard(struct check *t, const char *name)
 {
 	struct pmu_run *run = plan_overflow(t, 1, MMCR0_PMC1CE | MMCR0_FCECE | MMCR0_PMAE, name);
 
-	pmu_program(t, run);
-	pmu_preset(t, run);
-	pmu_execute(t, run, STEP_START);
+	pmu_start(t, run);
 	EXPECT_EQ(t, run->interrupts, 0, "the number of interrupts with MSR[EE] clear");
 	EXPECT_HEX(t, run->end.mmcr0 & MMCR0_PMAE, 0, "MMCR0[PMAE] after an overflow");
 	return run;
@@ -218,6 +242,15 @@ static void pending(struct check *t)
 	run->msr = MSR_EE;
 	pmu_run(t, run);
 	EXPECT_EQ(t, run->interrupts, 1, "the number of interrupts after software set MMCR0[PMAO]");
+
+	run = overflow_unheard(t, "a handler that twice leaves PMAO set");
+	run->unanswered = 2;
+	EXPECT_EQ(t, listen(t, run), 3, "the number of interrupts until MMCR0[PMAO] was cleared");
+	if (is_hypervisor())
+		return;
+	run = overflow_unheard(t, "the hypervisor runs while the interrupt is pending");
+	papr_yield();
+	EXPECT_EQ(t, listen(t, run), 1, "the number of interrupts once MSR[EE] was set");
 }
 
 CHECK(pending, "ppc.overflow.pending",
@@ -245,9 +278,7 @@ static void arm_in_order(struct check *t, struct pmu_run *run, unsigned int pmc,
 	u64 mmcr0 = run->schedule.mmcr0;
 
 	check_case(t, "PMC%u: %s, %s, %s", pmc, names[order[0]], names[order[1]], names[order[2]]);
-	pmu_program(t, run);
-	pmu_preset(t, run);
-	pmu_execute(t, run, STEP_START);
+	pmu_start(t, run);
 	for (size_t i = 0; i < ARMING_STEPS; i++) {
 		if (order[i] == ARM_COUNTER) {
 			pmu_write_counter(pmc, PMC_OVERFLOW);

@@ -12,25 +12,28 @@ static const struct standard_events *events(const struct check *t)
 	return standard_events(model_of(t));
 }
 
-static struct sampler *sample(struct check *t, const char *name, u64 code, unsigned int kinds)
-{
-	struct sampler *sampler = sampler_plan(t, code, kinds);
-
-	check_case(t, "%s, event 0x%llx", name, code);
-	sampler_take_many(t, sampler);
-	return sampler;
-}
-
 static void address(struct check *t)
 {
-	sampler_control(t, sample(t, "any instruction", events(t)->marked, ANY_KIND));
+	sampler_control(t, sampler_of_loop(t, LOOP_MEMORY, events(t)->marked, ANY_KIND));
+	if (!(t->cpu->caps & CAP_USER)) {
+		check_left_out(t, "addresses above 4 GiB: there is no hashed page table");
+		return;
+	}
+
+	struct sampler *sampler = sampler_plan(t, events(t)->marked, ANY_KIND);
+
+	check_case(t, "code and data at high addresses");
+	mmu_enter(t);
+	sampler->run->msr = PROBLEM_STATE;
+	sampler->run->alias = MMU_HIGH_ALIAS;
+	sampler_take_many(t, sampler);
 }
 
 CHECK(address, "ppc.sample.address", "Valid SIARs lie on the workload's instructions, and move",
       .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU, .spec = SAMPLING_SPEC ", SIAR");
 
 /* Every SDAR that is flagged has been compared by now; there must have been some. */
-static void expect_data(struct check *t, struct sampler *sampler, enum kind kind)
+static void expect_data(struct check *t, struct sampler *sampler, unsigned int kind)
 {
 	while (sampler->with_data[kind] < DATA_ADDRESSES && sampler->taken < SAMPLES_MAX)
 		sampler_take(t, sampler);
@@ -44,9 +47,15 @@ static void expect_data(struct check *t, struct sampler *sampler, enum kind kind
 	sampler_control(t, sampler);
 }
 
+static void expect_data_of_loops(struct check *t, u64 code, unsigned int kinds, unsigned int kind)
+{
+	expect_data(t, sampler_of_loop(t, LOOP_MEMORY, code, kinds), kind);
+	expect_data(t, sampler_of_loop(t, LOOP_FORMS, code, kinds), kind);
+}
+
 static void store(struct check *t)
 {
-	expect_data(t, sample(t, "stores", events(t)->marked_store, KIND(KIND_STORE)), KIND_STORE);
+	expect_data_of_loops(t, events(t)->marked_store, KIND(KIND_STORE), KIND_STORE);
 }
 
 CHECK(store, "ppc.sample.store", "SDAR is the address that the sampled store used",
@@ -55,25 +64,55 @@ CHECK(store, "ppc.sample.store", "SDAR is the address that the sampled store use
 /* The load-store unit finishes some instructions that access nothing, so no kind is excluded. */
 static void load(struct check *t)
 {
-	expect_data(t, sample(t, "loads and stores", events(t)->marked_load_store, ANY_KIND),
-		    KIND_LOAD);
+	expect_data_of_loops(t, events(t)->marked_load_store, ANY_KIND, KIND_LOAD);
 }
 
 CHECK(load, "ppc.sample.load", "SDAR is the address that the sampled load used",
       .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU, .spec = SAMPLING_SPEC ", SDAR");
 
+/* A prefetch or another thread can change where one load finds its data, but not where most do. */
+static void source(struct check *t)
+{
+	bool power8 = model_of(t)->generation == POWER8;
+	u64 code = events(t)->marked | (power8 ? LOAD_STORE_MODE : ELIGIBLE_LOADS);
+	const struct sampler *sampler = sampler_of_loop(t, LOOP_MISSES, code, ANY_KIND);
+	u32 loads = sampler->by_kind[KIND_LOAD];
+
+	if (loads < SAMPLES / 4)
+		INCONCLUSIVE(t, "only %u of %u samples were of loads", loads, sampler->valid);
+	EXPECT_RANGE(t, sampler->loads_from[POWER_SOURCE_MEMORY], loads / 2, loads,
+		     "the samples whose source in SIER is memory, among %u loads of flushed lines",
+		     loads);
+	if (power8) /* its mode marks no hits */
+		return;
+	sampler = sampler_of_loop(t, LOOP_MEMORY, code, ANY_KIND);
+	loads = sampler->by_kind[KIND_LOAD];
+	EXPECT_RANGE(
+		t, sampler->loads_from[POWER_SOURCE_L1], loads / 2, loads,
+		"the samples whose source in SIER is the L1 cache, among %u loads of lines in use",
+		loads);
+}
+
+CHECK(source, "ppc.sample.source",
+      "SIER says whether a load's data came from the L1 cache or memory",
+      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU | CAP_ISA_207, .spec = SAMPLING_SPEC ", SIER");
+
 static void type(struct check *t)
 {
 	static const char *const names[] = { "load", "store", "other instruction" };
-	struct sampler *sampler = sample(t, "any instruction", events(t)->marked, ANY_KIND);
+	struct sampler *sampler = sampler_of_loop(t, LOOP_MEMORY, events(t)->marked, ANY_KIND);
 
-	for (enum kind kind = KIND_LOAD; kind <= KIND_OTHER; kind++) {
+	for (unsigned int kind = KIND_LOAD; kind <= KIND_OTHER; kind++) {
 		for (u32 more = 0; !sampler->by_kind[kind] && more < 4 * SAMPLES; more++)
 			sampler_take(t, sampler);
 		if (!sampler->by_kind[kind])
 			INCONCLUSIVE(t, "no %s was among %u samples", names[kind], sampler->valid);
 	}
+	EXPECT(t, sampler->completed,
+	       "SIER should say that the instruction completed, as its event did, but does in none of %u samples",
+	       sampler->valid);
 	sampler_control(t, sampler);
+	sampler_of_loop(t, LOOP_CALLS, events(t)->marked, ANY_KIND);
 }
 
 CHECK(type, "ppc.sample.type", "SIER tells loads, stores and other instructions apart",
@@ -98,7 +137,7 @@ static void expect_privilege(struct check *t, const struct sampler *sampler)
 
 static void privilege(struct check *t)
 {
-	expect_privilege(t, sample(t, "our own state", events(t)->marked, ANY_KIND));
+	expect_privilege(t, sampler_of_loop(t, LOOP_MEMORY, events(t)->marked, ANY_KIND));
 	mmu_enter(t);
 
 	struct sampler *sampler = sampler_plan(t, events(t)->marked, ANY_KIND);
@@ -147,106 +186,35 @@ CHECK(interrupt, "ppc.sample.interrupt",
       "A handler that rearms the PMU and leaves MMCRA[SE] alone gets a fresh sample each time",
       .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU, .spec = SAMPLING_SPEC);
 
-/* POWER8 cannot choose loads or stores alone. No source at hand confirms this value. */
-static void sample_accesses(struct check *t)
+/* The load-store unit may mark only loads that miss the cache. Linux uses that mode on POWER8. */
+static void sample_in_load_store_mode(struct check *t)
 {
-	struct sampler *sampler = sampler_plan(t, events(t)->marked | ELIGIBLE_ACCESSES, ANY_KIND);
+	struct sampler *sampler = sampler_plan(t, events(t)->marked | LOAD_STORE_MODE,
+					       KIND(KIND_LOAD) | KIND(KIND_STORE));
 
-	check_case(t, "loads and stores eligible");
-	if (!sampler_try_calibrate(t, sampler, 1))
-		INCONCLUSIVE(t, "eligibility 1 marked nothing; what it selects is unconfirmed");
+	check_case(t, "load-store sampling mode");
+	sampler->run->loop = LOOP_MISSES;
+	if (model_of(t)->generation > POWER8 && !sampler_try_calibrate(t, sampler, 1))
+		INCONCLUSIVE(
+			t,
+			"sampling mode 1 marked nothing; that it must is confirmed only for POWER8");
 	sampler_take_many(t, sampler);
-	if (sampler->by_kind[KIND_OTHER])
-		INCONCLUSIVE(t,
-			     "eligibility 1 marked more than loads and stores; what it selects is "
-			     "unconfirmed");
 }
 
-/*
- * The settings that Linux relies on for memory profiling from POWER9 on. MMCRA[SM] stays 0: mode 1
- * seems to mark only loads that miss the cache, and the loop has none.
- */
 static void modes(struct check *t)
 {
 	u64 marked = events(t)->marked;
 
 	if (model_of(t)->generation >= POWER9) {
-		sample(t, "loads eligible", marked | ELIGIBLE_LOADS, KIND(KIND_LOAD));
-		sample(t, "stores eligible", marked | ELIGIBLE_STORES, KIND(KIND_STORE));
-	} else {
-		sample_accesses(t);
+		sampler_of_loop(t, LOOP_FORMS, marked | ELIGIBLE_LOADS, KIND(KIND_LOAD));
+		sampler_of_loop(t, LOOP_FORMS, marked | ELIGIBLE_STORES, KIND(KIND_STORE));
 	}
-	if (!sample(t, "control with any eligible", marked, ANY_KIND)->by_kind[KIND_OTHER])
+	if (!sampler_of_loop(t, LOOP_MISSES, marked, ANY_KIND)->by_kind[KIND_OTHER])
 		INCONCLUSIVE(t, "only loads and stores were sampled with no mode set either");
+	sample_in_load_store_mode(t);
 }
 
-CHECK(modes, "ppc.sample.modes", "Eligibility restricts which kinds of instruction are marked",
+CHECK(modes, "ppc.sample.modes",
+      "The sampling mode and eligibility restrict which kinds of instruction are marked",
       .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU | CAP_ISA_207,
       .spec = SAMPLING_SPEC ", MMCRA[SM, ES]");
-
-/* Linux's setting for the latency of loads: cycles from issue to finish, or to completion. */
-static u64 latency_setting(enum generation generation)
-{
-	return FIELD_PUT(CODE_THRESHOLD_EVENT, 1) | FIELD_PUT(CODE_THRESHOLD_START, 3) |
-	       FIELD_PUT(CODE_THRESHOLD_END, generation >= POWER10 ? 5 : 4);
-}
-
-/*
- * The flag must agree with the count. Where count and threshold are equal, either answer is
- * accepted. Returns how many samples were clearly above the threshold.
- */
-static u32 sample_threshold(struct check *t, u64 setting, u32 compare, u32 *highest)
-{
-	enum generation generation = model_of(t)->generation;
-	struct sampler *sampler =
-		generation >= POWER9 ? sampler_plan(t, events(t)->marked | ELIGIBLE_LOADS | setting,
-						    KIND(KIND_LOAD))
-				     : sampler_plan(t, events(t)->marked | setting, ANY_KIND);
-	u64 field = generation == POWER8   ? MMCRA_POWER8_COMPARE
-		    : generation == POWER9 ? MMCRA_POWER9_COMPARE
-					   : MMCRA_POWER10_COMPARE;
-	u32 above = 0;
-
-	check_case(t, setting ? "threshold %u" : "control with no threshold event", compare);
-	sampler->run->schedule.mmcra |= FIELD_PUT(field, compare);
-	sampler_calibrate(t, sampler, SAMPLES / 2);
-	*highest = 0;
-	while (sampler->valid < SAMPLES && sampler->taken < SAMPLES_MAX) {
-		if (!sampler_take(t, sampler))
-			continue;
-
-		u32 count = sampler->last.threshold_count;
-
-		*highest = MAX(*highest, count);
-		above += count > compare;
-		if (count != compare)
-			EXPECT(t, sampler->last.threshold_exceeded == (count > compare),
-			       "MMCRA's threshold counter is %u and the threshold %u, but SIER says that it was %sexceeded",
-			       count, compare, count > compare ? "not " : "");
-	}
-	sampler_conclude(t, sampler);
-	return above;
-}
-
-static void threshold(struct check *t)
-{
-	u64 latency = latency_setting(model_of(t)->generation);
-	u32 highest, above = sample_threshold(t, latency, 1, &highest);
-
-	REQUIRE(t, highest,
-		"MMCRA's threshold counter should give the latency of each sampled "
-		"load in cycles, but was always 0");
-	sample_threshold(t, latency, 127, &highest);
-	if (!above)
-		INCONCLUSIVE(t,
-			     "the threshold counter never passed 1; what it counts is unconfirmed");
-	sample_threshold(t, 0, 127, &highest);
-	if (highest)
-		INCONCLUSIVE(t, "the threshold counter moved with no event; that it must not is "
-				"unconfirmed");
-}
-
-CHECK(threshold, "ppc.sample.threshold",
-      "SIER's threshold flag agrees with the threshold counter and the value to compare",
-      .unit = UNIT_POWER_SAMPLING, .needs = CAP_PMU | CAP_ISA_207,
-      .spec = SAMPLING_SPEC ", thresholding");

@@ -18,7 +18,7 @@ static struct bounds bounds_of(const struct mix *m, unsigned int pmc, u64 iterat
 	const struct pmu_run *run = m->events->run;
 	const struct known_event *known = m->events->known[pmc];
 	u64 instructions = iterations * LOOP_INSTRUCTIONS;
-	u64 due = known ? iterations * known->per_iteration[m->loop] : instructions;
+	u64 due = known ? iterations * known_event_per_iteration(known, m->loop) : instructions;
 	u64 extra = COUNT_SLACK + (around ? FRAME_INSTRUCTIONS : 0);
 
 	if (pmc == m->events->marked_pmc)
@@ -29,7 +29,7 @@ static struct bounds bounds_of(const struct mix *m, unsigned int pmc, u64 iterat
 	if (run->cycle_pmcs & PMC(pmc))
 		return (struct bounds){ "cycles", instructions / INSTRUCTIONS_PER_CYCLE_MAX / 2,
 					iterations || around ? INT32_MAX : CYCLE_SLACK };
-	if (known && known->speculative)
+	if (known && known->accuracy == SPECULATIVE)
 		extra += due + iterations / 4 + CYCLE_SLACK;
 	return (struct bounds){ known ? known->name : "instructions", due - MIN(due, COUNT_SLACK),
 				due + extra };

@@ -59,9 +59,9 @@ static void plan(struct mix *m, struct mix_events *events, unsigned int cycles)
 
 	bool marked = c.count;
 
-	for (unsigned int i = 0; i < KNOWN_EVENTS && model->generation >= POWER8; i++)
+	for (unsigned int i = 0; i < CLOSELY_KNOWN_EVENTS && model->generation >= POWER8; i++)
 		if (scenario_option(m->scenario, MIX_KNOWN_EVENT + i, 2))
-			add(model, &c, known_event_code(model, &known_events[i]), &known_events[i]);
+			add(model, &c, known_events[i].code[model->generation], &known_events[i]);
 	FOR_EACH_PMC(pmc, PMCS(1, pmc_count(model)) & ~c.used) {
 		bool use_cycles = standard->cycles[pmc] &&
 				  (cycles & PMC(pmc) || !standard->instructions[pmc]);

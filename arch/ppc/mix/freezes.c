@@ -3,11 +3,6 @@
 #include "arch/ppc/mix/mix.h"
 #include "arch/ppc/processor.h"
 
-static u64 kernel_bit(void)
-{
-	return is_hypervisor() ? MMCR0_FCH : MMCR0_FCS;
-}
-
 static u64 kernel_bit_of(unsigned int pmc)
 {
 	return is_hypervisor() ? MMCR2_FCH(pmc) : MMCR2_FCS(pmc);
@@ -28,7 +23,7 @@ void mix_draw_freezes(struct mix *m)
 {
 	m->mmcr0 = m->mmcr2 = m->mmcra = 0;
 	m->mmcr0 |= mix_draws(m, MIX_FC, 8) ? MMCR0_FC : 0;
-	m->mmcr0 |= mix_draws(m, MIX_FCS, 3) ? kernel_bit() : 0;
+	m->mmcr0 |= mix_draws(m, MIX_FCS, 3) ? pmu_own_freeze() : 0;
 	m->mmcr0 |= mix_draws(m, MIX_FCP, 3) ? MMCR0_FCP : 0;
 	m->mmcr0 |= mix_draws(m, MIX_FCM0, 2) ? MMCR0_FCM0 : 0;
 	m->mmcr0 |= mix_draws(m, MIX_FCM1, 4) ? MMCR0_FCM1 : 0;
@@ -63,7 +58,7 @@ static unsigned int counting(const struct mix *m, u64 msr, bool idle)
 	bool user = msr & MSR_PR;
 	unsigned int pmcs = m->judged;
 
-	if (m->mmcr0 & (MMCR0_FC | (user ? MMCR0_FCP : kernel_bit()) |
+	if (m->mmcr0 & (MMCR0_FC | (user ? MMCR0_FCP : pmu_own_freeze()) |
 			(msr & MSR_PMM ? MMCR0_FCM1 : MMCR0_FCM0)))
 		return 0;
 	if (m->mmcr0 & MMCR0_FC14 || m->mmcra & MMCRA_970_FC14)

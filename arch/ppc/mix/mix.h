@@ -13,7 +13,7 @@
 enum mix_option {
 	MIX_MARKED_EVENT,
 	MIX_KNOWN_EVENT, /* one for each */
-	MIX_CYCLES = MIX_KNOWN_EVENT + KNOWN_EVENTS,
+	MIX_CYCLES = MIX_KNOWN_EVENT + CLOSELY_KNOWN_EVENTS,
 
 	/* Controls that a step may set. */
 	MIX_FC,

@@ -99,7 +99,7 @@ static void execute(struct mix *m, unsigned int steps)
 {
 	struct pmu_run *run = m->events->run;
 
-	run->loop = loops[m->loop].begin;
+	run->loop = m->loop;
 	run->base = pmu_base(m->check, random_next(&m->rng));
 	run->alerts = &m->alert;
 	run->alerts_max = 1;
@@ -158,7 +158,7 @@ static void sample(struct mix *m)
 
 	m->sampler.run = run;
 	m->sampler.pmc = m->events->marked_pmc;
-	m->loop = LOOP_MEMORY;
+	m->loop = m->loop == LOOP_FORMS ? LOOP_FORMS : LOOP_MEMORY;
 	run->iterations += below(m, 4) ? SAMPLE_ITERATIONS : 0;
 	run->schedule.mmcra |= MMCRA_SE;
 	arm(m, m->sampler.pmc, period, true);
@@ -227,7 +227,8 @@ static void step(struct mix *m, unsigned int n)
 	bool run_on = false;
 
 	run->iterations = 1 + below(m, most);
-	m->loop = mix_draws(m, MIX_LOOPS, 1) ? (enum loop)below(m, LOOPS) : LOOP_ARITHMETIC;
+	m->loop = mix_draws(m, MIX_LOOPS, 1) ? (enum loop)below(m, pmu_counted_loops(m->check))
+					     : LOOP_ARITHMETIC;
 	if (counting & PMC(m->events->marked_pmc) && !run->idle && below(m, 2)) {
 		name_step(m, n, "sampling");
 		stop(m);
@@ -285,7 +286,7 @@ static const char *const option_names[MIX_OPTIONS] = {
 	[MIX_MARK] = "MSR[PMM]",
 	[MIX_IDLE] = "run latch clear",
 	[MIX_INTERRUPTS] = "MSR[EE]",
-	[MIX_LOOPS] = "all three loops",
+	[MIX_LOOPS] = "all the loops",
 	[MIX_ITERATIONS] = "most iterations",
 	[MIX_RUN_ON] = "counters left running",
 	[MIX_REWRITE] = "counters rewritten",

@@ -148,7 +148,7 @@ static void find_marked_amounts(struct ppc_cpu *cpu, uint32_t amount[PPC_EVENTS]
 	amount[PPC_MARKED_INTEGER] = class == PPC_INTEGER;
 	amount[PPC_MARKED_MEMORY] = class == PPC_LOAD || class == PPC_STORE;
 	amount[PPC_MARKED_LOADS] = class == PPC_LOAD;
-	amount[PPC_MARKED_LOAD_MISSES] = class == PPC_LOAD && step->source != PPC_FROM_L1;
+	amount[PPC_MARKED_LOAD_MISSES] = amount[PPC_LOAD_MISSES];
 	amount[PPC_MARKED_STORES] = class == PPC_STORE;
 	amount[PPC_MARKED_BRANCHES] = class == PPC_BRANCH;
 	amount[PPC_MARKED_TAKEN_BRANCHES] = step->taken;
@@ -165,6 +165,7 @@ void ppc_count(struct ppc_cpu *cpu)
 		[PPC_INSTRUCTIONS] = 1,
 		[PPC_RUN_INSTRUCTIONS] = cpu->run_latch,
 		[PPC_LOADS] = step->insn->class == PPC_LOAD,
+		[PPC_LOAD_MISSES] = step->insn->class == PPC_LOAD && step->source != PPC_FROM_L1,
 		[PPC_STORES] = step->insn->class == PPC_STORE,
 		[PPC_BRANCHES] = step->insn->class == PPC_BRANCH,
 		[PPC_TAKEN_BRANCHES] = step->taken,

@@ -105,11 +105,9 @@ void ppc_complain(struct ppc_cpu *cpu, unsigned int which, const char *text)
 static uint64_t address_of(const struct ppc_cpu *cpu, const struct ppc_insn *insn)
 {
 	unsigned int base = insn->word >> 16 & 31;
-	uint64_t address =
-		(base ? cpu->gpr[base] : 0) +
-		(insn->indexed ? cpu->gpr[insn->word >> 11 & 31] : (uint64_t)insn->displacement);
 
-	return *cpu->msr & MSR_SF ? address : (uint32_t)address;
+	return (base ? cpu->gpr[base] : 0) +
+	       (insn->indexed ? cpu->gpr[insn->word >> 11 & 31] : (uint64_t)insn->displacement);
 }
 
 /* A direct-mapped L1 over an L2 that holds everything but what was flushed from the L1. */

@@ -1,56 +1,96 @@
-/* Sorts instructions into the classes that the monitor tells apart (Power ISA, book I). */
+/* Sorts the instructions that the payload runs into the monitor's classes (Power ISA, book I). */
 #include "host/sim/ppc/monitor.h"
 
 #define PRIMARY(word) ((word) >> 26)
 #define EXTENDED(word) ((word) >> 1 & 0x3ff)
-#define X_FORM 31
-#define MFSPR 339
-#define MTSPR 467
+
+enum primary_opcode {
+	OP_BC = 16,
+	OP_SC = 17,
+	OP_B = 18,
+	OP_XL_FORM = 19,
+	OP_X_FORM = 31,
+	OP_LWZ = 32,
+	OP_STHU = 45,
+	OP_LD = 58,
+	OP_STD = 62,
+};
+#define OP_STORE_BIT 4
+
+enum extended_opcode {
+	/* Of the XL form. */
+	XO_BCLR = 16,
+	XO_RFID = 18,
+	XO_ISYNC = 150,
+	XO_BCCTR = 528,
+	/* Of the X form. */
+	XO_LDX = 21,
+	XO_LWZX = 23,
+	XO_LDUX = 53,
+	XO_DCBF = 86,
+	XO_STDX = 149,
+	XO_MTMSRD = 178,
+	XO_STDUX = 181,
+	XO_MFSPR = 339,
+	XO_LWAX = 341,
+	XO_MTSPR = 467,
+	XO_LWBRX = 534,
+	XO_SYNC = 598,
+	XO_STWBRX = 662,
+};
 
 uint16_t ppc_monitor_spr(uint32_t word)
 {
 	uint16_t spr = (word >> 16 & 31) | (word >> 6 & 31 << 5);
 	unsigned int privileged = spr | SPR_PRIVILEGED;
 
-	if (PRIMARY(word) != X_FORM || (EXTENDED(word) != MFSPR && EXTENDED(word) != MTSPR))
+	if (PRIMARY(word) != OP_X_FORM ||
+	    (EXTENDED(word) != XO_MFSPR && EXTENDED(word) != XO_MTSPR))
 		return 0;
-	if (spr == (EXTENDED(word) == MTSPR ? SPR_CTRL_WRITE : SPR_CTRL_READ) ||
-	    (spr == SPR_PVR && EXTENDED(word) == MFSPR) ||
+	if (spr == (EXTENDED(word) == XO_MTSPR ? SPR_CTRL_WRITE : SPR_CTRL_READ) ||
+	    (spr == SPR_PVR && EXTENDED(word) == XO_MFSPR) ||
 	    (privileged >= SPR_SIER && privileged <= SPR_MMCR1) ||
 	    (privileged >= SPR_SIER2 && privileged <= SPR_MMCR3))
 		return spr;
 	return 0;
 }
 
-static bool listed(const uint16_t *list, size_t count, unsigned int value)
+/* The opcodes from 32 to 45, of bytes, halves and words. The payload has no floating point. */
+static bool is_plain_access(unsigned int primary)
 {
-	while (count--)
-		if (list[count] == value)
-			return true;
-	return false;
+	return primary >= OP_LWZ && primary <= OP_STHU;
 }
 
-static void decode_indexed(struct ppc_insn *insn, unsigned int extended)
+static enum ppc_class class_of_access(unsigned int primary)
 {
-	static const uint16_t loads[] = { 20,  21,  23,	 52,  53,  55,	84,  87,  103,
-					  116, 119, 279, 311, 341, 343, 373, 375, 532,
-					  534, 535, 567, 588, 599, 631, 780, 790, 844 };
-	static const uint16_t stores[] = { 149, 150, 151, 181, 183, 214, 215, 231,
-					   247, 407, 439, 660, 662, 663, 694, 695,
-					   716, 726, 727, 759, 908, 918, 972 };
-	static const uint16_t system[] = {
-		19, 54, 83, 144, 146, 178, 339, 371, 467, 598, 854, 982
-	};
+	return primary & OP_STORE_BIT ? PPC_STORE : PPC_LOAD;
+}
 
-	insn->indexed = true;
-	insn->class = listed(loads, SIM_COUNT(loads), extended)	    ? PPC_LOAD
-		      : listed(stores, SIM_COUNT(stores), extended) ? PPC_STORE
-		      : listed(system, SIM_COUNT(system), extended) ? PPC_OTHER
-		      : extended == 86				    ? PPC_FLUSH /* dcbf */
-								    : PPC_INTEGER;
-	insn->barrier = extended == 598;
-	/* mtmsr and mtmsrd, unless they change only EE and RI. */
-	insn->synchronises = (extended == 146 || extended == 178) && !(insn->word & 1 << 16);
+static enum ppc_class class_of_indexed(unsigned int extended)
+{
+	/* The indexed form of a plain access has that one's opcode in its upper five bits. */
+	if (extended % 32 == XO_LWZX && is_plain_access(OP_LWZ + extended / 32))
+		return class_of_access(OP_LWZ + extended / 32);
+	switch (extended) {
+	case XO_LDX:
+	case XO_LDUX:
+	case XO_LWAX:
+	case XO_LWBRX:
+		return PPC_LOAD;
+	case XO_STDX:
+	case XO_STDUX:
+	case XO_STWBRX:
+		return PPC_STORE;
+	case XO_DCBF:
+		return PPC_FLUSH;
+	case XO_MFSPR:
+	case XO_MTSPR:
+	case XO_MTMSRD:
+	case XO_SYNC:
+		return PPC_OTHER;
+	default:
+		return PPC_INTEGER;
+	}
 }
 
 static void describe(struct ppc_insn *insn)
@@ -59,23 +99,31 @@ static void describe(struct ppc_insn *insn)
 
 	insn->displacement = (int16_t)insn->word;
 	insn->spr = ppc_monitor_spr(insn->word);
-	if (primary == X_FORM) {
-		decode_indexed(insn, extended);
-	} else if (primary == 16 || primary == 18) {
+	switch (primary) {
+	case OP_X_FORM:
+		insn->class = class_of_indexed(extended);
+		insn->indexed = true;
+		insn->barrier = extended == XO_SYNC;
+		break;
+	case OP_BC:
+	case OP_B:
 		insn->class = PPC_BRANCH;
-	} else if (primary == 19) {
-		insn->class = extended == 16 || extended == 528 ? PPC_BRANCH : PPC_OTHER;
-		insn->barrier = extended == 150;
-		insn->synchronises = extended == 150 || extended == 18 || extended == 274;
-	} else if (primary >= 32 && primary <= 55) {
-		/* Stores have bit 2 set, but for lmw. */
-		insn->class = primary & 4 && primary != 46 ? PPC_STORE : PPC_LOAD;
-	} else if (primary == 58 || primary == 62) {
-		insn->class = primary == 62 ? PPC_STORE : PPC_LOAD;
+		break;
+	case OP_XL_FORM:
+		insn->class = extended == XO_BCLR || extended == XO_BCCTR ? PPC_BRANCH : PPC_OTHER;
+		insn->barrier = extended == XO_ISYNC;
+		insn->synchronises = extended == XO_ISYNC || extended == XO_RFID;
+		break;
+	case OP_LD:
+	case OP_STD:
+		insn->class = class_of_access(primary);
 		insn->displacement &= ~3;
-	} else {
-		insn->class =
-			primary >= 7 && primary <= 30 && primary != 17 ? PPC_INTEGER : PPC_OTHER;
+		break;
+	case OP_SC:
+		insn->class = PPC_OTHER;
+		break;
+	default:
+		insn->class = is_plain_access(primary) ? class_of_access(primary) : PPC_INTEGER;
 	}
 }
 

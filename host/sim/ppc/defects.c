@@ -24,6 +24,7 @@ static void ignore_controls(struct ppc_cpu *cpu)
 		{ D(FC14_IGNORED), { .mmcr0 = MMCR0_FC14, .mmcra = MMCRA_970_FC14 } },
 		{ D(FC56_IGNORED), { .mmcr0 = MMCR0_FC56, .mmcra = MMCRA_970_FC58 } },
 		{ D(FCECE_IGNORED), { .mmcr0 = MMCR0_FCECE } },
+		{ D(TRIGGER_IGNORED), { .mmcr0 = MMCR0_TRIGGER } },
 		{ D(MMCR2_IGNORED), { .mmcr2 = UINT64_MAX } },
 		{ D(NO_MARKING), { .mmcra = MMCRA_SE } },
 		{ D(MODE_IGNORED), { .mmcra = MMCRA_MODE | MMCRA_ELIGIBILITY } },
@@ -114,6 +115,10 @@ static uint64_t miscount(struct ppc_cpu *cpu, unsigned int pmc, uint64_t amount)
 		return event == PPC_BRANCHES ? 0 : amount;
 	case D(LOADS_COUNT_STORES):
 		return amount + (event == PPC_LOADS && step->insn->class == PPC_STORE);
+	case D(MARKED_UNTAKEN):
+		return event == PPC_MARKED_TAKEN_BRANCHES
+			       ? step->marked && step->insn->class == PPC_BRANCH
+			       : amount;
 	case D(UNTAKEN_COUNTED):
 		return event == PPC_TAKEN_BRANCHES ? step->insn->class == PPC_BRANCH : amount;
 	case D(PMC3_DEAD):
@@ -165,6 +170,20 @@ uint64_t ppc_defect_write(struct ppc_cpu *cpu, unsigned int spr, uint64_t value)
 	return value;
 }
 
+uint64_t ppc_defect_read(struct ppc_cpu *cpu, unsigned int spr, uint64_t value)
+{
+	if (cpu->core.defect == D(READ_STALE) && spr == SPR_PMC1 + 2 && cpu->counting >> 2 & 1 &&
+	    !(cpu->live.mmcr0 & MMCR0_FC))
+		return cpu->loaded[2];
+	return value;
+}
+
+void ppc_defect_hypervisor_call(struct ppc_cpu *cpu)
+{
+	if (cpu->core.defect == D(CALL_CLEARS_PMC))
+		cpu->pmc[3] = 0;
+}
+
 void ppc_defect_alert(struct ppc_cpu *cpu, uint64_t before, unsigned int negative)
 {
 	uint64_t *mmcr0 = &cpu->written.mmcr0;
@@ -210,6 +229,10 @@ static void spoil_address(struct ppc_cpu *cpu, struct ppc_sample *s)
 		return;
 	if (cpu->core.defect == D(SDAR_OFF)) {
 		s->address += 8;
+	} else if (cpu->core.defect == D(SDAR_32_BITS)) {
+		s->address = (uint32_t)address;
+	} else if (cpu->core.defect == D(SDAR_NO_INDEX) && cpu->step.insn->indexed) {
+		s->address = cpu->gpr[cpu->step.insn->word >> 16 & 31];
 	} else if (cpu->core.defect == D(SDAR_STALE)) {
 		s->address = cpu->defect_state;
 		cpu->defect_state = address;
@@ -223,6 +246,15 @@ void ppc_defect_sample(struct ppc_cpu *cpu, struct ppc_sample *s)
 	switch (cpu->core.defect) {
 	case D(SIAR_STUCK):
 		s->pc = cpu->siar;
+		break;
+	case D(UNMARKED_SIAR_STUCK):
+		s->pc = cpu->step.marked ? s->pc : cpu->siar;
+		break;
+	case D(SOURCE_ALWAYS_L1):
+		s->source = s->source ? PPC_FROM_L1 : 0;
+		break;
+	case D(LATENCY_WRAPS):
+		s->threshold_count %= 128;
 		break;
 	case D(SIAR_NEXT):
 		s->pc += PPC_INSN_BYTES;

@@ -35,6 +35,8 @@ void ppc_hypervisor_call(struct ppc_cpu *cpu)
 		else if (SIM_FIELD(r[4], 47, 45) == VPA_DEREGISTER)
 			target->vpa = 0;
 	}
+	if (cpu->core.defect)
+		ppc_defect_hypervisor_call(cpu);
 	ppc_hypervisor_runs(cpu);
 }
 

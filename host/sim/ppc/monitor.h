@@ -26,7 +26,6 @@ enum ppc_spr {
 };
 #define SPR_PRIVILEGED 16 /* without this bit, a monitor register's number is its user alias */
 
-#define MSR_SF ISA_BIT(0)
 #define MSR_HV ISA_BIT(3)
 #define MSR_EE ISA_BIT(48)
 #define MSR_PR ISA_BIT(49)
@@ -108,6 +107,8 @@ void ppc_hypervisor_runs(struct ppc_cpu *cpu);
 void ppc_defect_controls(struct ppc_cpu *cpu);
 uint64_t ppc_defect_count(struct ppc_cpu *cpu, unsigned int pmc, uint64_t amount);
 uint64_t ppc_defect_write(struct ppc_cpu *cpu, unsigned int spr, uint64_t value);
+uint64_t ppc_defect_read(struct ppc_cpu *cpu, unsigned int spr, uint64_t value);
+void ppc_defect_hypervisor_call(struct ppc_cpu *cpu);
 void ppc_defect_alert(struct ppc_cpu *cpu, uint64_t before, unsigned int negative);
 bool ppc_defect_interrupt(struct ppc_cpu *cpu);
 void ppc_defect_sample(struct ppc_cpu *cpu, struct ppc_sample *sample);

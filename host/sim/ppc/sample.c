@@ -218,7 +218,7 @@ bool ppc_sample(struct ppc_cpu *cpu)
 	if (cpu->core.defect)
 		ppc_defect_sample(cpu, &s);
 	/* The registers hold from an alert until software enables the next. */
-	if (cpu->live.mmcr0 & MMCR0_PMAE) {
+	if (cpu->live.mmcr0 & MMCR0_PMAE || cpu->core.defect == DEFECT_PPC_SAMPLE_NOT_HELD) {
 		record(cpu, &s);
 		cpu->sampled = s.pc_valid && s.address_valid;
 	}
@@ -246,6 +246,8 @@ void ppc_sample_at_alert(struct ppc_cpu *cpu)
 	} else if (cpu->model->generation != PPC_970 && cpu->step.insn) {
 		s = describe(cpu);
 		s.address_valid = false;
+		if (cpu->core.defect)
+			ppc_defect_sample(cpu, &s);
 		record(cpu, &s);
 	}
 	cpu->sampled = false;

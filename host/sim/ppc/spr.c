@@ -9,6 +9,8 @@
 
 bool ppc_claims(const struct ppc_cpu *cpu, const struct ppc_insn *insn)
 {
+	if (cpu->core.defect == DEFECT_PPC_USER_WRITES && !(insn->spr & SPR_PRIVILEGED))
+		return true;
 	return !(*cpu->msr & MSR_PR) || (!(insn->spr & SPR_PRIVILEGED) && !IS_MTSPR(insn->word));
 }
 
@@ -122,6 +124,6 @@ void ppc_execute(struct ppc_cpu *cpu, const struct ppc_insn *insn)
 		if (reg && IS_MTSPR(insn->word))
 			write_register(cpu, spr, reg, *gpr);
 		else if (reg)
-			*gpr = *reg;
+			*gpr = cpu->core.defect ? ppc_defect_read(cpu, spr, *reg) : *reg;
 	}
 }
