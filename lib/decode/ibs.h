@@ -93,6 +93,10 @@ struct ibs_sample {
 #define IBS_DATA3_L2_MISS BIT(20)
 #define IBS_DATA3_PREFETCH BIT(21)
 #define IBS_DATA3_LATENCY BITS(47, 32)
+#define IBS_DATA3_REFILL_LATENCY BITS(63, 48)
+
+/* IbsFetchCtlExtd. */
+#define IBS_FETCH_REFILL_LATENCY BITS(15, 0)
 
 static inline enum ibs_kind ibs_kind_of(const struct ibs_sample *s)
 {

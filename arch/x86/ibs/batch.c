@@ -1,6 +1,15 @@
 #include "arch/x86/ibs/batch.h"
+#include "arch/x86/workloads/single_ops.h"
 
 #define MOST_RUNS (64 * BATCH_SIZE)
+
+void ibs_batch_warm_start(struct ibs_batch *b)
+{
+	b->parts[0] = conditional_loop(b->kind == IBS_FETCH ? 24 : 10, ~0ULL);
+	b->parts[1] = b->workload;
+	b->workload = workload_sequence(b->parts, COUNT(b->parts));
+	b->positions.first = b->positions.last / 2;
+}
 
 bool ibs_batch_run(struct ibs *ibs, struct ibs_batch *b)
 {

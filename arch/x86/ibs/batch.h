@@ -20,10 +20,15 @@ struct ibs_batch {
 	bool (*wanted)(const struct ibs *ibs);
 
 	struct ibs_sample *samples;
+	struct workload parts[2]; /* of ibs_batch_warm_start */
 };
 
 /* Takes BATCH_SIZE samples; too few of them fail and end the check. */
 void ibs_batch_take(struct ibs *ibs, struct ibs_batch *b);
+
+/* Puts a loop that misses no cache before the workload, so that a filter must drop the first tag.
+ */
+void ibs_batch_warm_start(struct ibs_batch *b);
 
 /* One run of the batch's workload. */
 bool ibs_batch_run(struct ibs *ibs, struct ibs_batch *b);

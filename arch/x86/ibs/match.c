@@ -2,43 +2,32 @@
 #include "arch/x86/ibs/match.h"
 
 #define LINE_SIZE 64ULL
+#define ALIGNMENT 16
 #define LONGEST_INSTRUCTION 15
 #define ACCESS_FLAGS (IBS_DATA3_LOAD | IBS_DATA3_STORE)
 
-struct search {
-	struct history history;
-	const struct ibs_rules *rules;
-	const struct ibs_sample *sample;
-	bool strict; /* the workload has single ops, and lists its accesses */
-
-	struct op last;
-	struct ibs_place place;
-
-	/* What is wrong with the sample, for the pass that it came nearest to. */
-	struct fault {
-		unsigned rank; /* how many tests it passed before, and 1 */
-		const char *instruction, *field;
-		u64 observed, expected;
-	} fault;
-	unsigned rank;
-};
+static bool is_split(const struct op *op)
+{
+	return op->value % ALIGNMENT + op->detail > ALIGNMENT;
+}
 
 /* One test of the sample against one pass. */
-static bool same(struct search *s, const char *instruction, const char *field, u64 observed,
+static bool same(struct ibs_search *s, const char *instruction, const char *field, u64 observed,
 		 u64 expected)
 {
 	s->rank++;
 	if (observed != expected && s->rank > s->fault.rank)
-		s->fault = (struct fault){ s->rank, instruction, field, observed, expected };
+		s->fault = (struct ibs_fault){ s->rank, instruction, field, observed, expected };
 	return observed == expected;
 }
 
-static bool flag_is(struct search *s, const char *instruction, const char *field, u64 bit, bool set)
+static bool flag_is(struct ibs_search *s, const char *instruction, const char *field, u64 bit,
+		    bool set)
 {
 	return same(s, instruction, field, !!bit, set);
 }
 
-static bool has_no_access(struct search *s, const char *name)
+static bool has_no_access(struct ibs_search *s, const char *name)
 {
 	return !s->strict ||
 	       (flag_is(s, name, "load flag (IbsLdOp)", s->sample->data3 & IBS_DATA3_LOAD, false) &&
@@ -46,13 +35,13 @@ static bool has_no_access(struct search *s, const char *name)
 			false));
 }
 
-static bool has_no_branch(struct search *s, const char *name)
+static bool has_no_branch(struct ibs_search *s, const char *name)
 {
 	return flag_is(s, name, "branch flag (IbsOpBrnRet)", s->sample->data & IBS_DATA_BRANCH,
 		       false);
 }
 
-static bool fits_branch(struct search *s, const struct op *op)
+static bool fits_branch(struct ibs_search *s, const struct op *op)
 {
 	const struct ibs_sample *sample = s->sample;
 	const bool uses_stack =
@@ -77,22 +66,33 @@ static bool fits_branch(struct search *s, const struct op *op)
 	       same(s, name, "target (IbsBrTarget)", sample->target, op->to);
 }
 
-/* An access of 16 bytes is two ops on some parts. */
-static bool fits_addresses(struct search *s, const char *name, const struct op *op)
+/*
+ * How far into an access the sample's part of it begins. One that crosses a boundary has two parts,
+ * and so has one of 16 bytes before Zen.
+ */
+static u64 part_offset(const struct ibs_sample *sample, const struct op *op)
+{
+	const u64 address =
+		sample->data3 & IBS_DATA3_LINEAR_VALID ? sample->linear : sample->physical;
+	const u64 offset = (address - op->value) % LINE_SIZE;
+
+	if (op->detail > 8 && !(sample->header & IBS_HEADER_ZEN))
+		return offset & 8;
+	return is_split(op) && offset < op->detail ? offset : 0;
+}
+
+static bool fits_addresses(struct ibs_search *s, const char *name, const struct op *op)
 {
 	const struct ibs_sample *sample = s->sample;
-	const bool linear = sample->data3 & IBS_DATA3_LINEAR_VALID;
-	const u64 half = op->detail > 8 && !(sample->header & IBS_HEADER_ZEN)
-				 ? (linear ? sample->linear : sample->physical) & 8
-				 : 0;
+	const u64 address = op->value + part_offset(sample, op);
 
-	if (linear &&
-	    !same(s, name, "linear address (IbsDcLinAd)", sample->linear, op->value + half))
+	if (sample->data3 & IBS_DATA3_LINEAR_VALID &&
+	    !same(s, name, "linear address (IbsDcLinAd)", sample->linear, address))
 		return false;
 	if (!(sample->data3 & IBS_DATA3_PHYSICAL_VALID))
 		return true;
 
-	const struct translation page = s->rules->translate(op->value + half);
+	const struct translation page = s->rules->translate(address);
 
 	/* A TLB may split a large page. */
 	return same(s, name, "physical address (IbsDcPhysAd)", sample->physical, page.physical) &&
@@ -100,15 +100,17 @@ static bool fits_addresses(struct search *s, const char *name, const struct op *
 		    page.page_size);
 }
 
-static bool fits_access(struct search *s, const struct op *op)
+static bool fits_access(struct ibs_search *s, const struct op *op)
 {
 	const u64 data3 = s->sample->data3;
 	const bool load = op->kind == OP_LOAD;
 	const bool updates = !load && s->last.kind == OP_LOAD && s->last.at == op->at;
 	const char *name = updates ? "an update of memory" : load ? "a load" : "a store";
 
-	if (updates && !(data3 & ACCESS_FLAGS)) /* another of its ops */
+	if ((updates || !s->strict) && !(data3 & ACCESS_FLAGS)) /* another of its ops */
 		return true;
+	if (!s->strict)
+		return fits_addresses(s, name, op);
 	if (!updates &&
 	    (!has_no_branch(s, name) ||
 	     !flag_is(s, name, "load flag (IbsLdOp)", data3 & IBS_DATA3_LOAD, load) ||
@@ -116,12 +118,12 @@ static bool fits_access(struct search *s, const struct op *op)
 	     !flag_is(s, name, "lock flag (IbsDcLockedOp)", data3 & IBS_DATA3_LOCKED, false)))
 		return false;
 	return fits_addresses(s, name, op) &&
-	       (!ibs_width(s->sample) ||
+	       (!ibs_width(s->sample) || is_split(op) ||
 		same(s, name, "width (IbsOpMemWidth)", ibs_width(s->sample), op->detail));
 }
 
 /* The first of a fused pair carries the branch. */
-static bool fits_plain(struct search *s, const struct op *next)
+static bool fits_plain(struct ibs_search *s, const struct op *next)
 {
 	const char *name = "an instruction with no branch or access";
 
@@ -131,12 +133,13 @@ static bool fits_plain(struct search *s, const struct op *next)
 		return true;
 	if (next->kind <= OP_TAKEN && next->at - s->sample->address <= LONGEST_INSTRUCTION)
 		return fits_branch(s, next);
-	return has_no_branch(s, name);
+	/* Before Zen, nothing tells the branches of microcode from others. */
+	return !(s->sample->header & IBS_HEADER_ZEN) || has_no_branch(s, name);
 }
 
 static void take_for_op(struct history *h, const struct op *op)
 {
-	struct search *s = (struct search *)h;
+	struct ibs_search *s = (struct ibs_search *)h;
 	const u64 rip = s->sample->address;
 	const bool listed = op_is_branch(op->kind) || op->kind >= OP_LOAD;
 	const u64 straight = s->last.to + (s->last.kind >= OP_LOAD); /* past an access */
@@ -154,7 +157,7 @@ static void take_for_op(struct history *h, const struct op *op)
 
 static void take_for_fetch(struct history *h, const struct op *op)
 {
-	struct search *s = (struct search *)h;
+	struct ibs_search *s = (struct ibs_search *)h;
 	const u64 line = s->sample->address / LINE_SIZE;
 
 	h->done = s->last.to && line >= s->last.to / LINE_SIZE && line <= op->at / LINE_SIZE;
@@ -189,31 +192,47 @@ static bool match_fetch(const struct ibs_rules *rules, const struct ibs_sample *
 	return mismatch_values(m, ibs_page_size(s), page.page_size, page.page_size, true);
 }
 
-bool ibs_match(const struct ibs_rules *rules, const struct workload *w, const struct ibs_sample *s,
-	       struct ibs_place *place, struct mismatch *m)
+void ibs_search_begin(struct ibs_search *search, const struct ibs_rules *rules,
+		      const struct ibs_sample *s, u64 start)
 {
 	const bool fetch = ibs_kind_of(s) == IBS_FETCH;
-	struct search search = { .history.take = fetch ? take_for_fetch : take_for_op,
-				 .rules = rules,
-				 .sample = s,
-				 .strict = w->lists_accesses,
-				 .place.kind = OP_KINDS };
-	const struct fault *fault = &search.fault;
 
-	*place = search.place;
-	if (!fetch && (!ibs_has_rip(s) || range_has(rules->caller, s->address)))
+	*search = (struct ibs_search){
+		.history.take = fetch ? take_for_fetch : take_for_op,
+		.history.done = !fetch && (!ibs_has_rip(s) || range_has(rules->caller, s->address)),
+		.rules = rules,
+		.sample = s,
+		.last.to = start,
+		.place.kind = OP_KINDS,
+	};
+}
+
+bool ibs_search_end(const struct ibs_search *search, struct mismatch *m)
+{
+	const struct ibs_sample *s = search->sample;
+	const struct ibs_fault *fault = &search->fault;
+
+	if (ibs_kind_of(s) == IBS_FETCH)
+		return match_fetch(search->rules, s, m);
+	if (search->history.done)
 		return true;
-	workload_replay_call(w, &search.history, (const void *)rules->caller.first,
-			     (const void *)rules->returns_to);
-	*place = search.place;
-	if (fetch)
-		return match_fetch(rules, s, m);
-	if (search.history.done)
-		return true;
-	if (!place->in_workload)
+	if (!search->place.in_workload)
 		return mismatch_say(m, 0, "IbsOpRip is 0x%llx, where no instruction retired",
 				    s->address);
 	mismatch_say(m, 0, "the sample of %s at 0x%llx has the wrong %s", fault->instruction,
 		     s->address, fault->field);
 	return mismatch_values(m, fault->observed, fault->expected, fault->expected, true);
+}
+
+bool ibs_match(const struct ibs_rules *rules, const struct workload *w, const struct ibs_sample *s,
+	       struct ibs_place *place, struct mismatch *m)
+{
+	struct ibs_search search;
+
+	ibs_search_begin(&search, rules, s, 0);
+	search.strict = w->lists_accesses;
+	workload_replay_call(w, &search.history, (const void *)rules->caller.first,
+			     (const void *)rules->returns_to);
+	*place = search.place;
+	return ibs_search_end(&search, m);
 }

@@ -38,4 +38,29 @@ struct ibs_place {
 bool ibs_match(const struct ibs_rules *rules, const struct workload *w, const struct ibs_sample *s,
 	       struct ibs_place *place, struct mismatch *m);
 
+/* The same for a part of a longer history: hand its operations to `history` until that is done. */
+struct ibs_search {
+	struct history history;
+	const struct ibs_rules *rules;
+	const struct ibs_sample *sample;
+	bool strict; /* the workload has single ops, and lists its accesses */
+
+	struct op last;
+	struct ibs_place place;
+
+	/* What is wrong with the sample, for the pass that it came nearest to. */
+	struct ibs_fault {
+		unsigned rank; /* how many tests it passed before, and 1 */
+		const char *instruction, *field;
+		u64 observed, expected;
+	} fault;
+	unsigned rank;
+};
+
+/* `start` is the first instruction that may be sampled, or 0 if that follows the first operation.
+ */
+void ibs_search_begin(struct ibs_search *search, const struct ibs_rules *rules,
+		      const struct ibs_sample *s, u64 start);
+bool ibs_search_end(const struct ibs_search *search, struct mismatch *m);
+
 #endif

@@ -3,18 +3,6 @@
 #include "arch/x86/clock.h"
 #include "arch/x86/ibs/window.h"
 
-#define MSR_IBS_FETCH_LINEAR 0xc0011031
-#define MSR_IBS_FETCH_PHYSICAL 0xc0011032
-#define MSR_IBS_OP_RIP 0xc0011034
-#define MSR_IBS_OP_DATA 0xc0011035
-#define MSR_IBS_OP_DATA2 0xc0011036
-#define MSR_IBS_OP_DATA3 0xc0011037
-#define MSR_IBS_DC_LINEAR 0xc0011038
-#define MSR_IBS_DC_PHYSICAL 0xc0011039
-#define MSR_IBS_TARGET 0xc001103b
-#define MSR_IBS_FETCH_EXTENSION 0xc001103c
-#define MSR_IBS_OP_DATA4 0xc001103d
-
 #define APIC_EXTENDED_FEATURES 0x400
 #define EXTENDED_LVT_COUNT BITS(23, 16)
 #define APIC_EXTENDED_LVT(n) (0x500 + 0x10 * (n))
@@ -92,9 +80,17 @@ u64 ibs_run(struct ibs *ibs, enum ibs_kind kind, u64 control, const struct workl
 
 	if (kind == IBS_OP && erratum_of(caps_of(t), ERRATUM_IBS_FETCH_ADDRESS))
 		msr_write(t, MSR_IBS_OP_DATA3, 0);
-	msr_write(t, ibs_control_msr(kind),
-		  control & ~(kind == IBS_FETCH ? IBS_FETCH_ENABLE : IBS_OP_ENABLE));
+	msr_write(t, ibs_control_msr(kind), control & ~ibs_enable_bit(kind));
 	return ibs_call(w, ibs_control_msr(kind), control);
+}
+
+u64 ibs_run_ops(struct ibs *ibs, enum ibs_kind kind, u64 control, u64 ops)
+{
+	const u32 script[] = { script_word(SCRIPT_DELAY, (u32)(ops / IBS_OPS_PER_PASS)),
+			       SCRIPT_END };
+	const struct workload w = script_workload(script, NULL);
+
+	return ibs_run(ibs, kind, control, &w);
 }
 
 /* Erratum 420: the period is cleared first, with the enable unchanged. */
@@ -142,7 +138,7 @@ static void keep(struct ibs *ibs)
 	check_keep_focus(ibs->check, slot * sizeof(ibs->sample));
 }
 
-static void report_failure(struct ibs *ibs, const struct mismatch *m)
+void ibs_report(struct ibs *ibs, const struct mismatch *m)
 {
 	char *lines = check_reserve(ibs->check, IBS_TEXT_SIZE, 1);
 	struct text text = text_in(lines, IBS_TEXT_SIZE);
@@ -210,7 +206,7 @@ static const char *try_sample(struct ibs *ibs, enum ibs_kind kind, u64 control,
 		if (!ibs->place.in_workload &&
 		    ibs->last_ticks > 2 * usual + tsc_from_microseconds(SHORTEST_SMI_MICROSECONDS))
 			return "a pause like that of an SMI";
-		report_failure(ibs, &m);
+		ibs_report(ibs, &m);
 	}
 	ibs->verified++;
 	return NULL;

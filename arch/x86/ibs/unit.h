@@ -13,6 +13,19 @@
 #include "arch/x86/errata.h"
 #include "arch/x86/ibs/match.h"
 #include "arch/x86/pmu/registers.h"
+#include "arch/x86/workloads/branch_script.h"
+
+#define MSR_IBS_FETCH_LINEAR 0xc0011031
+#define MSR_IBS_FETCH_PHYSICAL 0xc0011032
+#define MSR_IBS_OP_RIP 0xc0011034
+#define MSR_IBS_OP_DATA 0xc0011035
+#define MSR_IBS_OP_DATA2 0xc0011036
+#define MSR_IBS_OP_DATA3 0xc0011037
+#define MSR_IBS_DC_LINEAR 0xc0011038
+#define MSR_IBS_DC_PHYSICAL 0xc0011039
+#define MSR_IBS_TARGET 0xc001103b
+#define MSR_IBS_FETCH_EXTENSION 0xc001103c
+#define MSR_IBS_OP_DATA4 0xc001103d
 
 #define MSR_IBS_CONTROL 0xc001103a
 #define IBS_CONTROL_LVT BITS(3, 0)
@@ -59,6 +72,19 @@ u64 ibs_run(struct ibs *ibs, enum ibs_kind kind, u64 control, const struct workl
 struct ibs_sample ibs_read_registers(struct ibs *ibs, enum ibs_kind kind, u64 control);
 void ibs_stop(struct ibs *ibs, enum ibs_kind kind);
 
+/* ibs_run of a steady loop of about that many ops, nearly all of which take three cycles or four.
+ */
+#define IBS_OPS_PER_PASS (SCRIPT_DELAY_MULTIPLIES + 2)
+u64 ibs_run_ops(struct ibs *ibs, enum ibs_kind kind, u64 control, u64 ops);
+
+/* Fails with that mismatch, shows the sample, and ends the check. */
+_Noreturn void ibs_report(struct ibs *ibs, const struct mismatch *m);
+
+static inline u64 ibs_enable_bit(enum ibs_kind kind)
+{
+	return kind == IBS_FETCH ? IBS_FETCH_ENABLE : IBS_OP_ENABLE;
+}
+
 static inline u32 ibs_control_msr(enum ibs_kind kind)
 {
 	return kind == IBS_FETCH ? MSR_IBS_FETCH_CTL : MSR_IBS_OP_CTL;
@@ -77,6 +103,16 @@ static inline const char *ibs_kind_name(enum ibs_kind kind)
 static inline bool ibs_offers(const struct check *t, enum ibs_kind kind)
 {
 	return has(t, kind == IBS_FETCH ? CAP_IBS_FETCH : CAP_IBS_OP);
+}
+
+#define FOR_EACH_KIND(t, kind)                                                                     \
+	for (enum ibs_kind kind = IBS_FETCH; (kind) <= IBS_OP; (kind)++)                           \
+		if (ibs_offers(t, kind))
+
+/* In the op period and the op count. */
+static inline unsigned ibs_count_bits(const struct check *t)
+{
+	return has(t, CAP_IBS_LONG_PERIOD) ? 27 : 20;
 }
 
 static inline u64 ibs_random(struct ibs *ibs, u64 low, u64 high)

@@ -71,6 +71,8 @@ static u64 link_address(const struct window *w, enum chain_layout layout, size_t
 		return w->small + n * LINE_SIZE;
 	case CHAIN_LARGE:
 		return w->large + n * LINE_SIZE;
+	case CHAIN_SPLIT:
+		return w->small + (2 * n + 1) * LINE_SIZE - sizeof(u64) / 2;
 	case CHAIN_ONE_SET:
 		return w->small + n * PAGE_SIZE;
 	case CHAIN_FEW_PAGES: /* with gaps, for the prefetchers of neighbouring lines */
@@ -82,7 +84,14 @@ static u64 link_address(const struct window *w, enum chain_layout layout, size_t
 
 u64 window_lay_chain(struct window *w, enum chain_layout layout, bool code, u64 *random)
 {
-	w->link_count = layout <= CHAIN_LARGE ? 4 : layout == CHAIN_ONE_SET ? 32 : CHAIN_MAX_LINKS;
+	static const u16 link_counts[] = { [CHAIN_HOT] = 4,
+					   [CHAIN_LARGE] = 4,
+					   [CHAIN_ONE_SET] = 32,
+					   [CHAIN_FEW_PAGES] = CHAIN_MAX_LINKS,
+					   [CHAIN_ALL_PAGES] = CHAIN_MAX_LINKS,
+					   [CHAIN_SPLIT] = 4 };
+
+	w->link_count = link_counts[layout];
 	for (size_t n = 0; n < w->link_count; n++) {
 		const size_t other = random_next(random) % (n + 1);
 
@@ -95,7 +104,7 @@ u64 window_lay_chain(struct window *w, enum chain_layout layout, bool code, u64 
 		if (code)
 			code_link_write((void *)w->links[n], next);
 		else
-			*(volatile u64 *)w->links[n] = next;
+			memcpy((void *)w->links[n], &next, sizeof(next));
 	}
 	return w->links[0];
 }

@@ -51,7 +51,7 @@ static u64 replay_loop(const struct workload *w, struct history *h)
 		for (row = w->table; row->kind != OP_KINDS; row++) {
 			history_add(h, op_of_row(row, &s));
 			if (chain && row->kind == OP_LOAD)
-				s.pointer = *(const u64 *)s.pointer;
+				s.pointer = le64((const u8 *)s.pointer);
 		}
 		s.pointer += chain ? 0 : ASSORTED_BYTES;
 	} while (s.passes_left && !h->done);

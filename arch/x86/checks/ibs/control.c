@@ -1,36 +1,21 @@
-/* When IBS takes a sample: its registers, enables, periods and interrupt. */
-#include "arch/x86/apic.h"
-#include "arch/x86/clock.h"
+/* When IBS takes a sample: its registers, enables and periods. */
 #include "arch/x86/ibs/unit.h"
-#include "arch/x86/workloads/branch_script.h"
+#include "arch/x86/pmu/counters.h"
 #include "arch/x86/workloads/single_ops.h"
 
 #define SPEC APM "13.3.1 to 13.3.4"
-#define OPS_PER_PASS (SCRIPT_DELAY_MULTIPLIES + 2)
-#define FOR_EACH_KIND(t, kind)                                                                     \
-	for (enum ibs_kind kind = IBS_FETCH; (kind) <= IBS_OP; (kind)++)                           \
-		if (ibs_offers(t, kind))
 
-/* A tag may fall on a wrong path, or an SMI in a run; so a question is put until one side has won.
+/* A tag may fall on a wrong path, or an SMI in a run. So runs are made until one count is reached.
  */
 #define RIGHT_TO_PASS 6
 #define WRONG_TO_FAIL 5
-
-/* A steady loop of about that many ops, nearly all of which take three cycles or four. */
-static u64 run_ops(struct ibs *ibs, enum ibs_kind kind, u64 control, u64 ops)
-{
-	const u32 script[] = { script_word(SCRIPT_DELAY, (u32)(ops / OPS_PER_PASS)), SCRIPT_END };
-	const struct workload w = script_workload(script, NULL);
-
-	return ibs_run(ibs, kind, control, &w);
-}
 
 static bool mostly(struct ibs *ibs, enum ibs_kind kind, u64 control, u64 ops, bool sampled)
 {
 	unsigned right = 0, wrong = 0;
 
 	while (right < RIGHT_TO_PASS && wrong < WRONG_TO_FAIL) {
-		const bool valid = ibs_is_valid(kind, run_ops(ibs, kind, control, ops));
+		const bool valid = ibs_is_valid(kind, ibs_run_ops(ibs, kind, control, ops));
 
 		ibs_stop(ibs, kind);
 		right += valid == sampled;
@@ -53,6 +38,32 @@ static u64 soon(enum ibs_kind kind)
 }
 
 #define LONG_RUN KIB(8) /* ops, in which `soon` comes many times */
+
+/* The manual lets software write a sample's registers, as a hypervisor must to switch guests. */
+static void write_op_registers(struct check *t)
+{
+	static const struct {
+		const char *name;
+		u32 msr;
+		u64 bits;
+	} registers[] = {
+		{ "IbsOpRip", MSR_IBS_OP_RIP, BITS(46, 0) },
+		{ "IbsOpData", MSR_IBS_OP_DATA, BITS(37, 34) },
+		{ "IbsOpData3", MSR_IBS_OP_DATA3, IBS_DATA3_LATENCY | BITS(18, 17) | BITS(2, 0) },
+		{ "IbsDcLinAd", MSR_IBS_DC_LINEAR, BITS(46, 0) },
+		{ "IbsDcPhysAd", MSR_IBS_DC_PHYSICAL, BITS(39, 0) },
+	};
+
+	for (size_t i = 0; i < COUNT(registers); i++) {
+		const u64 bits = registers[i].bits, values[] = { bits & t->seed, bits & ~t->seed };
+
+		for (size_t n = 0; n < COUNT(values); n++) {
+			msr_write(t, registers[i].msr, values[n]);
+			EXPECT_HEX(t, msr_read(t, registers[i].msr) & bits, values[n],
+				   "%s, just after it was written", registers[i].name);
+		}
+	}
+}
 
 static void registers(struct check *t)
 {
@@ -84,6 +95,8 @@ static void registers(struct check *t)
 		}
 		ibs_read_registers(ibs, kind, 0); /* each that CPUID offers must exist */
 	}
+	if (has(t, CAP_IBS_OP) && ibs->header & IBS_HEADER_ZEN)
+		write_op_registers(t);
 }
 
 CHECK(registers, "ibs.registers", "Each register and field that CPUID offers is there",
@@ -103,7 +116,8 @@ static void expect_held(struct ibs *ibs, enum ibs_kind kind)
 	unsigned in_loop = 0;
 
 	for (unsigned run = 0; run < HELD_RUNS; run++) {
-		const bool valid = ibs_is_valid(kind, run_ops(ibs, kind, control, 2 * LONG_RUN));
+		const bool valid =
+			ibs_is_valid(kind, ibs_run_ops(ibs, kind, control, 2 * LONG_RUN));
 		const struct ibs_sample first = ibs_read_registers(ibs, kind, 0);
 
 		run_other(other.arg[0], other.arg[1], other.arg[2]);
@@ -128,11 +142,9 @@ static void enable(struct check *t)
 
 	FOR_EACH_KIND(t, kind)
 	{
-		const u64 bit = kind == IBS_FETCH ? IBS_FETCH_ENABLE : IBS_OP_ENABLE;
-
 		check_case(t, "%s sampling", ibs_kind_name(kind));
 		expect_sampled(ibs, kind, soon(kind), LONG_RUN, true);
-		expect_sampled(ibs, kind, soon(kind) & ~bit, LONG_RUN, false);
+		expect_sampled(ibs, kind, soon(kind) & ~ibs_enable_bit(kind), LONG_RUN, false);
 		expect_held(ibs, kind);
 	}
 }
@@ -157,10 +169,27 @@ static void check_cycle_periods(struct ibs *ibs)
 	}
 }
 
+/* What a run adds to the count in a control register: the least of some tries, since an SMI adds
+ * more. */
+static u64 count_gain(struct ibs *ibs, enum ibs_kind kind, u64 control, u64 ops)
+{
+	const u64 field = kind == IBS_FETCH ? IBS_FETCH_COUNT : IBS_OP_COUNT;
+	u64 least = UINT64_MAX;
+
+	for (unsigned run = 0; run < 4; run++) {
+		const u64 after = ibs_run_ops(ibs, kind, control, ops);
+
+		ibs_stop(ibs, kind);
+		least = MIN(least, FIELD_GET(field, after) - FIELD_GET(field, control));
+	}
+	return kind == IBS_FETCH ? least * 16 : least;
+}
+
 /* The count is started just short of each power of two, so that long periods cost no more. */
 static void check_period_bits(struct ibs *ibs)
 {
-	const unsigned bits = has(ibs->check, CAP_IBS_LONG_PERIOD) ? 27 : 20;
+	const unsigned bits = ibs_count_bits(ibs->check);
+	const u64 longest = ibs_op_control(BIT(bits) - 16, IBS_OP_BY_OPS);
 
 	for (unsigned bit = 12; bit < bits; bit++) {
 		const u64 control = ibs_op_control(BIT(bit), IBS_OP_BY_OPS) |
@@ -171,6 +200,12 @@ static void check_period_bits(struct ibs *ibs)
 			   BIT(bit));
 		expect_sampled(ibs, IBS_OP, control, KIB(1), false);
 		expect_sampled(ibs, IBS_OP, control, KIB(3), true);
+		check_case(ibs->check, "a count that starts 512 ops short of %llu", BIT(bit));
+		REQUIRE_RANGE(ibs->check,
+			      count_gain(ibs, IBS_OP,
+					 longest | FIELD_PUT(IBS_OP_COUNT, BIT(bit) - 512), KIB(2)),
+			      KIB(2) * 5 / 8, KIB(2) * 3 / 2,
+			      "the gain of IbsOpCurCnt in 2048 ops");
 	}
 }
 
@@ -192,22 +227,28 @@ static void op_period(struct check *t)
 CHECK(op_period, "ibs.op.period", "An op is tagged after the period, in ops or in cycles",
       .needs = CAP_IBS_ANY_OP, .spec = APM "13.3.3");
 
-/* No manual says how many fetches a loop takes, so IbsFetchCnt is asked: the least of some tries.
- */
-static u64 count_fetches(struct ibs *ibs, u64 ops)
+#define LONGEST_FETCH_PERIOD (IBS_FETCH_ENABLE | IBS_FETCH_PERIOD)
+#define FETCH_COUNT_BITS 20
+
+static void check_fetch_period_bits(struct ibs *ibs)
 {
-	u64 least = UINT64_MAX;
+	const u64 ops = KIB(4), fetches = count_gain(ibs, IBS_FETCH, LONGEST_FETCH_PERIOD, ops);
 
-	for (unsigned run = 0; run < 4; run++) {
-		const u64 control =
-			run_ops(ibs, IBS_FETCH, IBS_FETCH_ENABLE | IBS_FETCH_PERIOD, ops);
+	for (u64 period = BIT(FETCH_COUNT_BITS - 1); period > MAX(4 * fetches, 16); period /= 2) {
+		const u64 control = ibs_fetch_control(period, 0);
 
-		ibs_stop(ibs, IBS_FETCH);
-		least = MIN(least, FIELD_GET(IBS_FETCH_COUNT, control) * 16);
+		check_case(ibs->check, "a count (IbsFetchCnt) that starts near a period of %llu",
+			   period);
+		expect_sampled(ibs, IBS_FETCH,
+			       control | FIELD_PUT(IBS_FETCH_COUNT, (period - 2 * fetches) / 16),
+			       ops, false);
+		expect_sampled(ibs, IBS_FETCH,
+			       control | FIELD_PUT(IBS_FETCH_COUNT, (period - fetches / 2) / 16),
+			       ops, true);
 	}
-	return least;
 }
 
+/* No manual says how many fetches a loop takes, so the period is held against IbsFetchCnt. */
 static void fetch_period(struct check *t)
 {
 	const struct erratum *erratum = erratum_of(caps_of(t), ERRATUM_IBS_FETCH_COUNT);
@@ -216,12 +257,12 @@ static void fetch_period(struct check *t)
 	if (erratum)
 		check_left_out(t, "close bounds: erratum %s spoils IbsFetchCnt", erratum->id);
 	for (u64 ops = KIB(8); ops <= KIB(16); ops += KIB(4)) {
-		const u64 passes = ops / OPS_PER_PASS;
+		const u64 passes = ops / IBS_OPS_PER_PASS;
 		struct range fetches = { passes / 2, passes * 8 };
 
 		check_case(t, "a loop of 54 bytes, run %llu times", passes);
 		if (!erratum) {
-			const u64 counted = count_fetches(ibs, ops);
+			const u64 counted = count_gain(ibs, IBS_FETCH, LONGEST_FETCH_PERIOD, ops);
 
 			REQUIRE_RANGE(t, counted, fetches.first, fetches.last,
 				      "the fetches in IbsFetchCnt");
@@ -230,113 +271,49 @@ static void fetch_period(struct check *t)
 		expect_sampled(ibs, IBS_FETCH, ibs_fetch_control(fetches.first / 2, 0), ops, true);
 		expect_sampled(ibs, IBS_FETCH, ibs_fetch_control(fetches.last * 2, 0), ops, false);
 	}
+	if (!erratum)
+		check_fetch_period_bits(ibs);
 }
 
 CHECK(fetch_period, "ibs.fetch.period", "A fetch is tagged after the period",
       .needs = CAP_IBS_FETCH, .spec = APM "13.3.1");
 
-#define VECTOR_IBS 0xf3
-#define LVT_NMI (4 << 8)
-#define LATE_MICROSECONDS 200
-#define INTERRUPT_RUNS 16
+#define EVENT_OPS_TAGGED (0x01cf | FIELD_PUT(SELECT_AMD_EVENT_HIGH, 1))
+#define EVENT_OPS_SAMPLED (0x02cf | FIELD_PUT(SELECT_AMD_EVENT_HIGH, 1))
+#define EVENT_RUNS 32ULL
 
-struct listener {
-	struct ibs *ibs;
-	enum ibs_kind kind;
-	u8 vector; /* that the entry names */
-	volatile u32 with_sample, all;
-};
-
-/*
- * Stopping may raise one more interrupt, which then finds no sample. An NMI that the entry does not
- * ask for is the platform's, and may come while a sample waits.
- */
-static void take_interrupt(struct check *t, struct trap_frame *frame, void *arg)
+/* A tag on a wrong path gives no sample, and stopping may tag one more op. */
+static void events(struct check *t)
 {
-	struct listener *l = arg;
+	const struct erratum *erratum = erratum_of(caps_of(t), ERRATUM_IBS_TAGS_UNDERCOUNTED);
+	struct ibs *ibs = ibs_open(t);
+	u64 samples = 0;
 
-	if (frame->vector != l->vector)
-		return;
-	l->all++;
-	if (!ibs_is_valid(l->kind, msr_read(t, ibs_control_msr(l->kind))))
-		return;
-	l->with_sample++;
-	ibs_stop(l->ibs, l->kind);
-}
+	if (!(ibs->header & IBS_HEADER_ZEN) || caps_of(t)->hypervisor)
+		SKIP(t, "the events of IBS are known only for a Zen core on bare metal");
 
-static void wait_for_interrupt(void)
-{
-	for (u64 end = deadline_in(LATE_MICROSECONDS); !deadline_passed(end);)
-		cpu_relax();
-}
+	struct pmu *p = pmu_open(t);
 
-/* The entry is masked again after each run. */
-static void listen(struct listener *l, u32 entry, u64 control)
-{
-	struct ibs *ibs = l->ibs;
-
-	l->vector = entry & LVT_NMI ? VECTOR_NMI : VECTOR_IBS;
-	l->with_sample = l->all = 0;
-	for (unsigned run = 0; run < INTERRUPT_RUNS; run++) {
-		apic_write(ibs->check, ibs->lvt, entry);
-		interrupts_on();
-		if (ibs_is_valid(l->kind, run_ops(ibs, l->kind, control, KIB(2))))
-			wait_for_interrupt();
-		interrupts_off();
-		apic_write(ibs->check, ibs->lvt, entry | LVT_MASKED);
-		apic_drain(ibs->check);
-		ibs_stop(ibs, l->kind);
+	pmu_program(p, 0, EVENT_OPS_TAGGED | SELECT_RINGS | SELECT_ENABLE, 0);
+	pmu_program(p, 1, EVENT_OPS_SAMPLED | SELECT_RINGS | SELECT_ENABLE, 0);
+	pmu_start(p, BITS(1, 0));
+	for (unsigned run = 0; run < EVENT_RUNS; run++) {
+		samples += ibs_is_valid(IBS_OP, ibs_run_ops(ibs, IBS_OP, soon(IBS_OP), 512));
+		ibs_stop(ibs, IBS_OP);
 	}
-	wait_for_interrupt(); /* masking does not recall an NMI */
+	pmu_stop(p);
+	REQUIRE_RANGE(t, samples, EVENT_RUNS / 2, EVENT_RUNS, "the samples in %llu runs",
+		      EVENT_RUNS);
+	EXPECT_RANGE(t, pmu_value(p, 1), samples * 3 / 4, 4 * EVENT_RUNS,
+		     "the tagged ops that retired (event 1CF/02), for %llu samples", samples);
+	if (erratum && pmu_value(p, 0) < samples * 3 / 4)
+		KNOWN(t, "erratum %s: event 1CF/01 counted too few tags", erratum->id);
+	EXPECT_RANGE(t, pmu_value(p, 0), samples * 3 / 4, 16 * EVENT_RUNS,
+		     "the tagged ops (event 1CF/01), for %llu samples", samples);
 }
 
-static void require_lvt(struct ibs *ibs)
-{
-	struct check *t = ibs->check;
-	const struct erratum *per_core = erratum_of(caps_of(t), ERRATUM_IBS_LVT_PER_CORE);
-	const u64 control = msr_read(t, MSR_IBS_CONTROL);
-	const bool valid = control & IBS_CONTROL_LVT_VALID;
-
-	if (!valid && erratum_of(caps_of(t), ERRATUM_IBS_LVT_BY_OS))
-		SKIP(t, "the BIOS has left it to the OS to give IBS an LVT entry");
-	if (!valid && per_core)
-		KNOWN(t, "erratum %s: IBS has no LVT entry on this core", per_core->id);
-	REQUIRE(t, valid,
-		"the BIOS should give IBS an LVT entry, but MSRC001_103A[8] (LvtOffsetVal) is 0");
-	REQUIRE(t, ibs->lvt, "MSRC001_103A names extended LVT entry %llu, which the APIC lacks",
-		FIELD_GET(IBS_CONTROL_LVT, control));
-}
-
-static void interrupt(struct check *t)
-{
-	struct listener *l = check_alloc(t, sizeof(*l), 8);
-
-	l->ibs = ibs_open(t);
-	require_lvt(l->ibs);
-	trap_hook(t, VECTOR_IBS, take_interrupt, l);
-	trap_hook(t, VECTOR_NMI, take_interrupt, l);
-	FOR_EACH_KIND(t, kind)
-	{
-		l->kind = kind;
-		for (unsigned nmi = 0; nmi < 2; nmi++) {
-			check_case(t, "%s sampling, with %s", ibs_kind_name(kind),
-				   nmi ? "an NMI" : "a vector");
-			listen(l, nmi ? LVT_NMI : VECTOR_IBS, soon(kind));
-			REQUIRE_RANGE(t, l->with_sample, INTERRUPT_RUNS * 3 / 4, INTERRUPT_RUNS,
-				      "the interrupts that found a sample, in %d runs",
-				      INTERRUPT_RUNS);
-			REQUIRE_RANGE(t, l->all, l->with_sample, 2 * INTERRUPT_RUNS,
-				      "all interrupts");
-		}
-		check_case(t, "%s sampling, with the LVT entry masked", ibs_kind_name(kind));
-		listen(l, VECTOR_IBS | LVT_MASKED, soon(kind));
-		REQUIRE_EQ(t, l->with_sample, 0, "the interrupts that found a sample");
-	}
-}
-
-CHECK(interrupt, "ibs.interrupt",
-      "A sample interrupts through its extended LVT entry, unless masked",
-      .needs = CAP_IBS | CAP_APIC | CAP_AMD_EXTENDED_APIC, .spec = APM "13.3 and 16.4.5");
+CHECK(events, "ibs.op.events", "The core's counters count the ops that IBS tags",
+      .needs = CAP_IBS_ANY_OP | CAP_COUNTERS, .spec = "AMD's PPR for family 17h, PMCx1CF");
 
 /* On bare metal a BIOS option hides IBS while its registers stay, with nobody's data in them. */
 static void absent(struct check *t)

@@ -85,6 +85,14 @@ static void expect_flag(struct fetches *f, u64 flag, bool often, const char *nam
 	EXPECT_SHARE(f->ibs->check, BATCH_COUNT(&f->batch, control, flag, 1), often, name);
 }
 
+static void expect_outer_misses(struct fetches *f, bool often)
+{
+	if (f->ibs->header & IBS_HEADER_ZEN)
+		expect_flag(f, IBS_FETCH_L2_MISS, often, "the L2 miss flag (IbsFetchL2Miss)");
+	if (has(f->ibs->check, CAP_IBS_ZEN4))
+		expect_flag(f, IBS_FETCH_L3_MISS, often, "the L3 miss flag (IbsFetchL3Miss)");
+}
+
 static void misses(struct check *t)
 {
 	const struct erratum *erratum = erratum_of(caps_of(t), ERRATUM_IBS_FETCH_CACHE_MISS);
@@ -104,25 +112,43 @@ static void misses(struct check *t)
 			EXPECT_SHARE(t, flagged, cold, "the cache miss flag (IbsIcMiss)");
 		EXPECT_SHARE(t, BATCH_COUNT(&f.batch, control, IBS_FETCH_LATENCY, MEMORY_CYCLES),
 			     cold, "a latency (IbsFetchLat) of 64 cycles or more");
-		if (has(t, CAP_IBS_ZEN4))
-			expect_flag(&f, IBS_FETCH_L3_MISS, cold,
-				    "the L3 miss flag (IbsFetchL3Miss)");
+		expect_outer_misses(&f, cold);
+		if (cold && has(t, CAP_IBS_ZEN4)) /* a BIOS may turn the op cache off */
+			expect_flag(&f, IBS_FETCH_OP_CACHE_MISS, true,
+				    "the op cache miss flag (IbsFetchOcMiss)");
 	}
+
+	/* An op cache may hold this code, so L1 need not miss. */
+	lay(&f, CHAIN_ONE_SET, NULL, "in 32 lines that compete for one set of L1");
+	ibs_batch_take(f.ibs, &f.batch);
+	expect_outer_misses(&f, false);
 }
 
 CHECK(misses, "ibs.fetch.misses", "Miss flags and latency tell flushed code from cached code",
       .unit = UNIT_IBS, .needs = CAP_IBS_FETCH, .spec = SPEC);
+
+static void expect_tlb_misses(struct fetches *f, bool often)
+{
+	struct check *t = f->ibs->check;
+
+	ibs_batch_take(f->ibs, &f->batch);
+	expect_flag(f, IBS_FETCH_L1_TLB_MISS, often, "the TLB miss flag (IbsL1TlbMiss)");
+	if (!(f->ibs->header & IBS_HEADER_ZEN))
+		return;
+	expect_flag(f, IBS_FETCH_L2_TLB_MISS, often, "the L2 TLB miss flag (IbsL2TlbMiss)");
+	if (has(t, CAP_IBS_FETCH_EXTENSION))
+		EXPECT_SHARE(t, BATCH_COUNT(&f->batch, extension, IBS_FETCH_REFILL_LATENCY, 1),
+			     often, "a refill latency (IbsItlbRefillLat)");
+}
 
 static void tlb(struct check *t)
 {
 	struct fetches f = open_fetches(t);
 
 	lay_hot(&f);
-	ibs_batch_take(f.ibs, &f.batch);
-	expect_flag(&f, IBS_FETCH_L1_TLB_MISS, false, "the TLB miss flag (IbsL1TlbMiss)");
+	expect_tlb_misses(&f, false);
 	lay(&f, CHAIN_ALL_PAGES, window_flush_tlb, "in pages that no TLB holds");
-	ibs_batch_take(f.ibs, &f.batch);
-	expect_flag(&f, IBS_FETCH_L1_TLB_MISS, true, "the TLB miss flag (IbsL1TlbMiss)");
+	expect_tlb_misses(&f, true);
 }
 
 CHECK(tlb, "ibs.fetch.tlb", "The TLB miss flag is set for code in new pages, and only then",
@@ -137,6 +163,8 @@ static void l3_filter(struct check *t)
 		u64 samples = 0;
 
 		(cold ? lay_flushed : lay_hot)(&f);
+		if (cold)
+			ibs_batch_warm_start(&f.batch);
 		for (u64 run = 0; run < BATCH_SIZE; run++) {
 			if (!ibs_batch_run(f.ibs, &f.batch))
 				continue;

@@ -78,6 +78,32 @@ static void expect_memory_source(struct loads *l)
 	EXPECT_SHARE(l->ibs->check, count, true, "memory as the data source (IbsOpData2)");
 }
 
+/* A load completes after it is tagged, and only once its line has come. */
+static void expect_retire_cycles(struct loads *l, bool slow)
+{
+	struct check *t = l->ibs->check;
+	const struct erratum *erratum = erratum_of(caps_of(t), ERRATUM_IBS_RETIRE_CYCLES);
+	u64 disordered = 0;
+
+	if (!(l->ibs->header & IBS_HEADER_ZEN))
+		return;
+	for (const struct ibs_sample *s = l->batch.samples; s < l->batch.samples + BATCH_SIZE;
+	     s++) {
+		const u64 since_tag = FIELD_GET(IBS_DATA_SINCE_TAG, s->data);
+
+		disordered += since_tag <= FIELD_GET(IBS_DATA_SINCE_COMPLETION, s->data) ||
+			      (slow && s->data3 & IBS_DATA3_CACHE_MISS &&
+			       since_tag < FIELD_GET(IBS_DATA3_LATENCY, s->data3) / 2);
+	}
+	if (erratum && disordered > BATCH_FEW)
+		check_mark(t, VERDICT_KNOWN, "erratum %s: the cycles to retirement are wrong",
+			   erratum->id);
+	else
+		EXPECT_SHARE(
+			t, disordered, false,
+			"too few cycles from the tag (IbsTagToRetCtr) for the miss or the completion");
+}
+
 static void misses(struct check *t)
 {
 	struct loads l = open_loads(t);
@@ -85,6 +111,7 @@ static void misses(struct check *t)
 	lay_hot(&l);
 	ibs_batch_take(l.ibs, &l.batch);
 	expect_cache_misses(&l, false, false);
+	expect_retire_cycles(&l, false);
 	lay(&l, CHAIN_ONE_SET, NULL, "of 32 lines that compete for one set of L1");
 	ibs_batch_take(l.ibs, &l.batch);
 	expect_cache_misses(&l, true, false);
@@ -92,6 +119,7 @@ static void misses(struct check *t)
 	ibs_batch_take(l.ibs, &l.batch);
 	expect_cache_misses(&l, true, true);
 	expect_memory_source(&l);
+	expect_retire_cycles(&l, true);
 }
 
 CHECK(misses, "ibs.op.misses",
@@ -112,11 +140,39 @@ static void tlb(struct check *t)
 			    "the L1 TLB miss flag (IbsDcL1TlbMiss)");
 		expect_flag(&l, IBS_DATA3_L2_TLB_MISS, cold,
 			    "the L2 TLB miss flag (IbsDcL2TlbMiss)");
+		if (l.ibs->header & IBS_HEADER_ZEN)
+			expect_flag(&l, IBS_DATA3_REFILL_LATENCY, cold,
+				    "a refill latency (IbsTlbRefillLat)");
 	}
 }
 
 CHECK(tlb, "ibs.op.tlb",
       "The TLB miss flags are set for new pages, and not for a miss of the caches",
+      .unit = UNIT_IBS, .needs = CAP_IBS_ANY_OP, .spec = SPEC);
+
+static void access_flags(struct check *t)
+{
+	struct loads l = open_loads(t);
+
+	for (unsigned split = 0; split < 2; split++) {
+		if (split)
+			lay(&l, CHAIN_SPLIT, NULL, "that cross a cache line");
+		else
+			lay_hot(&l);
+		ibs_batch_take(l.ibs, &l.batch);
+		expect_flag(&l, IBS_DATA3_MISALIGNED, split, "the misalignment flag (IbsDcMisAcc)");
+		expect_flag(&l, IBS_DATA3_UNCACHEABLE | IBS_DATA3_WRITE_COMBINING, false,
+			    "a flag for uncacheable or write-combining memory");
+		if (split || !(l.ibs->header & IBS_HEADER_ZEN))
+			continue;
+		expect_flag(&l, IBS_DATA3_PREFETCH, false, "the prefetch flag (IbsSwPf)");
+		EXPECT_SHARE(t, BATCH_COUNT(&l.batch, data, IBS_DATA_MICROCODE, 1), false,
+			     "the microcode flag (IbsOpMicrocode)");
+	}
+}
+
+CHECK(access_flags, "ibs.op.access",
+      "A load that crosses a line is flagged as misaligned, and a plain one as nothing",
       .unit = UNIT_IBS, .needs = CAP_IBS_ANY_OP, .spec = SPEC);
 
 /* The matcher fails a size that is too large. One that is too small may be the TLB's own. */
@@ -165,6 +221,7 @@ static void l3_filter(struct check *t)
 	EXPECT_RANGE(t, samples, 0, FILTER_RUNS / 8,
 		     "the samples in %llu runs with IbsOpL3MissOnly", FILTER_RUNS);
 	lay_flushed(&l);
+	ibs_batch_warm_start(&l.batch);
 	run_filtered(&l, 0, &samples, &let_through);
 	EXPECT_RANGE(t, samples, FILTER_RUNS / 8, FILTER_RUNS,
 		     "the samples in %llu runs with IbsOpL3MissOnly", FILTER_RUNS);
@@ -174,22 +231,55 @@ static void l3_filter(struct check *t)
 CHECK(l3_filter, "ibs.op.filter.l3", "IbsOpL3MissOnly keeps the ops that miss L3, and only those",
       .unit = UNIT_IBS, .needs = CAP_IBS_ANY_OP | CAP_IBS_ZEN4, .spec = APM "13.3.5");
 
-/* The manual lacks this filter, so it is used as Linux does: with the L3 filter, and not trusted.
- */
+static u64 latency_filter_flags(u64 threshold)
+{
+	return IBS_OP_L3_FILTER | IBS_OP_LATENCY_FILTER |
+	       FIELD_PUT(IBS_OP_LATENCY_THRESHOLD, threshold);
+}
+
+/* The samples whose latency is over a threshold, but not over the next. */
+static u64 count_just_over(const struct ibs_batch *b, u64 threshold)
+{
+	const u64 cycles = (threshold + 1) * LATENCY_STEP;
+
+	return BATCH_COUNT(b, data3, IBS_DATA3_LATENCY, cycles + 1) -
+	       BATCH_COUNT(b, data3, IBS_DATA3_LATENCY, cycles + LATENCY_STEP + 1);
+}
+
+/* Whatever this memory's usual latency is, the threshold just below it must keep such loads. */
+static void expect_usual_latency_kept(struct loads *l)
+{
+	l->batch.flags = IBS_OP_L3_FILTER;
+	ibs_batch_take(l->ibs, &l->batch);
+	for (u64 n = 0; n <= FIELD_GET(IBS_OP_LATENCY_THRESHOLD, ~0ULL); n++) {
+		if (count_just_over(&l->batch, n) < BATCH_SIZE * 3 / 4)
+			continue;
+		check_case(l->ibs->check,
+			   "a threshold of %llu cycles, just below the usual latency",
+			   (n + 1) * LATENCY_STEP);
+		l->batch.flags = latency_filter_flags(n);
+		ibs_batch_take(l->ibs, &l->batch);
+		EXPECT_SHARE(l->ibs->check, count_just_over(&l->batch, n), true,
+			     "the usual latency");
+		return;
+	}
+}
+
+/* The manual lacks this filter, so it is used as Linux uses it: only with the L3 filter. */
 static void latency_filter(struct check *t)
 {
-	static const u64 thresholds[] = { 0, 3, 15 };
+	static const u64 thresholds[] = { 0, 1, 2, 4, 8, 15 };
 	struct loads l = open_loads(t);
 	u64 samples, let_through;
 
 	lay_flushed(&l);
+	expect_usual_latency_kept(&l);
 	for (size_t i = 0; i < COUNT(thresholds); i++) {
 		const u64 cycles = (thresholds[i] + 1) * LATENCY_STEP;
 
 		check_case(t, "loads of flushed lines, and a latency threshold of %llu cycles",
 			   cycles);
-		l.batch.flags = IBS_OP_L3_FILTER | IBS_OP_LATENCY_FILTER |
-				FIELD_PUT(IBS_OP_LATENCY_THRESHOLD, thresholds[i]);
+		l.batch.flags = latency_filter_flags(thresholds[i]);
 		run_filtered(&l, cycles - LATENCY_STEP / 2, &samples, &let_through);
 		EXPECT_RANGE(t, let_through, 0, FILTER_RUNS / 8,
 			     "the samples in %llu runs whose latency is well below it",
