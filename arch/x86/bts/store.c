@@ -86,7 +86,7 @@ void bts_configure(struct bts *b, u64 debugctl)
 	r->rules = (struct branch_rules){ .filter = { ALL_BRANCHES, stores ? (u8)rings : 0, false },
 					  .optional_ring_changes = true };
 
-	/* The workload's own WRMSR has no guard.. */
+	/* The workload's own WRMSR has no guard, so the value is tried here. */
 	b->ds->bts.index = b->ds->bts.base = (u64)b->buffer;
 	b->ds->bts.maximum = (u64)(b->buffer + b->capacity);
 	b->ds->bts.threshold = (u64)(b->buffer + BTS_NO_THRESHOLD);

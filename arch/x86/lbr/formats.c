@@ -3,6 +3,7 @@
 
 #define EXTENDED_EBX_TSX (BIT(4) | BIT(11))
 #define EXTENDED_ECX_LA57 BIT(16)
+#define LEAF1C_LINEAR BIT(31)
 #define LEAF1C_LOGGING BITS(19, 16)
 #define AMD_PERFMON_DEPTH BITS(9, 4)
 
@@ -13,17 +14,6 @@
 #define CTL_RING_3 BIT(2)
 
 #define AMD_TO_NO_BRANCH BIT(61) /* reserved; set in the false entries of erratum 1452 */
-#define AMD_TO_SPECULATIVE BIT(62)
-#define AMD_TO_VALID BIT(63)
-
-/* IA32_PERF_CAPABILITIES[5:0] (SDM vol. 3, 19.4.8.1). */
-enum legacy_format {
-	FORMAT_FLAGS = 3,
-	FORMAT_TSX = 4,
-	FORMAT_INFO = 5,
-	FORMAT_CYCLES_IN_TO = 6,
-	FORMAT_INFO_LINEAR = 7,
-};
 
 static u32 address_bits(const struct x86_caps *caps)
 {
@@ -36,6 +26,7 @@ static void describe_legacy(struct lbr_format *f, const struct x86_caps *caps, b
 
 	/* Knights Landing reports format 1, and yet has the mispredict flag. */
 	f->number = core == CORE_KNIGHTS_LANDING ? FORMAT_FLAGS : caps->lbr_format;
+	f->linear = caps->lbr_format == FORMAT_LINEAR || caps->lbr_format >= FORMAT_CYCLES_IN_TO;
 	f->select_msr = has_select ? MSR_LBR_SELECT : 0;
 	f->ring_filter = f->type_filter = has_select;
 	f->call_stack = f->number >= FORMAT_TSX;
@@ -48,6 +39,7 @@ static void describe_legacy(struct lbr_format *f, const struct x86_caps *caps, b
 static void describe_architectural(struct lbr_format *f, const struct x86_caps *caps)
 {
 	f->kind = LBR_ARCHITECTURAL;
+	f->linear = caps->lbr.eax & LEAF1C_LINEAR;
 	f->ring_filter = caps->bits & CAP_LBR_RING_FILTER;
 	f->type_filter = caps->bits & CAP_LBR_TYPE_FILTER;
 	f->call_stack = caps->bits & CAP_LBR_CALL_STACK;

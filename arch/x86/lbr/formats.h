@@ -13,6 +13,8 @@
 #define MSR_AMD_LBR_SELECT 0xc000010e
 #define MSR_AMD_BRANCH_STACK 0xc0010300 /* of LbrExtV2 and BRS: from and to by turns */
 
+#define AMD_TO_SPECULATIVE BIT(62)
+#define AMD_TO_VALID BIT(63)
 #define LBR_CTL_CALL_STACK BIT(3)
 #define LBR_MAX_DEPTH 64
 
@@ -23,6 +25,16 @@ enum lbr_kind {
 	LBR_AMD_LAST_BRANCH, /* one entry, which cannot be written */
 };
 
+/* IA32_PERF_CAPABILITIES[5:0] (SDM vol. 3, 19.4.8.1). */
+enum legacy_format {
+	FORMAT_LINEAR = 1,
+	FORMAT_FLAGS = 3,
+	FORMAT_TSX = 4,
+	FORMAT_INFO = 5,
+	FORMAT_CYCLES_IN_TO = 6,
+	FORMAT_INFO_LINEAR = 7,
+};
+
 struct lbr_format {
 	enum lbr_kind kind;
 	u32 number; /* of a legacy format, as it is really laid out */
@@ -30,6 +42,7 @@ struct lbr_format {
 	u32 from_msr, to_msr, info_msr, stride;
 	u32 select_msr; /* 0 where there is none */
 	u32 address_bits;
+	bool linear; /* its addresses include the base of CS */
 
 	bool ring_filter, type_filter, call_stack;
 	bool jumps_include_calls; /* the filters for jumps may also drop calls and returns */

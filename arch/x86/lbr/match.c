@@ -112,7 +112,9 @@ static void take(struct history *h, const struct op *op)
 		return;
 	}
 	e->list[e->count & (e->room - 1)] =
-		(struct expected_branch){ op->at, op->to, (u8)op->kind, flags_of(e, op),
+		(struct expected_branch){ op->at - (h->before.code32 ? rules->code32_base : 0),
+					  op->to - (h->after.code32 ? rules->code32_base : 0),
+					  (u8)op->kind, flags_of(e, op),
 					  e->count ? e->branches : 0 };
 	e->count++;
 	e->oldest += e->count - e->oldest > (rules->filter.call_stack ? rules->depth : e->room);

@@ -65,7 +65,8 @@ enum branch_excuse {
 
 struct branch_rules {
 	struct branch_filter filter;
-	u32 depth; /* of the call stack */
+	u32 depth;	 /* of the call stack */
+	u32 code32_base; /* records of 32-bit code are offsets in a segment with this base */
 	u8 optional_types;
 	enum branch_excuse excuse;
 

@@ -1,5 +1,6 @@
 #include "arch/x86/lbr/stack.h"
 #include "arch/x86/pmu/registers.h"
+#include "arch/x86/workloads/branch_script.h"
 
 #define MSR_AMD_MC1_CTL_MASK 0xc0010045
 #define MC1_BRANCH_STATUS_PARITY BIT(15)
@@ -22,6 +23,58 @@ struct branch_record lbr_read_entry(const struct lbr *l, u32 index)
 	return (struct branch_record){ msr_read(t, f->from_msr + index * f->stride),
 				       msr_read(t, f->to_msr + index * f->stride),
 				       f->info_msr ? msr_read(t, f->info_msr + index) : 0 };
+}
+
+struct branch_record lbr_read_last_exception(const struct lbr *l)
+{
+	struct check *t = l->recorder.check;
+
+	return (struct branch_record){ msr_read(t, MSR_LER_FROM), msr_read(t, MSR_LER_TO),
+				       l->format.kind == LBR_ARCHITECTURAL
+					       ? msr_read(t, MSR_LER_INFO)
+					       : 0 };
+}
+
+void lbr_expect_entry(const struct lbr *l, u32 index, struct branch_record expected,
+		      const char *when)
+{
+	struct check *t = l->recorder.check;
+	const struct branch_record entry = lbr_read_entry(l, index);
+
+	REQUIRE_HEX(t, entry.from, expected.from, "the source of entry %u %s", index, when);
+	REQUIRE_HEX(t, entry.to, expected.to, "the target of entry %u %s", index, when);
+	REQUIRE_HEX(t, entry.info, expected.info, "LBR_INFO of entry %u %s", index, when);
+}
+
+/* Most bits of IA32_LER_INFO are undefined. */
+void lbr_expect_last_exception(const struct lbr *l, struct branch_record expected, const char *when)
+{
+	struct check *t = l->recorder.check;
+	const struct branch_record record = lbr_read_last_exception(l);
+	const u64 defined = (l->format.types ? LBR_INFO_TYPE : 0) |
+			    (l->format.mispredicts ? LBR_INFO_MISPREDICTED : 0);
+
+	REQUIRE_HEX(t, record.from, expected.from, "the source of the last-exception record %s",
+		    when);
+	REQUIRE_HEX(t, record.to, expected.to, "the target of the last-exception record %s", when);
+	REQUIRE_HEX(t, record.info & defined, expected.info & defined, "IA32_LER_INFO %s", when);
+}
+
+void lbr_expect_empty(const struct lbr *l, const char *when)
+{
+	for (u32 i = 0; i < l->format.depth; i++)
+		lbr_expect_entry(l, i, (struct branch_record){ 0 }, when);
+}
+
+void lbr_fill(struct lbr *l)
+{
+	const struct workload w = script_workload(l->script, NULL);
+	const size_t steps = 2 * l->format.depth;
+
+	script_plan(l->script, steps, SCRIPT_PLAIN_STEPS, &l->recorder.random);
+	l->script[steps] = SCRIPT_FAULT;
+	l->script[steps + 1] = SCRIPT_END;
+	recorder_run(&l->recorder, &w);
 }
 
 /* msr_write without its search of the registers to put back: lbr_open has listed them all. */

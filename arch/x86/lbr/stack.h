@@ -34,6 +34,19 @@ void lbr_set_depth(struct lbr *l, u32 depth);
 struct branch_record lbr_read_entry(const struct lbr *l, u32 index);
 void lbr_write_entry(const struct lbr *l, u32 index, struct branch_record entry);
 
+/* The last-exception record: its registers as they are, with IA32_LER_INFO where that exists. */
+struct branch_record lbr_read_last_exception(const struct lbr *l);
+
+/* Each ends the check if an entry's registers differ. `when` is such as "after XRSTORS". */
+void lbr_expect_entry(const struct lbr *l, u32 index, struct branch_record expected,
+		      const char *when);
+void lbr_expect_last_exception(const struct lbr *l, struct branch_record expected,
+			       const char *when);
+void lbr_expect_empty(const struct lbr *l, const char *when);
+
+/* Runs and judges more branches than the stack holds, with a fault near their end. */
+void lbr_fill(struct lbr *l);
+
 /* For check_desc.core_alone: the threads of some cores share MSR_LBR_SELECT. */
 bool lbr_core_alone(const struct cpu *cpu);
 

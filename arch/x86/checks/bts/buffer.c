@@ -11,6 +11,7 @@
 
 /* A script's branches beyond those of its steps: its CALL, its first jump and its RET. */
 #define FRAME_BRANCHES 3
+#define CROSSINGS 256
 
 /* Runs exactly that many branches, in a random order. */
 static void run_branches(struct bts *b, size_t branches)
@@ -96,6 +97,14 @@ static void threshold(struct check *t)
 		run_branches(b, b->threshold + 1);
 		pmi_take(t, true);
 		REQUIRE_EQ(t, *pmis, 1, "the number of PMIs after one record more than that");
+	}
+	b->threshold = 4;
+	check_case(t, "a threshold of 4 records, passed again and again");
+	for (u64 run = 0; run < CROSSINGS; run++) {
+		check_step(t, "run", run);
+		run_branches(b, b->threshold + 1);
+		pmi_take(t, true);
+		REQUIRE_EQ(t, *pmis, 1, "the number of PMIs");
 	}
 }
 

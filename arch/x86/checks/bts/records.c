@@ -1,8 +1,10 @@
 /* What the branch trace store writes. */
 #include "arch/x86/bts/store.h"
 #include "arch/x86/lbr/alias.h"
+#include "arch/x86/lbr/formats.h"
 #include "arch/x86/pmu/registers.h"
 #include "arch/x86/usermode.h"
+#include "arch/x86/workloads/based_code.h"
 #include "arch/x86/workloads/branch_script.h"
 #include "arch/x86/workloads/branches.h"
 #include "arch/x86/workloads/maze.h"
@@ -40,7 +42,7 @@ static void far_records(struct check *t)
 {
 	struct bts *b = bts_open(t);
 	struct recorder *r = &b->recorder;
-	const struct workload far = far_branches(t);
+	struct workload far = far_branches(t);
 	const u32 script[] = { SCRIPT_JUMP, SCRIPT_ALLOW_INTERRUPT, SCRIPT_JUMP, SCRIPT_END };
 	const struct workload interrupted = script_workload(script, NULL);
 
@@ -53,6 +55,14 @@ static void far_records(struct check *t)
 		recorder_run_interrupted(r, &interrupted);
 	else
 		check_left_out(t, "an interrupt: there is no local APIC");
+	if (!based_code(t, true, &far))
+		return;
+	check_case(t, "32-bit code in a segment with a base");
+	if (bts_needs_lbr(t) && !lbr_format_of(caps_of(t)).linear)
+		check_left_out(
+			t, "a code segment with a base: BTS may copy an LBR that leaves it out");
+	else
+		recorder_run(r, &far);
 }
 
 CHECK(far_records, "bts.records.far", "Far branches, system calls, INT and interrupts have records",

@@ -2,6 +2,7 @@
 #include "arch/x86/lbr/alias.h"
 #include "arch/x86/lbr/stack.h"
 #include "arch/x86/pmu/registers.h"
+#include "arch/x86/workloads/based_code.h"
 #include "arch/x86/workloads/branch_script.h"
 #include "arch/x86/workloads/branches.h"
 
@@ -62,12 +63,18 @@ CHECK(near_entries, "lbr.entries.near",
 static void far_entries(struct check *t)
 {
 	struct lbr *l = lbr_open(t);
-	const struct workload far = far_branches(t);
+	struct workload far = far_branches(t);
 
 	check_case(t, "far JMP, CALL and RET, SYSRET, SYSCALL and IRET");
 	recorder_run(&l->recorder, &far);
 	check_case(t, "far RET, IRET, INT and #UD among near branches");
 	run_scripts(l, BITS(SCRIPT_FAULT, SCRIPT_FAR_RETURN) | BIT(SCRIPT_JUMP), NULL);
+	if (!based_code(t, false, &far))
+		return;
+	check_case(t, "32-bit code in a segment with a base, which this LBR should %s",
+		   l->format.linear ? "add" : "leave out");
+	l->recorder.rules.code32_base = l->format.linear ? 0 : BASED_CODE_BASE;
+	recorder_run(&l->recorder, &far);
 }
 
 CHECK(far_entries, "lbr.entries.far",
@@ -132,71 +139,35 @@ static void enable(struct check *t)
 CHECK(enable, "lbr.enable", "Branches are recorded while the enable is set, and only then",
       .unit = UNIT_LBR, .needs = CAP_LBR, .core_alone = lbr_core_alone, .spec = SPEC);
 
+static void write_last_branch(struct lbr *l)
+{
+	struct check *t = l->recorder.check;
+
+	check_case(t, "writes to the read-only registers");
+	for (u32 msr = MSR_LAST_BRANCH_FROM; msr <= MSR_LER_TO; msr++) {
+		const u64 value = msr_read(t, msr);
+
+		wrmsr_guarded(msr, value ^ 1);
+		EXPECT_HEX(t, msr_read(t, msr), value, "MSR 0x%x after a write", msr);
+	}
+}
+
 static void last_branch(struct check *t)
 {
 	struct lbr *l = lbr_open_last_branch(t);
 
 	run_scripts(l, SCRIPT_BRANCH_STEPS, NULL);
+	check_case(t, "each exception, of which the last, #DB, turns recording off");
+
+	const struct workload exceptions = each_exception(t);
+
+	recorder_run(&l->recorder, &exceptions);
+	EXPECT(t, msr_read(t, MSR_LER_TO) != msr_read(t, MSR_LAST_BRANCH_TO),
+	       "#DB copied LastBranchToIP to LastIntToIP, which it should leave alone");
+	write_last_branch(l);
 	run_in_upper_half(l);
 }
 
 CHECK(last_branch, "lbr.last_branch",
       "AMD's last-branch registers hold the last branch of any kind", .unit = UNIT_LBR,
       .needs = CAP_AMD | CAP_LBR, .spec = APM "13.1.6.1");
-
-static void read_last_exception(struct recorder *r)
-{
-	const struct lbr_format *f = &((const struct lbr *)r)->format;
-	struct branch_record *record = r->arg;
-
-	record->from = sign_extend(msr_read(r->check, MSR_LER_FROM), f->address_bits);
-	record->to = sign_extend(msr_read(r->check, MSR_LER_TO), f->address_bits);
-	record->info = f->types ? msr_read(r->check, MSR_LER_INFO) & LBR_INFO_TYPE : 0;
-}
-
-static void last_exception(struct check *t)
-{
-	if (caps_of(t)->hypervisor)
-		SKIP(t, "an exception that a hypervisor delivers need not leave this record");
-
-	struct lbr *l = has(t, CAP_AMD) ? lbr_open_last_branch(t) : lbr_open(t);
-	const struct erratum *erratum =
-		erratum_of(caps_of(t), has(t, CAP_AMD) ? ERRATUM_LBR_MACHINE_CHECK
-						       : ERRATUM_LBR_LAST_EXCEPTION);
-	struct recorder *r = &l->recorder;
-	const struct workload w = script_workload(l->script, NULL);
-	struct branch_record record;
-	const struct branch_output output = { .records = &record, .count = 1, .full = true };
-	const u64 runs = 16;
-	u64 right = 0;
-
-	r->after = read_last_exception;
-	r->arg = &record;
-	read_last_exception(r);
-
-	const u64 first_source = record.from;
-
-	for (u64 run = 0; run < runs; run++) {
-		struct mismatch m;
-
-		/* Only the architectural manual says that INT n counts. */
-		script_plan(l->script, 3, SCRIPT_PLAIN_STEPS, &r->random);
-		l->script[3] = run % 2 && r->rules.architectural ? SCRIPT_INT : SCRIPT_FAULT;
-		script_plan(l->script + 4, 3, SCRIPT_PLAIN_STEPS, &r->random);
-		check_case(t, "the last-exception record after %s",
-			   l->script[3] == SCRIPT_INT ? "INT" : "#UD");
-		recorder_run(r, &w);
-		if (branch_match(&r->expected, &output, r->expected.before_event, &m))
-			right++;
-		else if (erratum && record.from != first_source) /* neither leaves it as it was */
-			check_mark(t, VERDICT_KNOWN, "erratum %s: %s", erratum->id, m.what);
-		else
-			FAIL_MISMATCH(t, &m);
-	}
-	if (has(t, CAP_AMD)) /* its erratum is rare */
-		EXPECT_RANGE(t, right, runs - RARELY, runs, "the runs with a right LastIntToIP");
-}
-
-CHECK(last_exception, "lbr.last_exception",
-      "The last-exception record holds the last branch before a fault", .needs = CAP_LBR,
-      .core_alone = lbr_core_alone, .spec = SDM "vol. 3, 19.4.8.3 and chapter 20; " APM "13.1.6.1");

@@ -118,6 +118,34 @@ static void run_unfrozen(struct lbr *l, struct trigger *trigger, u64 debugctl, c
 	recorder_run_script(r, l->script, 2 * PERIOD, TAKEN_STEPS, false);
 }
 
+/* As when a guest's or a task's status is restored. No interrupt is involved. */
+static void freeze_by_software(struct lbr *l, struct pmu *p)
+{
+	struct recorder *r = &l->recorder;
+	struct check *t = r->check;
+	const struct workload w = script_workload(l->script, NULL);
+
+	check_case(t, "LBR_FRZ (bit 58 of the global status) set by software");
+	r->before = r->after = NULL;
+	lbr_set_filter(l, NO_FILTER);
+	lbr_fill(l);
+
+	const struct branch_record last_exception = lbr_read_last_exception(l);
+
+	r->clear(r);
+	msr_write(t, p->caps.status_set_msr, GLOBAL_STATUS_LBR_FROZEN);
+	l->script[0] = SCRIPT_FAULT;
+	l->script[1] = SCRIPT_END;
+	workload_run(t, &w, &r->on_off);
+	lbr_expect_empty(l, "after a run that it should not have seen");
+	if (l->format.kind == LBR_ARCHITECTURAL)
+		lbr_expect_last_exception(l, last_exception,
+					  "after a fault that it should not have seen");
+	check_case(t, "LBR_FRZ cleared again");
+	msr_write(t, p->caps.status_reset_msr, GLOBAL_STATUS_LBR_FROZEN);
+	lbr_fill(l);
+}
+
 static void freeze(struct check *t)
 {
 	const struct erratum *broken = erratum_of(caps_of(t), ERRATUM_LBR_FREEZE_BROKEN);
@@ -156,6 +184,8 @@ static void freeze(struct check *t)
 	run_unfrozen(l, &trigger, plain, "an overflow with FREEZE_LBRS_ON_PMI clear");
 	trigger.select &= ~SELECT_INT;
 	run_unfrozen(l, &trigger, trigger.debugctl, "an overflow that asks for no interrupt");
+	if (freezes_by_status(&trigger) && !caps_of(t)->hypervisor)
+		freeze_by_software(l, trigger.pmu);
 }
 
 CHECK(freeze, "lbr.freeze", "A PMI freezes the stack at the overflow, and only if asked to",
@@ -234,11 +264,11 @@ static void branch_sampling(struct check *t)
 	r->before = before_brs;
 	r->after = after_brs;
 	r->judged_as = &start;
-	r->ends = (struct range){ PERIOD, UINT64_MAX };
 	for (unsigned run = 0; run < 4; run++, trigger.period += 37) {
 		const u32 nmis = trap_count(t, VECTOR_NMI);
 
 		check_case(t, "an overflow after %llu taken branches", trigger.period);
+		r->ends = (struct range){ trigger.period + BRS_DEPTH - EARLY_BRANCHES, UINT64_MAX };
 		script_plan(script, BRS_STEPS, SCRIPT_PLAIN_STEPS, &r->random);
 		recorder_run(r, &repeated);
 		REQUIRE_EQ(t, r->output.count, BRS_DEPTH,
@@ -246,7 +276,14 @@ static void branch_sampling(struct check *t)
 		REQUIRE(t, trap_count(t, VECTOR_NMI) != nmis,
 			"the NMI that BRS held back never came");
 	}
+	check_case(t, "an overflow with BRS disabled");
+	r->before = arm_counter;
+	trigger.select &= ~SELECT_INT;
+	r->on_off.on &= ~SELECT_INT;
+	recorder_run(r, &start);
+	EXPECT_EQ(t, r->output.count, 0, "the number of branches that BRS recorded");
 	check_case(t, "no overflow");
+	r->before = before_brs;
 	trigger.period = BIT(30);
 	recorder_run(r, &start);
 	EXPECT_EQ(t, r->output.count, 0, "the number of branches that BRS recorded");

@@ -1,53 +1,98 @@
-/* The LBR's registers: what they take, how XSAVES moves them, and that hidden ones are absent. */
+/* The LBR's registers: what they take, and that hidden ones are absent. */
 #include "arch/x86/pmu/registers.h"
 #include "arch/x86/image.h"
-#include "arch/x86/insn.h"
 #include "arch/x86/lbr/stack.h"
 #include "arch/x86/workloads/branch_script.h"
-#include "arch/x86/workloads/branches.h"
 
 #define LBR_FORMAT_NONE 0x3f
-#define WRITABLE_ADDRESS BITS(46, 0)
+#define LOWER_HALF BITS(46, 0)
+#define EXACT_CYCLES BITS(7, 0) /* architectural LBR may round a larger count */
 
-static void expect_entry(struct lbr *l, u32 index, struct branch_record expected, const char *when)
+/* The bits of an entry that must read as they were written. */
+static struct branch_record kept_bits(const struct lbr_format *f)
 {
-	struct check *t = l->recorder.check;
-	const struct branch_record entry = lbr_read_entry(l, index);
+	const u64 mispredicted = f->mispredicts ? LBR_INFO_MISPREDICTED : 0;
+	const u64 address = BITS(f->address_bits - 1, 0);
 
-	REQUIRE_HEX(t, entry.from, expected.from, "the source of entry %u %s", index, when);
-	REQUIRE_HEX(t, entry.to, expected.to, "the target of entry %u %s", index, when);
-	REQUIRE_HEX(t, entry.info, expected.info, "LBR_INFO of entry %u %s", index, when);
+	if (f->kind == LBR_AMD_STACK)
+		return (struct branch_record){ address | mispredicted,
+					       address | AMD_TO_VALID | AMD_TO_SPECULATIVE, 0 };
+	if (f->kind == LBR_LEGACY)
+		return (struct branch_record){ ~0ULL, ~0ULL,
+					       f->info_msr ? LBR_INFO_CYCLES | mispredicted : 0 };
+	return (struct branch_record){ ~0ULL, ~0ULL,
+				       mispredicted | (f->types ? LBR_INFO_TYPE : 0) |
+					       (f->cycles ? EXACT_CYCLES | LBR_INFO_CYCLES_VALID
+							  : 0) };
 }
 
-static void expect_empty(struct lbr *l, const char *when)
+/* One that the unit could have recorded. Erratum HSD172 keeps format 4 to the lower half. */
+static struct branch_record random_entry(const struct lbr_format *f, u64 *random, u64 invert)
 {
-	for (u32 i = 0; i < l->format.depth; i++)
-		expect_entry(l, i, (struct branch_record){ 0 }, when);
-}
+	const u64 from = random_next(random) ^ invert, to = random_next(random) ^ invert;
+	const u64 info = random_next(random) ^ invert;
+	struct branch_record e = { sign_extend(from, 48), sign_extend(to, 48), info };
 
-static void fill(struct lbr *l)
-{
-	recorder_run_script(&l->recorder, l->script, 2 * l->format.depth, SCRIPT_PLAIN_STEPS,
-			    false);
+	if (f->kind == LBR_AMD_STACK) {
+		e = (struct branch_record){ from, to, 0 };
+	} else if (f->kind == LBR_ARCHITECTURAL) {
+		e.info = (info & ~LBR_INFO_TYPE) | LBR_INFO_CYCLES_VALID |
+			 FIELD_PUT(LBR_INFO_TYPE, info % BRANCH_FAR);
+	} else if (f->number == FORMAT_TSX) {
+		e = (struct branch_record){ from & (LOWER_HALF | LBR_INFO_MISPREDICTED),
+					    to & LOWER_HALF, 0 };
+	} else if (f->number == FORMAT_CYCLES_IN_TO) {
+		e = (struct branch_record){ e.from ^ (from & LBR_INFO_MISPREDICTED), to, 0 };
+	}
+
+	const struct branch_record kept = kept_bits(f);
+
+	return (struct branch_record){ e.from & kept.from, e.to & kept.to, e.info & kept.info };
 }
 
 static void write_entries(struct lbr *l, u64 invert)
 {
-	const bool has_cycles = l->format.info_msr && l->format.cycles;
+	const struct branch_record kept = kept_bits(&l->format);
 	struct branch_record *written = l->records;
 	u64 random = l->recorder.check->seed;
 
 	for (u32 i = 0; i < l->format.depth; i++) {
-		written[i].from = (random_next(&random) ^ invert) & WRITABLE_ADDRESS;
-		written[i].to = (random_next(&random) ^ invert) & WRITABLE_ADDRESS;
-		written[i].info = has_cycles ? (random_next(&random) ^ invert) & UINT8_MAX : 0;
+		written[i] = random_entry(&l->format, &random, invert);
 		lbr_write_entry(l, i, written[i]);
 	}
 	for (u32 i = 0; i < l->format.depth; i++) {
-		/* Bits of LBR_INFO that are undefined may read as anything. */
-		written[i].info |= lbr_read_entry(l, i).info & ~(u64)(has_cycles ? UINT8_MAX : 0);
-		expect_entry(l, i, written[i], "after it was written");
+		const struct branch_record read = lbr_read_entry(l, i);
+
+		written[i].from |= read.from & ~kept.from;
+		written[i].to |= read.to & ~kept.to;
+		written[i].info |= read.info & ~kept.info;
+		lbr_expect_entry(l, i, written[i], "after it was written");
 	}
+}
+
+/* SDM 20.2: no write faults, and an address is made canonical. */
+static void write_any_addresses(struct lbr *l)
+{
+	static const u32 msrs[] = { MSR_ARCH_LBR_FROM, MSR_ARCH_LBR_TO, MSR_LER_FROM, MSR_LER_TO };
+	struct check *t = l->recorder.check;
+	const u32 bits = l->format.address_bits;
+	const struct branch_record entry = random_entry(&l->format, &l->recorder.random, 0);
+
+	for (size_t i = 0; i < 2 * COUNT(msrs); i++) {
+		const u64 value =
+			(entry.from & LOWER_HALF) | (i % 2 ? BIT(bits - 1) : BITS(63, bits));
+
+		msr_write(t, msrs[i / 2], value);
+		REQUIRE_HEX(t, msr_read(t, msrs[i / 2]), sign_extend(value, bits),
+			    "MSR 0x%x after a write of 0x%llx, which should be made canonical",
+			    msrs[i / 2], value);
+	}
+	msr_write(t, l->format.info_msr, ~0ULL);
+	msr_write(t, MSR_LER_INFO, ~0ULL);
+	msr_write(t, MSR_LER_FROM, entry.from);
+	msr_write(t, MSR_LER_TO, entry.to);
+	msr_write(t, MSR_LER_INFO, entry.info);
+	lbr_expect_last_exception(l, entry, "after it was written");
 }
 
 static void expect_refused(struct check *t, u32 msr, const char *name, u64 value)
@@ -83,19 +128,40 @@ static void check_control(struct lbr *l)
 	msr_write(t, msr, 0);
 }
 
+/* Erratum SKL047 says that Skylake refuses an address that is not canonical, unless PT is on. */
+static void write_legacy_registers(struct lbr *l)
+{
+	struct check *t = l->recorder.check;
+
+	for (u32 top = 0; top < l->format.depth; top++) {
+		msr_write(t, MSR_LBR_TOS, top);
+		REQUIRE_EQ(t, msr_read(t, MSR_LBR_TOS), top,
+			   "MSR_LASTBRANCH_TOS, just after it was written");
+	}
+	if (core_of(caps_of(t)) != CORE_SKYLAKE)
+		return;
+	for (unsigned bit = 47; bit < 64; bit++) {
+		expect_refused(t, l->format.from_msr, "MSR_LASTBRANCH_0_FROM_IP", BIT(bit));
+		expect_refused(t, l->format.to_msr, "MSR_LASTBRANCH_0_TO_IP", BIT(bit));
+	}
+}
+
 static void registers(struct check *t)
 {
 	struct lbr *l = lbr_open(t);
 
-	/* Software restores entries only from call-stack mode on; before that it just clears them.
-	 */
+	/* Only parts with call-stack mode ever have their entries restored. */
 	if (l->format.kind != LBR_LEGACY || l->format.call_stack) {
 		write_entries(l, 0);
 		write_entries(l, ~0ULL);
 	}
-	fill(l);
+	if (!caps_of(t)->hypervisor && l->format.kind == LBR_ARCHITECTURAL)
+		write_any_addresses(l);
+	if (!caps_of(t)->hypervisor && l->format.kind == LBR_LEGACY && l->format.call_stack)
+		write_legacy_registers(l);
+	lbr_fill(l);
 	l->recorder.clear(&l->recorder);
-	expect_empty(l, "after it was cleared");
+	lbr_expect_empty(l, "after it was cleared");
 	if (l->format.select_msr || has(t, CAP_ARCH_LBR))
 		check_control(l);
 	if (caps_of(t)->lbr_format == LBR_FORMAT_NONE && !caps_of(t)->hypervisor) {
@@ -109,12 +175,24 @@ CHECK(registers, "lbr.msr.values", "Entries and controls keep what is written; r
       .needs = CAP_LBR, .core_alone = lbr_core_alone,
       .spec = SDM "vol. 3, 19.4.8 and 20.2; " APM "13.1.1.9");
 
+static void expect_no_entry(struct lbr *l, u32 index)
+{
+	const u32 msrs[] = { l->format.from_msr + index, l->format.to_msr + index,
+			     l->format.info_msr + index };
+	u64 value;
+
+	for (size_t i = 0; i < COUNT(msrs); i++)
+		EXPECT(l->recorder.check,
+		       rdmsr_guarded(msrs[i], &value) && wrmsr_guarded(msrs[i], 0),
+		       "reading or writing MSR 0x%x, of entry %u, should raise #GP at that depth, and did not",
+		       msrs[i], index);
+}
+
 static void depth(struct check *t)
 {
 	const u64 offered = FIELD_GET(LEAF1C_DEPTHS, caps_of(t)->lbr.eax);
 	struct lbr *l = lbr_open(t);
 	const u32 greatest = l->format.depth;
-	u64 value;
 
 	for (u32 n = 0; n < 8; n++) {
 		const u32 entries = 8 * (n + 1);
@@ -125,77 +203,30 @@ static void depth(struct check *t)
 			continue;
 		}
 		lbr_set_depth(l, entries);
-		fill(l);
+		lbr_fill(l);
 		REQUIRE_EQ(t, msr_read(t, MSR_LBR_DEPTH), entries, "IA32_LBR_DEPTH");
-		EXPECT(t,
-		       entries == greatest || rdmsr_guarded(l->format.from_msr + entries, &value),
-		       "reading entry %u should raise #GP at that depth, and did not", entries);
+		for (u32 index = entries; index < greatest; index++)
+			expect_no_entry(l, index);
+
+		const struct branch_record last_exception = lbr_read_last_exception(l);
+
 		msr_write(t, MSR_LBR_DEPTH, entries);
-		expect_empty(l, "after a write of IA32_LBR_DEPTH, which should clear it");
+		if (!caps_of(t)->hypervisor)
+			lbr_expect_last_exception(
+				l, last_exception,
+				"after a write of IA32_LBR_DEPTH, which should keep it");
+		lbr_expect_empty(l, "after a write of IA32_LBR_DEPTH, which should clear it");
 	}
 	check_case(t, "depths that no part has");
-	expect_refused(t, MSR_LBR_DEPTH, "IA32_LBR_DEPTH", 0);
-	expect_refused(t, MSR_LBR_DEPTH, "IA32_LBR_DEPTH", greatest - 1);
+	for (u32 entries = 0; entries <= LBR_MAX_DEPTH + 8; entries++)
+		if (entries % 8 || !entries || entries > LBR_MAX_DEPTH)
+			expect_refused(t, MSR_LBR_DEPTH, "IA32_LBR_DEPTH", entries);
+	EXPECT_EQ(t, msr_read(t, MSR_LBR_DEPTH), greatest, "IA32_LBR_DEPTH after those writes");
 }
 
 CHECK(depth, "lbr.msr.depth",
       "Each depth that CPUID lists works and clears the stack; others fault", .unit = UNIT_LBR,
       .needs = CAP_ARCH_LBR, .spec = SDM "vol. 3, 20.1.2.2");
-
-#define MSR_XSS 0xda0
-#define XSTATE_LBR BIT(15)
-
-/* In the compacted form, with this component alone. */
-struct xsave_area {
-	u8 legacy[512];
-	u64 present, header[7];
-	u64 control, depth;
-	struct branch_record last_event, entries[LBR_MAX_DEPTH];
-};
-
-static void move_state(struct check *t, const void *routine, struct xsave_area *area)
-{
-	fault_t (*const move)(void *, u32) = (fault_t(*)(void *, u32))(uintptr_t)routine;
-
-	REQUIRE(t, !move(area, XSTATE_LBR), "%s of the LBR state faulted",
-		routine == state_save ? "XSAVES" : "XRSTORS");
-}
-
-static void xsaves(struct check *t)
-{
-	if (!(caps_of(t)->xsave1.ecx & XSTATE_LBR))
-		SKIP(t, "CPUID.0DH.1:ECX[15] (LBR state) is 0");
-
-	struct lbr *l = lbr_open(t);
-	struct xsave_area *area = check_alloc(t, sizeof(*area), 64);
-
-	write_cr4(read_cr4() | CR4_OSXSAVE);
-	msr_write(t, MSR_XSS, XSTATE_LBR);
-	fill(l);
-	move_state(t, state_save, area);
-	REQUIRE_HEX(t, area->present, XSTATE_LBR, "XSTATE_BV after XSAVES of a full stack");
-	REQUIRE_HEX(t, area->control, l->recorder.on_off.off, "IA32_LBR_CTL as XSAVES saved it");
-	REQUIRE_EQ(t, area->depth, l->format.depth, "IA32_LBR_DEPTH as XSAVES saved it");
-	REQUIRE_HEX(t, area->last_event.from, msr_read(t, MSR_LER_FROM),
-		    "IA32_LER_FROM_IP as XSAVES saved it");
-	for (u32 i = 0; i < l->format.depth; i++)
-		expect_entry(l, i, area->entries[i], "by RDMSR, against what XSAVES saved");
-
-	fill(l);
-	msr_write(t, MSR_LBR_CTL, 0);
-	move_state(t, state_restore, area);
-	REQUIRE_HEX(t, msr_read(t, MSR_LBR_CTL), area->control, "IA32_LBR_CTL after XRSTORS");
-	for (u32 i = 0; i < l->format.depth; i++)
-		expect_entry(l, i, area->entries[i], "after XRSTORS");
-
-	area->present = 0;
-	move_state(t, state_restore, area);
-	expect_empty(l, "after XRSTORS of the initial state");
-	REQUIRE_EQ(t, msr_read(t, MSR_LBR_DEPTH), l->format.depth, "IA32_LBR_DEPTH after that");
-}
-
-CHECK(xsaves, "lbr.msr.xsaves", "XSAVES saves the whole stack, and XRSTORS restores or clears it",
-      .unit = UNIT_LBR, .needs = CAP_ARCH_LBR | CAP_XSAVES, .spec = SDM "vol. 1, 13.5.12");
 
 #define HIDDEN_ENTRIES 32
 
