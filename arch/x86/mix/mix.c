@@ -5,9 +5,11 @@
 
 /*
  * PT comes first: its trace shows disturbances that explain what the others find. PEBS comes last:
- * once it has been judged, it runs a loop of its own.
+ * once it has been judged, it runs a loop of its own. IBS, which never meets PEBS, follows it.
  */
-static const struct mix_unit *const kinds[] = { &mix_pt, &mix_counters, &mix_branches, &mix_pebs };
+static const struct mix_unit *const kinds[] = { &mix_pt, &mix_counters, &mix_branches, &mix_pebs,
+						&mix_ibs };
+#define DRAWN_KINDS (COUNT(kinds) - 1) /* all but IBS */
 
 struct units {
 	size_t count;
@@ -67,7 +69,7 @@ static void shuffle(struct msr_switch *switches, size_t count, u64 *rng)
 	}
 }
 
-/* In half of the steps, one unit changes something around the work. */
+/* In half of the steps, one unit changes something around the work. IBS does in each. */
 static void add_steps(struct mix *m, const struct units *units)
 {
 	const char *first = "no step";
@@ -78,12 +80,13 @@ static void add_steps(struct mix *m, const struct units *units)
 		if (!scenario_step(m->scenario, n, &rng))
 			continue;
 
-		u64 changing = random_below(&rng, 2 * COUNT(kinds)), change_rng = random_next(&rng);
+		u64 changing = random_below(&rng, 2 * DRAWN_KINDS), change_rng = random_next(&rng);
 		const char *name;
 
 		for (size_t i = 0; i < units->count; i++)
-			if (changing < COUNT(kinds) && units->kind[i] == kinds[changing] &&
-			    units->kind[i]->change)
+			if (units->kind[i] == &mix_ibs ||
+			    (changing < DRAWN_KINDS && units->kind[i] == kinds[changing] &&
+			     units->kind[i]->change))
 				units->kind[i]->change(m, units->state[i], &change_rng);
 		name = mix_work_add(m, n, &rng);
 		first = taken++ ? first : name;

@@ -71,7 +71,7 @@ struct mix_unit {
 	const char *(*judge)(struct mix *m, void *unit);
 };
 
-extern const struct mix_unit mix_pt, mix_counters, mix_pebs, mix_branches;
+extern const struct mix_unit mix_pt, mix_counters, mix_pebs, mix_branches, mix_ibs;
 extern const struct scenario_kind mix_kind;
 
 /* No two switches may have the same MSR. */
