@@ -196,9 +196,10 @@ void branches_retire(struct amd *a, const struct retired *r)
 	const bool fused = r->fused && a->branches.has_stack && !records_last(a);
 
 	if (r->raised & EV_BRANCHES)
-		record(a, (struct branch){ r->raised & (EV_BRANCHES | EV_MISPREDICT),
-					   fused ? a->last_ip : step->ip, step->next,
-					   step->after.cpl });
+		record(a, (struct branch){
+				  (uint32_t)amd_faulty(a, SITE_BRANCH_KIND,
+						       r->raised & (EV_BRANCHES | EV_MISPREDICT)),
+				  fused ? a->last_ip : step->ip, step->next, step->after.cpl });
 }
 
 /* APM 13.1.6.2. */
@@ -213,6 +214,7 @@ void branches_event(struct amd *a, const struct x86_event *e)
 {
 	struct amd_branches *b = &a->branches;
 	const bool exception = e->kind == X86_EVENT_EXCEPTION || e->kind == X86_EVENT_SOFTWARE;
+	uint64_t before[2];
 
 	if (e->kind > X86_EVENT_SOFTWARE || (exception && e->vector == VECTOR_MACHINE_CHECK))
 		return;
@@ -225,7 +227,10 @@ void branches_event(struct amd *a, const struct x86_event *e)
 		amd_configure(a);
 		return;
 	}
+	memcpy(before, b->last, sizeof(before));
+	record(a, (struct branch){ (uint32_t)amd_faulty(a, SITE_EVENT_KIND, EV_FAR),
+				   amd_faulty(a, SITE_EVENT_FROM, e->from), e->to, e->after.cpl });
 	if (records_last(a) && amd_faulty(a, SITE_LAST_SAVED, true))
-		memcpy(b->last + 2, b->last, 2 * sizeof(*b->last));
-	record(a, (struct branch){ EV_FAR, e->from, e->to, e->after.cpl });
+		memcpy(b->last + 2, amd_faulty(a, SITE_SAVED_FIRST, true) ? before : b->last,
+		       sizeof(before));
 }

@@ -200,7 +200,8 @@ unsigned int counters_configure(struct amd *a)
 		c->running = is_running(a, n, select) &&
 			     !(running >= 2 && is(a, DEFECT_COUNT_ONE_AT_A_TIME));
 		running += c->running;
-		meter_start(&c->meter, a->core, select, event.raised_by);
+		meter_start(&c->meter, a->core, select,
+			    (uint32_t)amd_faulty(a, SITE_EVENTS, event.raised_by));
 		if (c->running)
 			watch |= meter_watch(&c->meter) | (c->own ? X86_WATCH_ALL : 0);
 	}
@@ -240,8 +241,11 @@ static void overflow(struct amd *a, struct amd_counter *c)
 	if (all->version_2)
 		all->status |= amd_faulty(a, SITE_OVERFLOW_STATUS, SIM_BIT(number_of(a, c)));
 	if (interrupts || is(a, DEFECT_FREEZE_WITHOUT_INT))
-		all->status |= amd_bits_if(debug_ctl & DEBUG_CTL_FREEZE_LBR, FROZEN_LBR) |
-			       amd_bits_if(debug_ctl & DEBUG_CTL_FREEZE_COUNTERS, FROZEN_COUNTERS);
+		all->status |=
+			amd_faulty(a, SITE_FREEZES,
+				   amd_bits_if(debug_ctl & DEBUG_CTL_FREEZE_LBR, FROZEN_LBR) |
+					   amd_bits_if(debug_ctl & DEBUG_CTL_FREEZE_COUNTERS,
+						       FROZEN_COUNTERS));
 	if (!branches_take_overflow(a, number_of(a, c)) && interrupts)
 		counters_interrupt(a, choose_skid(a));
 	if (all->status & FROZEN_COUNTERS)
@@ -254,6 +258,8 @@ static void add(struct amd *a, struct amd_counter *c, uint64_t amount)
 
 	if (!amount)
 		return;
+	if (a->core->defect)
+		amd_defect_counted(a, c, amount);
 	c->value = meter_add(a->core, &c->meter, c->value, amount);
 	if (!(c->value >> COUNT_BITS))
 		return;

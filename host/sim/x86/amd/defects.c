@@ -13,6 +13,11 @@ struct rule {
 #define RULE(id, ...) [DEFECT_##id] = { .site = __VA_ARGS__ }
 #define NEVER .clear = UINT64_MAX
 
+#define EARLY_EVENTS 200
+#define SECOND_PMI_AFTER 600 /* events */
+#define STUCK_ENTRY 3
+#define HOST_ADDRESS UINT64_C(0xffffffff81234560)
+
 static const struct rule rules[DEFECT_COUNT] = {
 	RULE(COUNT_IGNORES_ENABLE, SITE_SELECT, .set = AMD_SELECT_EN),
 	RULE(COUNT_IGNORES_GLOBAL, SITE_GLOBAL_CONTROL, .set = UINT64_MAX),
@@ -31,6 +36,10 @@ static const struct rule rules[DEFECT_COUNT] = {
 	RULE(STATUS_WRONG_BIT, SITE_OVERFLOW_STATUS, .halvings = 1),
 	RULE(STATUS_STUCK, SITE_STATUS_CLEAR, .clear = SIM_BIT(1)),
 	RULE(PMI_OVERFLOW_RARELY_LOST, SITE_PMI_RAISED, .every = 50, NEVER),
+	RULE(PMI_OVERFLOW_EARLY, SITE_PMI_RAISED, NEVER),
+	RULE(LBR_NOT_TAKEN, SITE_BRANCH_KIND, .only_with = EV_NOT_TAKEN, .set = EV_TAKEN),
+	RULE(LBR_LER_STALE, SITE_LAST_SAVED, NEVER),
+	RULE(LBR_LER_IS_EVENT, SITE_SAVED_FIRST, NEVER),
 	RULE(LBR_DEAD, SITE_STACK_RECORDS, NEVER),
 	RULE(LBR_LOST_ENTRY, SITE_STACK_RECORDS, .every = 23, NEVER),
 	RULE(LBR_DOUBLE_ENTRY, SITE_STACK_RECORDS, .every = 23, .add = 1),
@@ -50,10 +59,14 @@ static const struct rule rules[DEFECT_COUNT] = {
 	RULE(AMD_LVT_MASKS, SITE_PMI_FLAGS, .clear = X86_PMI_STAYS_UNMASKED),
 	RULE(AMD_MERGE_IGNORED, SITE_MERGED, NEVER),
 	RULE(AMD_GUEST_BIT_IGNORED, SITE_SELECT, .clear = AMD_SELECT_GUEST),
+	RULE(AMD_FREEZE_SET_IGNORED, SITE_STATUS_SET, .clear = FROZEN_COUNTERS),
+	RULE(AMD_FAR_EVENT_DEAD, SITE_EVENTS, .clear = EV_FAR),
 	RULE(AMD_IRPERF_DEAD, SITE_INSTRUCTIONS, NEVER),
 
-	RULE(IBS_HIDDEN_LIVE, SITE_IBS_HIDDEN, .set = UINT64_C(0xffffffff81234560)),
+	RULE(IBS_HIDDEN_LIVE, SITE_IBS_HIDDEN, .set = HOST_ADDRESS),
 	RULE(IBS_NO_INTERRUPT, SITE_IBS_INTERRUPTS, NEVER),
+	RULE(IBS_INTERRUPT_RARELY_LOST, SITE_IBS_INTERRUPTS, .every = 1000, NEVER),
+	RULE(IBS_LVT_MASKS, SITE_IBS_PMI_FLAGS, .clear = X86_PMI_STAYS_UNMASKED),
 	RULE(IBS_WRONG_LVT, SITE_IBS_ENTRY, .flip = 1),
 	RULE(IBS_IGNORES_MASK, SITE_IBS_PMI_FLAGS, .set = X86_PMI_IGNORES_MASK),
 	RULE(IBS_NMI_LOST, SITE_IBS_PMI_FLAGS, .set = X86_PMI_LOST_AS_NMI),
@@ -61,6 +74,7 @@ static const struct rule rules[DEFECT_COUNT] = {
 	RULE(IBS_L3_FILTER_IGNORED, SITE_OP_CTL, .clear = OP_L3_ONLY),
 	RULE(IBS_LATENCY_FILTER_IGNORED, SITE_OP_CTL, .clear = OP_SLOW_ONLY),
 
+	RULE(IBS_OP_UNCOUNTED, SITE_OP_COUNTED, NEVER),
 	RULE(IBS_OP_DEAD, SITE_OP_CTL, .clear = OP_EN),
 	RULE(IBS_OP_IGNORES_ENABLE, SITE_OP_CTL, .only_with = UINT16_MAX, .set = OP_EN),
 	RULE(IBS_OP_OVERWRITES, SITE_OP_CTL, .clear = OP_VALID),
@@ -91,6 +105,7 @@ static const struct rule rules[DEFECT_COUNT] = {
 	     .set = DATA3_TLB_MISSES),
 	RULE(IBS_OP_LATENCY_STUCK, IBS_OP_DATA3, .only_with = DATA3_LOAD, .clear = DATA3_LATENCY,
 	     .set = SIM_BIT(35)),
+	RULE(IBS_OP_MISALIGNED_NEVER, IBS_OP_DATA3, .clear = DATA3_MISALIGNED),
 	RULE(IBS_OP_SOURCE_WRONG, IBS_OP_DATA2, .clear = 1),
 
 	RULE(IBS_FETCH_DEAD, SITE_FETCH_CTL, .clear = FETCH_EN),
@@ -130,6 +145,85 @@ static uint64_t exchange(uint64_t *kept, uint64_t value)
 	return old;
 }
 
+static uint64_t in_counters(struct amd *a, unsigned int site, uint64_t value)
+{
+	struct amd_counters *all = &a->counters;
+
+	switch (a->core->defect) {
+	case DEFECT_COUNT_LLC_ALL_LOADS:
+		return site == SITE_EVENTS && value == EV_L2_MISS ? EV_LOAD : value;
+	case DEFECT_STATUS_NEEDS_INT:
+		return site == SITE_OVERFLOW_STATUS &&
+				       !(all->each[__builtin_ctzll(value)].select & AMD_SELECT_INT)
+			       ? 0
+			       : value;
+	case DEFECT_PMI_OVERFLOW_TWICE:
+		if (site == SITE_PMI_RAISED)
+			a->events_to_second_pmi = SECOND_PMI_AFTER;
+		return value;
+	case DEFECT_FREEZE_OLD_STYLE:
+		if (site != SITE_FREEZES || !(value & FROZEN_COUNTERS))
+			return value;
+		all->control = 0;
+		amd_configure(a);
+		return value & ~FROZEN_COUNTERS;
+	default:
+		return value;
+	}
+}
+
+void amd_defect_counted(struct amd *a, struct amd_counter *c, uint64_t amount)
+{
+	const uint64_t early = SIM_BIT(COUNT_BITS) - EARLY_EVENTS;
+	const bool interrupts = c->select & AMD_SELECT_INT;
+	struct amd_counter *each = a->counters.each;
+	bool raise = false;
+
+	switch (a->core->defect) {
+	case DEFECT_COUNT_CROSSTALK:
+		if (c == each && defect_every(a->core, 64))
+			each[1].value = (each[1].value + 1) & SIM_MASK(COUNT_BITS);
+		break;
+	case DEFECT_PMI_OVERFLOW_EARLY:
+		raise = interrupts && c->value < early && c->value + amount >= early;
+		break;
+	case DEFECT_PMI_OVERFLOW_TWICE:
+		raise = interrupts && a->events_to_second_pmi && !--a->events_to_second_pmi;
+		break;
+	default:
+		break;
+	}
+	if (raise)
+		x86_raise_pmi_with(a->cpu, X86_PMI_STAYS_UNMASKED, 0);
+}
+
+bool amd_defect_msr(struct amd *a, struct msr_access *m)
+{
+	const uint32_t entry = (m->msr - MSR_STACK) / 2;
+	const bool exists = entry < a->branches.depth;
+
+	switch (a->core->defect) {
+	case DEFECT_LBR_WRITE_DROPPED:
+		return exists && m->write;
+	case DEFECT_LBR_STUCK_ENTRY: /* it reads as zero */
+		return exists && entry == STUCK_ENTRY && !m->write;
+	case DEFECT_LBR_HIDDEN_LIVE:
+		if (exists || entry >= AMD_STACK_DEPTH)
+			return false;
+		m->value = HOST_ADDRESS;
+		return true;
+	default:
+		return false;
+	}
+}
+
+void amd_defect_event(struct amd *a, const struct x86_event *event)
+{
+	a->last_event = event->kind;
+	if (a->core->defect == DEFECT_IBS_OP_COUNT_LOST && event->kind == X86_EVENT_EXCEPTION)
+		a->ibs.op_count = 0;
+}
+
 uint64_t amd_defect_at(struct amd *a, unsigned int site, uint64_t value)
 {
 	const struct rule *rule = &rules[a->core->defect];
@@ -139,6 +233,8 @@ uint64_t amd_defect_at(struct amd *a, unsigned int site, uint64_t value)
 		return site == SITE_OP_CTL_WRITTEN || site == SITE_FETCH_CTL_WRITTEN
 			       ? value & ~SIM_BIT(14)
 			       : value;
+	case DEFECT_IBS_OP_RIP_OFFSET:
+		return site == IBS_OP_RIP ? value - a->cpu->step.before.cs_base : value;
 	case DEFECT_IBS_OP_RIP_NEXT:
 		return site == IBS_OP_RIP ? a->cpu->step.next : value;
 	case DEFECT_IBS_OP_LOAD_STORE_SWAPPED:
@@ -155,8 +251,19 @@ uint64_t amd_defect_at(struct amd *a, unsigned int site, uint64_t value)
 	case DEFECT_LBR_FILTER_SWAPPED: /* those of relative and indirect calls */
 		return site == SITE_STACK_SELECT && (value >> 3 ^ value >> 4) & 1 ? value ^ 0x18
 										  : value;
+	case DEFECT_LBR_MISPREDICT_NOISE:
+		return site == SITE_STACK_FROM ? value ^ (sim_random(a->core) & FROM_MISPREDICTED)
+					       : value;
+	case DEFECT_LBR_INTERRUPT_MISSED:
+		return site == SITE_EVENT_KIND && a->last_event <= X86_EVENT_NMI ? 0 : value;
+	case DEFECT_LBR_FAULT_NEXT:
+		return site == SITE_EVENT_FROM && a->last_event == X86_EVENT_EXCEPTION
+			       ? value + a->cpu->step.insn->length
+			       : value;
+	case DEFECT_IBS_OP_TARGET_BESIDE_COUNTER:
+		return site == IBS_BRANCH_TARGET && a->counters.each[0].running ? value + 1 : value;
 	default:
-		return rule->site == site ? apply(a, rule, value) : value;
+		return rule->site == site ? apply(a, rule, value) : in_counters(a, site, value);
 	}
 }
 

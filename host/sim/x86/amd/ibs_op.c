@@ -216,7 +216,7 @@ static void end_sample(struct amd *a)
 
 	ibs->awaits_branch = false;
 	restart(a);
-	counters_count_own(a, OWN_OP_SAMPLED, 1);
+	counters_count_own(a, OWN_OP_SAMPLED, amd_faulty(a, SITE_OP_COUNTED, 1));
 	if (!passes_filters(control(a), ibs->sample))
 		return;
 	apply_errata(a, ibs->sample);

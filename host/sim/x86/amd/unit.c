@@ -107,6 +107,8 @@ static enum x86_msr_result access_msr(struct amd *a, struct msr_access *m)
 	enum x86_msr_result result;
 
 	drain(a);
+	if (a->core->defect && amd_defect_msr(a, m))
+		return X86_MSR_OK;
 	result = kept ? amd_plain_msr(m, kept, UINT64_MAX) : counters_msr(a, m);
 	if (result == X86_MSR_NOT_MINE)
 		result = ibs_msr(a, m);
@@ -188,6 +190,8 @@ static void event(struct x86_cpu *cpu, const struct x86_event *e)
 	a->can_fuse = false;
 	a->ibs.next_fetch = 0;
 	drain(a);
+	if (a->core->defect)
+		amd_defect_event(a, e);
 	branches_event(a, e);
 	counters_event(a, e);
 }

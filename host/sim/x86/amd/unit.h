@@ -87,7 +87,10 @@ struct amd {
 	uint64_t kept[AMD_KEPT_MSRS];
 	bool can_fuse; /* the last instruction can be one op with a conditional branch */
 	uint64_t last_ip;
-	uint64_t stale_address; /* for a defect */
+
+	/* For defects. */
+	uint64_t stale_address, events_to_second_pmi;
+	enum x86_event_kind last_event;
 };
 
 /* An instruction that retires. */
@@ -182,10 +185,12 @@ bool branches_take_overflow(struct amd *a, unsigned int counter);
 /* defects.c: the values that a defect can change. The first are those of a new IBS sample. */
 enum amd_site {
 	SITE_SELECT = IBS_REGISTERS, /* as a counter obeys it */
+	SITE_EVENTS,		     /* the enum pmu_event bits that it counts */
 	SITE_GLOBAL_CONTROL,
 	SITE_COUNT_WRITTEN,
 	SITE_RDPMC,
 	SITE_OVERFLOW_STATUS, /* the bit to set */
+	SITE_FREEZES,	      /* the freeze bits to set */
 	SITE_STATUS_SET,
 	SITE_STATUS_CLEAR,
 	SITE_MERGED,
@@ -195,6 +200,7 @@ enum amd_site {
 	SITE_OP_CTL, /* as sampling obeys it */
 	SITE_OP_CTL_WRITTEN,
 	SITE_OP_PERIOD,
+	SITE_OP_COUNTED, /* what a sample adds to its event */
 	SITE_WRONG_PATH_SAMPLED,
 	SITE_FETCH_CTL,
 	SITE_FETCH_CTL_WRITTEN,
@@ -205,8 +211,12 @@ enum amd_site {
 	SITE_IBS_PMI_FLAGS,
 	SITE_DEBUG_CTL,	       /* as recording obeys it */
 	SITE_CLEARED_BY_DEBUG, /* the enables of both registers that #DB clears */
-	SITE_LAST_KIND,	       /* the enum pmu_event bits of a branch */
-	SITE_LAST_SAVED,       /* whether an interrupt saves the last branch */
+	SITE_BRANCH_KIND,      /* its enum pmu_event bits */
+	SITE_EVENT_KIND,       /* the same, for an interrupt or exception */
+	SITE_EVENT_FROM,
+	SITE_LAST_KIND,	  /* the same, for the last-branch registers */
+	SITE_LAST_SAVED,  /* whether an interrupt saves the last branch */
+	SITE_SAVED_FIRST, /* whether it does so before it records itself */
 	SITE_STACK_SELECT,
 	SITE_STACK_RECORDS, /* how many entries a branch takes */
 	SITE_STACK_FROM,
@@ -219,6 +229,10 @@ enum amd_site {
 };
 
 uint64_t amd_defect_at(struct amd *a, unsigned int site, uint64_t value);
+/* Each is called only where there is a defect. The second says whether it has served the access. */
+void amd_defect_counted(struct amd *a, struct amd_counter *c, uint64_t amount);
+bool amd_defect_msr(struct amd *a, struct msr_access *m);
+void amd_defect_event(struct amd *a, const struct x86_event *event);
 void amd_blind_sample(struct amd *a, enum ibs_register first, enum ibs_register last);
 
 static inline uint64_t amd_faulty(struct amd *a, unsigned int site, uint64_t value)
