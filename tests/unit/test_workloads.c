@@ -98,6 +98,7 @@ static void tables_replay(void **state)
 {
 	(void)state;
 	assert_replays(TABLE_WORKLOAD(near_branches));
+	assert_replays(TABLE_WORKLOAD(zero_length_call));
 	assert_replays(TABLE_WORKLOAD(direct_crossings));
 }
 

@@ -3,6 +3,8 @@
 
 #define PSB_RUNS 4
 #define MANY_PERIODS 8
+#define PSB_RUN_UP 384 /* bytes */
+#define ENABLE_STEPS 100 /* so that the most calls make more than 4.5 periods of 2 KiB */
 #define PSB_SLACK 128	   /* bytes */
 #define MOST_STEP_BYTES 12 /* with generous padding and no compression */
 
@@ -26,27 +28,39 @@ void trace_fill(struct trace *tr, size_t bytes)
 	}
 }
 
-/* The most bytes that pass without a PSB, in a trace of about that many. */
-static size_t longest_psb_gap(struct trace *tr, u64 value, size_t bytes)
+/* The stretches of the last trace that have no PSB. */
+struct gaps {
+	size_t longest;
+	unsigned late; /* how many are well above the period */
+};
+
+static struct gaps find_gaps(struct trace *tr)
 {
-	struct packet_reader r;
-	u64 last = 0, longest = 1;
+	const size_t period = KIB(2) << FIELD_GET(RTIT_CTL_PSB_FREQ, tr->ctl);
+	struct packet_reader r = trace_reader(tr);
+	struct gaps gaps = { .longest = 1 };
 	struct packet p;
+	u64 last = 0;
 	bool more;
 
-	trace_loop(tr, TRACE_BRANCHES | FIELD_PUT(RTIT_CTL_PSB_FREQ, value),
-		   MIN(bytes / LOOP_STEP_BYTES, tr->buffer.size / MOST_STEP_BYTES));
-	r = trace_reader(tr);
 	do {
 		more = reader_find(&r, PKT_SET(PKT_PSB), &p);
 		p.offset = more ? p.offset : tr->size;
-		if (p.offset - last > longest) {
-			longest = p.offset - last;
+		gaps.late += p.offset - last > period * 7 / 4;
+		if (p.offset - last > gaps.longest) {
+			gaps.longest = p.offset - last;
 			tr->focus = p.offset;
 		}
 		last = p.offset;
 	} while (more);
-	return longest;
+	return gaps;
+}
+
+static struct gaps gaps_in_loop(struct trace *tr, u64 value, size_t bytes)
+{
+	trace_loop(tr, TRACE_BRANCHES | FIELD_PUT(RTIT_CTL_PSB_FREQ, value),
+		   MIN(bytes / LOOP_STEP_BYTES, tr->buffer.size / MOST_STEP_BYTES));
+	return find_gaps(tr);
 }
 
 /* Whether the PSBs of the last trace keep a period of `gap`, as extra ones at random would not. */
@@ -60,30 +74,82 @@ static bool is_periodic(const struct trace *tr, size_t gap)
 
 /*
  * Extra PSBs are legal, so the period is too short only if several runs all keep a shorter one.
- * The manual sets no bound on how late a PSB may be, so only a gap of many periods is a failure.
+ * One PSB may be late or lost, but table 35-6 wants the average to be near the period.
  */
 void expect_psb_period(struct trace *tr, u64 value, size_t bytes)
 {
-	const size_t period = KIB(2) << value, least = period * 5 / 8, late = period * 7 / 4;
+	const size_t period = KIB(2) << value, least = period * 5 / 8;
 	struct check *t = tr->check;
+	struct gaps gaps = { 0 };
 	bool periodic = true;
-	size_t gap = 0;
 
 	check_case(t, "PSBFreq %llu", value);
-	for (int run = 0; run < PSB_RUNS && gap < least; run++) {
-		gap = longest_psb_gap(tr, value, bytes);
-		periodic &= is_periodic(tr, gap);
+	for (int run = 0; run < PSB_RUNS && gaps.longest < least; run++) {
+		gaps = gaps_in_loop(tr, value, bytes);
+		periodic &= is_periodic(tr, gaps.longest);
 	}
-	if (gap < least && !periodic) {
+	if (gaps.longest < least && !periodic) {
 		check_left_out(t, "PSBFreq %llu: extra PSBs hide the period", value);
 		return;
 	}
-	if (gap > late && bytes < 5 * period)
-		gap = longest_psb_gap(tr, value, 5 * period);
-	REQUIRE_RANGE(t, gap, least, period * 9 / 2,
+	if (gaps.late)
+		gaps = gaps_in_loop(tr, value, MANY_PERIODS * period);
+	REQUIRE_RANGE(t, gaps.longest, least, period * 9 / 2,
 		      "the most bytes without a PSB, for a period of %zu", period);
-	if (gap > late)
+	REQUIRE(t, gaps.late < 2,
+		"PSBs should come about every %zu bytes, but %u gaps are far longer, up to %zu", period,
+		gaps.late, gaps.longest);
+	if (gaps.late)
 		check_mark(t, VERDICT_INCONCLUSIVE,
 			   "%zu bytes without a PSB for a period of %zu; the manual sets no limit",
-			   gap, period);
+			   gaps.longest, period);
+}
+
+/* Where the first PSB is, in a trace that resumes PSB_RUN_UP bytes short of `count`; or its end. */
+static size_t first_psb_near(struct trace *tr, u64 value, size_t count)
+{
+	struct packet_reader r;
+	struct packet p;
+
+	tr->config.status = FIELD_PUT(RTIT_STATUS_BYTE_COUNT, count - PSB_RUN_UP);
+	trace_loop(tr, TRACE_BRANCHES | FIELD_PUT(RTIT_CTL_PSB_FREQ, value),
+		   2 * PSB_RUN_UP / LOOP_STEP_BYTES);
+	tr->config.status = 0;
+	r = trace_reader(tr);
+	return reader_find(&r, PKT_SET(PKT_PSB), &p) ? p.offset : tr->size;
+}
+
+bool psb_comes_on_count(struct trace *tr, u64 value)
+{
+	const size_t period = KIB(2) << value;
+
+	check_case(tr->check, "PSBFreq %llu, resumed with a PacketByteCnt", value);
+	for (int run = 0; run < PSB_RUNS; run++) {
+		size_t at = first_psb_near(tr, value, period);
+
+		if (at < PSB_RUN_UP / 2 || at == tr->size)
+			continue;
+		at = first_psb_near(tr, value, period / 2);
+		if (at == tr->size)
+			return true;
+	}
+	return false;
+}
+
+static const char *try_enables(struct trace *tr)
+{
+	trace_arm(tr, TRACE_BRANCHES);
+	for (u64 call = 0; call < TRACE_MAX_CALLS; call++)
+		trace_call(tr, seeded_loop(tr->check->seed + call, ENABLE_STEPS, false));
+	return trace_verify(tr);
+}
+
+void expect_psbs_across_enables(struct trace *tr)
+{
+	struct check *t = tr->check;
+
+	check_case(t, "%d short enables", TRACE_MAX_CALLS);
+	RETRY(t, try_enables(tr));
+	REQUIRE_RANGE(t, find_gaps(tr).longest, 0, KIB(2) * 9 / 2,
+		      "the most bytes without a PSB, for a period of 2048");
 }

@@ -17,10 +17,22 @@ void trace_loop(struct trace *tr, u64 ctl, u64 steps);
  */
 void trace_fill(struct trace *tr, size_t bytes);
 
+#define LONGEST_PSB_FREQ 5 /* 16 periods fill the largest region */
+
 /*
- * Judges how often PSB+ comes with that PSBFreq, in a trace of about `bytes`. Two thirds of a
- * period show one that is too short; two periods, in a buffer of 16, also one that is too long.
+ * Judges how often PSB+ comes with that PSBFreq, in a trace of about `bytes`: two periods or more,
+ * in a buffer of 16.
  */
 void expect_psb_period(struct trace *tr, u64 value, size_t bytes);
+
+/*
+ * The quick way, for a PSBFreq above 0: whether a trace that resumes with PacketByteCnt just short
+ * of the period has a PSB there, and one that passes half the period has none. The processor may
+ * change that count as it likes, so false is no verdict.
+ */
+bool psb_comes_on_count(struct trace *tr, u64 value);
+
+/* A trace that is often turned off and on, as by context switches, must still have its PSBs. */
+void expect_psbs_across_enables(struct trace *tr);
 
 #endif

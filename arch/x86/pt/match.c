@@ -29,7 +29,7 @@ static bool update_enables(struct matcher *m, u64 ip)
 
 	m->context_en =
 		traces(m, m->mode.ring ? RTIT_CTL_USER : RTIT_CTL_OS) &&
-		!(traces(m, RTIT_CTL_CR3_FILTER) && (m->cr3 ^ m->config->cr3_match) & CR3_ADDRESS);
+		!(traces(m, RTIT_CTL_CR3_FILTER) && (m->cr3 ^ m->config->cr3_match) & CR3_COMPARED);
 	for (u32 n = 0; traces(m, RTIT_CTL_ADDR_CFGS) && n < RTIT_MAX_RANGES; n++) {
 		bool filter = traces(m, RTIT_CTL_ADDR_FILTER(n));
 		bool hit = range_has(m->config->range[n], ip);

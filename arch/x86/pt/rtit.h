@@ -44,14 +44,17 @@
 #define RTIT_STATUS_FILTER_EN BIT(0)
 #define RTIT_STATUS_CONTEXT_EN BIT(1)
 #define RTIT_STATUS_TRIGGER_EN BIT(2)
+#define RTIT_STATUS_ENABLES BITS(2, 0) /* those three, which only the processor writes */
 #define RTIT_STATUS_ERROR BIT(4)
 #define RTIT_STATUS_STOPPED BIT(5)
 #define RTIT_STATUS_PEND_PSB BIT(6)
 #define RTIT_STATUS_PEND_PMI BIT(7)
+#define RTIT_STATUS_PENDING (RTIT_STATUS_PEND_PSB | RTIT_STATUS_PEND_PMI)
 #define RTIT_STATUS_BYTE_COUNT BITS(48, 32)
 #define RTIT_STATUS_RESERVED (BIT(3) | BITS(31, 8) | BITS(63, 49))
 
 #define MSR_RTIT_CR3_MATCH 0x572
+#define CR3_COMPARED BITS(63, 12)
 #define CR3_ADDRESS BITS(51, 12)
 
 #define MSR_RTIT_ADDR_A(n) (0x580 + 2 * (n))
@@ -62,6 +65,7 @@
 #define TOPA_INT BIT(2)
 #define TOPA_STOP BIT(4)
 #define TOPA_SIZE BITS(9, 6) /* 4 KiB << n */
+#define TOPA_RESERVED (BIT(1) | BIT(3) | BIT(5) | BITS(11, 10))
 
 #define GLOBAL_STATUS_TOPA_PMI BIT(55)
 #define MSR_XSS 0xda0

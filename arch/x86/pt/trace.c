@@ -98,7 +98,7 @@ static void show_packets(struct check *t, void *arg)
 static void set_filters(struct trace *tr)
 {
 	if (tr->ctl & RTIT_CTL_CR3_FILTER)
-		msr_write(tr->check, MSR_RTIT_CR3_MATCH, tr->config.cr3_match & CR3_ADDRESS);
+		msr_write(tr->check, MSR_RTIT_CR3_MATCH, tr->config.cr3_match & CR3_COMPARED);
 	for (u32 n = 0; n < RTIT_MAX_RANGES; n++) {
 		if (!(tr->ctl & RTIT_CTL_ADDR_CFG(n)))
 			continue;
@@ -183,6 +183,9 @@ static void require_registers(struct trace *tr)
 		   tr->stops ? "must stop" : "has no stop");
 	REQUIRE_EQ(t, !!(tr->status & RTIT_STATUS_TRIGGER_EN), 0,
 		   "RTIT_STATUS.TriggerEn once TraceEn is clear");
+	if (!(tr->ctl & RTIT_CTL_INJECT))
+		REQUIRE_HEX(t, tr->status & ~tr->config.status & RTIT_STATUS_PENDING, 0,
+			    "PendPSB (0x40) and PendToPAPMI (0x80) of RTIT_STATUS, without InjectPsbPmiOnEnable");
 	REQUIRE(t, !buffer_lapped(&tr->buffer, tr->size),
 		"in a buffer of %zu bytes, the 16 ahead of the starting offset %zu were written, although the output registers count only %zu",
 		tr->buffer.size, tr->start, tr->size);

@@ -123,6 +123,18 @@ WORKLOAD near_branches
 .skipping:
 	ret
 
+; A RET to where a CALL of length zero would return. No return stack holds that address.
+WORKLOAD zero_length_call
+	xor ecx, ecx
+	STEP {call $ + 5}, CALL
+.again:	jnz .done
+.first:	ROW NOT_TAKEN, .again, .first
+	inc ecx
+.back:	ret
+	ROW RETURN, .back, .again, RETURN_FORGED
+.done:	ROW TAKEN, .again, .done
+	END_WORKLOAD
+
 ; FAR_POINTER segment: leaves R11 and the segment at RSP.
 %macro FAR_POINTER 1
 	mov eax, %1
@@ -174,7 +186,8 @@ LABEL far_branches_syscall
 	LEAP iretq, IRET
 	END_WORKLOAD
 
-; The argument is room for a far pointer. 32-bit code can lose the top halves of registers.
+; The arguments are room for a far pointer, and the base of the 32-bit code segment.
+; 32-bit code can lose the top halves of registers.
 WORKLOAD code32_run
 	push rbx
 	push rbp
@@ -182,6 +195,7 @@ WORKLOAD code32_run
 	mov eax, SELECTOR_DATA ; 64-bit code may have had a null SS, or one with no limit
 	mov ss, eax
 	lea r11, [.narrow]
+	sub r11, rsi
 	FAR_POINTER SELECTOR_CODE
 	lea rdx, [.wide]
 	mov [rdi], edx

@@ -14,8 +14,9 @@
 
 #define UNALIGNED 0xa5c /* shows a fault address that is rounded to its page */
 
-#define DESCRIPTOR_LONG BIT(53)
-#define DESCRIPTOR_32BIT BIT(54)
+#define DESCRIPTOR_CODE32 0x00cf9b000000ffffULL /* of 4 GiB, already marked accessed */
+#define DESCRIPTOR_BASE BITS(39, 16)
+#define CODE32_BASE 0x12340 /* less than the address of any code */
 
 DECLARE_TABLE(far_branches_run);
 DECLARE_TABLE(code32_run);
@@ -50,7 +51,7 @@ struct workload far_branches(struct check *t)
 	return TABLE_WORKLOAD(far_branches_run);
 }
 
-struct workload code32_and_back(struct check *t)
+static struct workload code32_at(struct check *t, u64 base)
 {
 	u64 far_pointer = (u64)check_alloc(t, sizeof(u64), sizeof(u64));
 	struct table_register gdt;
@@ -59,6 +60,44 @@ struct workload code32_and_back(struct check *t)
 		SKIP(t, "32-bit code needs the image and its memory below 4 GiB");
 	usermode_open(t);
 	__asm__ volatile("sgdt %0" : "=m"(gdt));
-	((u64 *)gdt.base)[SELECTOR_CODE / 8] ^= DESCRIPTOR_LONG | DESCRIPTOR_32BIT;
-	return TABLE_WORKLOAD(code32_run, .arg = { far_pointer }, .runs_32bit_code = true);
+	((u64 *)gdt.base)[SELECTOR_CODE / 8] = DESCRIPTOR_CODE32 | FIELD_PUT(DESCRIPTOR_BASE, base);
+	return TABLE_WORKLOAD(code32_run, .arg = { far_pointer, base }, .runs_32bit_code = true);
+}
+
+struct workload code32_and_back(struct check *t)
+{
+	return code32_at(t, 0);
+}
+
+/* Hands a history on, with the addresses of 32-bit code as offsets in its segment. */
+struct rebased {
+	struct history history;
+	struct history *judge;
+};
+
+static void take_rebased(struct history *h, const struct op *linear)
+{
+	struct history *judge = ((struct rebased *)h)->judge;
+	struct op op = *linear;
+
+	op.at -= h->before.code32 ? CODE32_BASE : 0;
+	op.to -= h->after.code32 ? CODE32_BASE : 0;
+	judge->after = h->after;
+	history_add(judge, op);
+}
+
+static u64 replay_offsets(const struct workload *w, struct history *h)
+{
+	struct rebased rebased = { { take_rebased, .before = h->before, .after = h->after }, h };
+
+	return table_replay(w, &rebased.history);
+}
+
+struct workload code32_with_base(struct check *t, bool offsets)
+{
+	struct workload w = code32_at(t, CODE32_BASE);
+
+	if (offsets)
+		w.replay = replay_offsets;
+	return w;
 }

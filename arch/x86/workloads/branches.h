@@ -9,6 +9,9 @@
 /* Every kind of near branch. */
 DECLARE_TABLE(near_branches);
 
+/* A CALL to the next instruction, and then a RET to that place. */
+DECLARE_TABLE(zero_length_call);
+
 /* STI, CLI, POPF and IRET, which change IF or leave it. Starts and ends with IF clear. */
 DECLARE_TABLE(if_changes);
 
@@ -38,13 +41,19 @@ DECLARE_TABLE(crossings);
 DECLARE_TABLE(direct_crossings);
 extern const u8 crossings_first[], crossings_middle[], crossings_last[];
 
-/* These three set up what they need, ring 3 included. The second goes with no other. */
+/* These set up what they need, ring 3 included. Those with 32-bit code go with no other. */
 
 /* Far JMP, CALL and RET, IRET, SYSRET and SYSCALL. */
 struct workload far_branches(struct check *t);
 
 /* To 32-bit code and back. */
 struct workload code32_and_back(struct check *t);
+
+/*
+ * The same, with a base in the 32-bit code segment. Its history has offsets in that segment if
+ * `offsets`, and linear addresses otherwise. It takes the place of code32_and_back.
+ */
+struct workload code32_with_base(struct check *t, bool offsets);
 
 /* Faults, traps and INT n. */
 #define EXCEPTIONS_EACH_RUN 9

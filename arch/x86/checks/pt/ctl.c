@@ -7,7 +7,6 @@
 
 #define STEPS 1024
 #define BUFFER_SIZE KIB(256)
-#define LONGEST_PSB_FREQ 5 /* 16 periods fill the largest region */
 
 static u64 chosen_ctl(struct check *t)
 {

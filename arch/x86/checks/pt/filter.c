@@ -1,4 +1,5 @@
 /* Filtering by ring, by CR3 and by address. The matcher works out what each lets through. */
+#include "arch/x86/errata.h"
 #include "arch/x86/pt/trace.h"
 #include "arch/x86/usermode.h"
 #include "arch/x86/workloads/branches.h"
@@ -39,11 +40,19 @@ static struct range between(const u8 *first, const u8 *last)
 	return (struct range){ (u64)first, (u64)last };
 }
 
+/* A root table with the same mappings, in the highest memory. */
+static u64 high_root(struct check *t)
+{
+	return (u64)memcpy(check_reserve_high(t, PAGE_SIZE, PAGE_SIZE),
+			   (const void *)usermode_open(t)->cr3[0], PAGE_SIZE);
+}
+
 static void pip(struct check *t)
 {
 	struct trace *tr = trace_open(t, PAGE_SIZE);
 	const u64 *cr3 = usermode_open(t)->cr3;
 	const struct workload away_and_back = cr3_switches(cr3[1], cr3[0]);
+	const u64 high = high_root(t);
 
 	check_case(t, "control, OS clear");
 	trace_run(tr, TRACE_BRANCHES & ~RTIT_CTL_OS, away_and_back);
@@ -54,6 +63,8 @@ static void pip(struct check *t)
 	tr->config.range[0] = between(crossings_first, crossings_last);
 	if (rtit_ranges(caps_of(t)))
 		trace_run(tr, TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(0), away_and_back);
+	check_case(t, "CR3 in the highest memory, and then the same again");
+	trace_run(tr, TRACE_BRANCHES, cr3_switches(high, high));
 	check_case(t, "CR3 with low bits set");
 	trace_run(tr, TRACE_BRANCHES, cr3_switches(cr3[1] | CR3_LOW_BITS, cr3[0]));
 }
@@ -66,7 +77,8 @@ static void cr3_filter(struct check *t)
 {
 	struct trace *tr = trace_open(t, PAGE_SIZE);
 	const u64 *cr3 = usermode_open(t)->cr3;
-	const u64 matches[] = { cr3[0] ^ BIT(12), cr3[0] ^ BIT(35), cr3[0], cr3[1] };
+	const u64 high = high_root(t), matches[] = { cr3[0], cr3[1] };
+	const unsigned width = erratum_of(caps_of(t), ERRATUM_PT_CR3_MATCH_HIGH) ? 48 : 64;
 
 	check_case(t, "control, CR3Filter clear");
 	tr->config.cr3_match = cr3[1];
@@ -76,6 +88,14 @@ static void cr3_filter(struct check *t)
 		tr->config.cr3_match = cr3[i];
 		trace_ring3(tr, RTIT_CTL_USER | RTIT_CTL_CR3_FILTER);
 	}
+	for (unsigned bit = 12; bit < width; bit++) {
+		check_case(t, "CR3_MATCH differs from CR3 in bit %u", bit);
+		tr->config.cr3_match = cr3[0] ^ BIT(bit);
+		trace_run(tr, TRACE_BRANCHES | RTIT_CTL_CR3_FILTER, recursion(0));
+	}
+	check_case(t, "CR3_MATCH in the highest memory");
+	tr->config.cr3_match = high;
+	trace_run(tr, TRACE_BRANCHES | RTIT_CTL_CR3_FILTER, cr3_switches(high, cr3[0]));
 	for (size_t i = 0; i < COUNT(matches); i++) {
 		check_case(t, "CR3 0x%llx and 0x%llx, CR3_MATCH 0x%llx", cr3[0], cr3[1],
 			   matches[i]);
@@ -175,10 +195,10 @@ CHECK(direct, "pt.filter.direct",
       "A direct JMP or CALL out of an address range gives a TIP.PGD with its target",
       .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_IP_FILTER, .spec = SDM "vol. 3, 35.2.6.5");
 
-static void expect_stop(struct trace *tr, u64 ctl)
+static void expect_stop(struct trace *tr, u64 ctl, struct workload w)
 {
 	tr->stops = true;
-	trace_run(tr, TRACE_BRANCHES | ctl, TABLE_WORKLOAD(crossings));
+	trace_run(tr, TRACE_BRANCHES | ctl, w);
 	EXPECT_EQ(tr->check, !!(tr->status & RTIT_STATUS_FILTER_EN), 0,
 		  "RTIT_STATUS.FilterEn after a TraceStop");
 	tr->stops = false;
@@ -199,6 +219,20 @@ static void stop_at_enable(struct trace *tr)
 	tr->stops = false;
 }
 
+/* The range is entered out of context, so it is the MOV to CR3 in it that stops the trace. */
+static void stop_by_cr3(struct trace *tr)
+{
+	const u64 *cr3 = usermode_open(tr->check)->cr3;
+	const struct op_row *last = cr3_switch_table;
+
+	while (last->kind != OP_KINDS)
+		last++;
+	check_case(tr->check, "MOV to the matching CR3, inside the range");
+	tr->config.cr3_match = cr3[1];
+	tr->config.range[0] = (struct range){ (u64)cr3_switch, row_address(&last->at) };
+	expect_stop(tr, RTIT_CTL_CR3_FILTER | RTIT_CTL_ADDR_STOP(0), cr3_switches(cr3[1], cr3[0]));
+}
+
 static void stop_by_each_branch(struct trace *tr)
 {
 	u32 count = rtit_ranges(caps_of(tr->check)), n = 0;
@@ -214,7 +248,7 @@ static void stop_by_each_branch(struct trace *tr)
 		tried |= kind;
 		check_case(tr->check, "range %u holds only 0x%llx", n, to);
 		tr->config.range[n] = (struct range){ to, to };
-		expect_stop(tr, RTIT_CTL_ADDR_STOP(n));
+		expect_stop(tr, RTIT_CTL_ADDR_STOP(n), TABLE_WORKLOAD(crossings));
 		n = (n + 1) % count;
 	}
 }
@@ -233,8 +267,11 @@ static void trace_stop(struct check *t)
 	check_case(t, "within a filter range");
 	tr->config.range[1] = between(crossings_first, crossings_last);
 	if (rtit_ranges(caps_of(t)) > 1)
-		expect_stop(tr, RTIT_CTL_ADDR_STOP(0) | RTIT_CTL_ADDR_FILTER(1));
+		expect_stop(tr, RTIT_CTL_ADDR_STOP(0) | RTIT_CTL_ADDR_FILTER(1),
+			    TABLE_WORKLOAD(crossings));
 	stop_at_enable(tr);
+	if (has(t, CAP_PT_CR3))
+		stop_by_cr3(tr);
 	stop_by_each_branch(tr);
 }
 

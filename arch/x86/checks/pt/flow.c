@@ -2,6 +2,7 @@
 #include "arch/x86/apic.h"
 #include "arch/x86/clock.h"
 #include "arch/x86/pt/trace.h"
+#include "arch/x86/workloads/aliases.h"
 #include "arch/x86/workloads/branches.h"
 #include "arch/x86/workloads/maze.h"
 
@@ -12,6 +13,7 @@
 #define INTERRUPTS 4
 #define INTERRUPT_TRIES 24
 #define SHORTEST_PERIOD 5 /* microseconds */
+#define CPUID_LINEAR_IP BIT(31) /* CPUID.14H.0:ECX */
 
 static struct trace *open_maze(struct check *t, size_t steps, u64 **script)
 {
@@ -84,7 +86,10 @@ static void run_thrice(struct trace *tr, struct workload w)
 
 static void near(struct check *t)
 {
-	run_thrice(trace_open(t, PAGE_SIZE), TABLE_WORKLOAD(near_branches));
+	struct trace *tr = trace_open(t, PAGE_SIZE);
+
+	run_thrice(tr, TABLE_WORKLOAD(zero_length_call));
+	run_thrice(tr, TABLE_WORKLOAD(near_branches));
 }
 
 CHECK(near, "pt.flow.near", "Each condition code, LOOP and JrCXZ both ways; odd CALLs and RETs",
@@ -108,11 +113,51 @@ CHECK(far, "pt.flow.far", "Far JMP, CALL and RET, IRET, SYSCALL and SYSRET: a TI
 
 static void mode(struct check *t)
 {
-	run_thrice(trace_open(t, PAGE_SIZE), code32_and_back(t));
+	struct trace *tr = trace_open(t, PAGE_SIZE);
+	bool linear = caps_of(t)->pt[0].ecx & CPUID_LINEAR_IP;
+
+	run_thrice(tr, code32_and_back(t));
+	check_case(t, "a code segment with a base, where CPUID promises %s",
+		   linear ? "linear addresses" : "offsets");
+	trace_run(tr, TRACE_BRANCHES, code32_with_base(t, !linear));
 }
 
 CHECK(mode, "pt.flow.mode", "A change to 32-bit code and back puts MODE.Exec ahead of each TIP",
-      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.4.2.8");
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.3.1.1 and 35.4.2.8");
+
+/* A range of one page is left and entered again for each bit in which addresses can differ. */
+static void filter_aliases(struct trace *tr, const struct aliases *aliases)
+{
+	struct check *t = tr->check;
+
+	for (u32 n = 0; n < rtit_ranges(caps_of(t)); n++) {
+		check_case(t, "range %u holds the page at 0x%llx", n, aliases->home);
+		tr->config.range[n] = (struct range){ aliases->home, aliases->home + PAGE_SIZE - 1 };
+		trace_run(tr, TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(n), aliases->walk);
+		check_case(t, "range %u holds the upper half of the address space", n);
+		tr->config.range[n] = (struct range){ aliases->unmapped, ~0ULL };
+		trace_run(tr, TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(n), aliases->walk);
+	}
+}
+
+static void addresses(struct check *t)
+{
+	struct workload faults = each_exception(t);
+	const struct aliases aliases = aliases_open(t);
+	struct trace *tr = trace_open(t, PAGE_SIZE);
+
+	trace_control(tr, aliases.walk);
+	check_case(t, "page faults in the upper half");
+	faults.arg[0] = aliases.unmapped + faults.arg[0] % PAGE_SIZE;
+	trace_run(tr, TRACE_BRANCHES | (has(t, CAP_PT_EVENT) ? RTIT_CTL_EVENT_EN : 0), faults);
+	filter_aliases(tr, &aliases);
+	check_case(t, "no filter");
+	trace_run(tr, TRACE_BRANCHES, aliases.walk);
+}
+
+CHECK(addresses, "pt.flow.addresses",
+      "Every bit of a linear address counts in packets, in IP and RET compression and in filters",
+      .unit = UNIT_PT, .needs = CAP_PT, .spec = SDM "vol. 3, 35.2.5.3 and 35.4.2.2");
 
 static void exceptions(struct check *t)
 {

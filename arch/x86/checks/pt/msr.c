@@ -5,10 +5,9 @@
 
 #define SPEC SDM "vol. 3, 35.2.8"
 
-#define CPUID_HYBRID BIT(15)
+#define CPUID_HYBRID BIT(15) /* CPUID.7.0:EDX */
+#define CPUID_LA57 BIT(16) /* CPUID.7.0:ECX */
 #define FIELDS (RTIT_CTL_MTC_FREQ | RTIT_CTL_CYC_THRESH | RTIT_CTL_PSB_FREQ | RTIT_CTL_ADDR_CFGS)
-#define STATUS_READ_ONLY (RTIT_STATUS_FILTER_EN | RTIT_STATUS_CONTEXT_EN | RTIT_STATUS_TRIGGER_EN)
-#define STATUS_PENDING (RTIT_STATUS_PEND_PSB | RTIT_STATUS_PEND_PMI)
 
 /* The write is taken, and the register then holds `kept`. */
 static void expect_kept(struct check *t, u32 msr, u64 value, u64 kept)
@@ -148,15 +147,15 @@ CHECK(reserved, "pt.msr.reserved", "Each reserved bit of RTIT_CTL and RTIT_STATU
 
 static void status_bits(struct check *t)
 {
-	u64 ignored = has(t, CAP_PT_IP_FILTER) ? STATUS_READ_ONLY
-					       : STATUS_READ_ONLY & ~RTIT_STATUS_FILTER_EN;
-	u64 frozen = msr_read(t, MSR_RTIT_STATUS) & STATUS_READ_ONLY;
+	u64 ignored = has(t, CAP_PT_IP_FILTER) ? RTIT_STATUS_ENABLES
+					       : RTIT_STATUS_ENABLES & ~RTIT_STATUS_FILTER_EN;
+	u64 frozen = msr_read(t, MSR_RTIT_STATUS) & RTIT_STATUS_ENABLES;
 
 	EXPECT_EQ(t, !!(frozen & RTIT_STATUS_TRIGGER_EN), 0,
 		  "RTIT_STATUS.TriggerEn while TraceEn is clear");
 	expect_kept(t, MSR_RTIT_STATUS, ignored, frozen);
 	expect_bits(t, MSR_RTIT_STATUS, RTIT_STATUS_ERROR | RTIT_STATUS_STOPPED, CAP_PT, frozen);
-	expect_bits(t, MSR_RTIT_STATUS, STATUS_PENDING, CAP_PT_PRESERVE, frozen);
+	expect_bits(t, MSR_RTIT_STATUS, RTIT_STATUS_PENDING, CAP_PT_PRESERVE, frozen);
 	expect_bits(t, MSR_RTIT_STATUS, RTIT_STATUS_BYTE_COUNT, CAP_PT_CYC, frozen);
 	expect_kept(t, MSR_RTIT_STATUS, 0, frozen);
 }
@@ -164,6 +163,23 @@ static void status_bits(struct check *t)
 CHECK(status_bits, "pt.msr.status",
       "RTIT_STATUS keeps its writable bits as CPUID allows, and ignores writes to the enables",
       .needs = CAP_PT, .spec = SDM "vol. 3, table 35-7");
+
+/*
+ * Vol. 3, 4.5.3: a part that can do five-level paging takes 57 bits, whatever the mode. It may do
+ * so even if a hypervisor hides that.
+ */
+static void expect_canonical(struct check *t, u32 msr)
+{
+	const bool five_levels = caps_of(t)->extended.ecx & CPUID_LA57;
+	const u32 sign = five_levels || caps_of(t)->hypervisor ? 56 : 47;
+
+	if (five_levels)
+		expect_bits(t, msr, BITS(55, 47), CAP_PT, 0);
+	for (u32 n = sign; n < 64; n++) {
+		expect_refused(t, msr, BIT(n), "that address is not canonical");
+		expect_refused(t, msr, ~BIT(n), "that address is not canonical");
+	}
+}
 
 static void addresses(struct check *t)
 {
@@ -175,9 +191,7 @@ static void addresses(struct check *t)
 	for (u32 msr = first; msr < end; msr++) {
 		expect_bits(t, msr, BITS(46, 0), CAP_PT, 0);
 		expect_taken(t, msr, BITS(63, 47));
-		/* A part that can do five-level paging takes 57 bits, whatever the mode. */
-		expect_refused(t, msr, BIT(63), "that address is not canonical");
-		expect_refused(t, msr, BIT(57), "that address is not canonical");
+		expect_canonical(t, msr);
 		expect_taken(t, msr, random_next(&state) & BITS(46, 0));
 	}
 	check_case(t, "each register keeps its own value");

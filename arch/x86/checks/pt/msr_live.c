@@ -44,14 +44,16 @@ static void write_each(struct trace *tr, fault_t expected)
 
 static void write_while_tracing(struct trace *tr)
 {
-	static const u64 changes[] = { RTIT_CTL_USER, RTIT_CTL_TSC_EN, RTIT_CTL_DIS_RETC };
+	/* Were either of these taken, this code would be traced, or the table overwritten. */
+	const u64 harmful = RTIT_CTL_OS | RTIT_CTL_TOPA;
 	struct check *t = tr->check;
 
 	write_each(tr, FAULT_GP);
-	for (size_t i = 0; i < COUNT(changes); i++)
-		EXPECT(t, msr_try_write(t, MSR_RTIT_CTL, tr->ctl ^ changes[i]) == FAULT_GP,
-		       "a write that changes bit 0x%llx of RTIT_CTL should give #GP, but is taken",
-		       changes[i]);
+	for (unsigned n = 1; n < 64; n++)
+		if (!(BIT(n) & harmful) && !rtit_fault(caps_of(t), tr->ctl ^ BIT(n)))
+			EXPECT(t, msr_try_write(t, MSR_RTIT_CTL, tr->ctl ^ BIT(n)) == FAULT_GP,
+			       "a write that changes bit %u of RTIT_CTL should give #GP, but is taken",
+			       n);
 	EXPECT_HEX(t, msr_read(t, MSR_RTIT_CTL), tr->ctl,
 		   "RTIT_CTL after writes that were refused");
 	EXPECT(t, !msr_try_write(t, MSR_RTIT_CTL, tr->ctl),
@@ -194,6 +196,74 @@ static const char *try_switch(struct trace *tr, struct xsave_area *area)
 	return trace_verify(tr);
 }
 
+static fault_t call_with_area(const u8 *code, struct xsave_area *area)
+{
+	return ((fault_t(*)(void *, u32))(uintptr_t)code)(area, XSTATE_PT);
+}
+
+/* A legal value, other than the initial one, for the nth of `registers`. */
+static u64 value_for(size_t n)
+{
+	static const u64 values[] = { RTIT_CTL_TSC_EN, PAGE_SIZE, PAGE_SIZE - 1,
+				      RTIT_STATUS_STOPPED };
+
+	return n < COUNT(values) ? values[n] : PAGE_SIZE;
+}
+
+/* Vol. 1, 13.6: state may be left out only if every register has its initial value. */
+static void save_each_alone(struct check *t, struct xsave_area *area)
+{
+	for (size_t set = 0; set < COUNT(registers); set++) {
+		if (!exists(t, registers[set]))
+			continue;
+		check_case(t, "XSAVES with %s alone set", rtit_name(registers[set]));
+		for (size_t i = 0; i < COUNT(registers); i++)
+			if (exists(t, registers[i]))
+				msr_write(t, registers[i], 0);
+		msr_write(t, registers[set], value_for(set));
+		REQUIRE(t, !call_with_area(state_save, area), "saving PT state faults");
+		REQUIRE_HEX(t, area->in_use, XSTATE_PT, "XSTATE_BV in the XSAVE area");
+		expect_registers(t, area, 0);
+	}
+}
+
+/* 35.2.8.1: XRSTORS refuses what WRMSR does. TraceEn is clear in the area. */
+static void restore_illegal_values(struct check *t, struct xsave_area *area)
+{
+	for (size_t i = 0; i < COUNT(registers); i++) {
+		const u32 msr = registers[i];
+		const u64 legal = area->pt[i], illegal = msr == MSR_RTIT_CR3_MATCH ? 1 : BIT(63);
+
+		if (!exists(t, msr) || !msr_try_write(t, msr, illegal))
+			continue;
+		check_case(t, "XRSTORS of 0x%llx to %s", illegal, rtit_name(msr));
+		area->pt[i] = illegal;
+		EXPECT(t, call_with_area(state_restore, area) == FAULT_GP,
+		       "it should give #GP, as WRMSR does, but does not");
+		area->pt[i] = legal;
+	}
+}
+
+static void restore_initial_state(struct check *t, struct xsave_area *area)
+{
+	check_case(t, "XRSTORS with PT state clear in XSTATE_BV");
+	for (size_t i = 0; i < COUNT(registers); i++)
+		if (exists(t, registers[i]))
+			msr_write(t, registers[i], value_for(i));
+	area->in_use = 0;
+	REQUIRE(t, !call_with_area(state_restore, area), "restoring PT state faults");
+	for (size_t i = 0; i < COUNT(registers); i++) {
+		const u32 msr = registers[i];
+		const u64 fixed = msr == MSR_RTIT_OUTPUT_MASK_PTRS ? RTIT_PTRS_ONES
+				  : msr == MSR_RTIT_STATUS	   ? RTIT_STATUS_ENABLES
+								   : 0;
+
+		if (exists(t, msr))
+			EXPECT_HEX(t, msr_read(t, msr) & ~fixed, 0, "the writable bits of %s",
+				   rtit_name(msr));
+	}
+}
+
 static void xsaves(struct check *t)
 {
 	struct trace *tr = trace_open(t, PAGE_SIZE);
@@ -207,8 +277,13 @@ static void xsaves(struct check *t)
 	trace_run(tr, QUIET, UNKNOWN_CODE(state_save, (u64)area, XSTATE_PT));
 	EXPECT(t, !area->in_use && !area->pt[0], "XSAVES stores PT state that is not enabled");
 
-	check_case(t, "XRSTORS while tracing");
 	msr_write(t, MSR_XSS, XSTATE_PT);
+	save_each_alone(t, area);
+	restore_illegal_values(t, area);
+	restore_initial_state(t, area);
+
+	check_case(t, "XRSTORS while tracing");
+	area = check_alloc(t, PAGE_SIZE, 64); /* XSAVES may skip an area that XRSTORS has just read */
 	trace_run(tr, QUIET, TABLE_WORKLOAD(state_save, .arg = { (u64)area, XSTATE_PT }));
 	trace_run(tr, QUIET, UNKNOWN_CODE(state_restore, (u64)area, XSTATE_PT));
 	EXPECT(t, (fault_t)tr->result == FAULT_GP,

@@ -37,12 +37,22 @@ static void go_round(struct trace *tr, size_t start)
 	RETRY(tr->check, try_round(tr));
 }
 
+static bool pmi_is_flagged(struct check *t)
+{
+	return has(t, CAP_PERFMON) && msr_read(t, MSR_PERF_GLOBAL_STATUS) & GLOBAL_STATUS_TOPA_PMI;
+}
+
 static void wrap(struct trace *tr)
 {
-	check_case(tr->check, "control, with no wrap");
+	struct check *t = tr->check;
+	const bool flagged = pmi_is_flagged(t);
+
+	check_case(t, "control, with no wrap");
 	trace_loop(tr, TRACE_BRANCHES, SHORT_LOOP);
 	cross_edge(tr, tr->buffer.region);
 	go_round(tr, tr->buffer.size - KIB(1));
+	EXPECT(t, flagged || !pmi_is_flagged(t),
+	       "IA32_PERF_GLOBAL_STATUS.Trace_ToPA_PMI was set, although no region has INT");
 }
 
 /* Only PSB+ fits, and not even that if the part pads it generously. */
@@ -57,9 +67,12 @@ static const char *try_smallest(struct trace *tr)
 
 static void range(struct check *t)
 {
-	struct trace *tr = trace_open_range(t, KIB(2), false);
+	struct trace *tr;
 
-	cross_edge(tr, tr->buffer.region);
+	for (size_t size = KIB(1); size <= KIB(2); size *= 2) {
+		tr = trace_open_range(t, size, false);
+		cross_edge(tr, tr->buffer.region);
+	}
 	check_case(t, "a range of %d bytes", SMALLEST_RANGE);
 	tr = trace_open_range(t, SMALLEST_RANGE, false);
 	tr->start = SMALLEST_RANGE - ALIGNED;
@@ -103,11 +116,51 @@ CHECK(large_range, "pt.output.large",
 
 static void topa(struct check *t)
 {
+	struct trace *largest = trace_open(t, MIB(1));
+
+	cross_edge(largest, largest->buffer.region);
 	wrap(trace_open(t, KIB(4)));
 }
 
 CHECK(topa, "pt.output.topa", "A ToPA table of one region holds the exact flow, and wraps by END",
       .unit = UNIT_PT, .needs = CAP_PT | CAP_PT_TOPA, .spec = SDM "vol. 3, 35.2.7.2");
+
+#define LONGEST_TABLE 32768 /* entries */
+
+/*
+ * Moves the first two regions, and the END behind them, further and further into a long table.
+ * No other entry of it is reached.
+ */
+static void far_into_table(struct check *t)
+{
+	static const u64 entries[] = { TOPA_BYTES(PAGE_SIZE), TOPA_BYTES(PAGE_SIZE), TOPA_END,
+				       TOPA_BYTES(PAGE_SIZE) };
+	struct trace *tr = trace_open_topa(t, entries, COUNT(entries));
+	struct region *r = tr->buffer.region;
+	const u64 *first = r->table;
+	u64 *table = check_alloc(t, (LONGEST_TABLE + 2) * sizeof(*table), PAGE_SIZE);
+
+	table[0] = first[0];
+	r[0].table = r[1].table = table;
+	tr->start = PAGE_SIZE - ALIGNED;
+	for (u32 index = 2; index <= LONGEST_TABLE; index *= 2) {
+		check_case(t, "from ToPA entry %u to the next", index - 1);
+		memcpy(table + index - 1, first, 3 * sizeof(*table));
+		r[0].index = index - 1;
+		r[1].index = index;
+		trace_loop(tr, TRACE_BRANCHES, SHORT_LOOP);
+	}
+}
+
+/* Timing packets lie across edges too. */
+static void cross_edge_timed(struct trace *tr)
+{
+	const struct region *r = tr->buffer.region;
+
+	check_case(tr->check, "with TSC and CYC packets");
+	tr->start = r->size - 16 * ALIGNED;
+	trace_loop(tr, TRACE_BRANCHES | RTIT_CTL_TSC_EN | RTIT_CTL_CYC_EN, 8 * SHORT_LOOP);
+}
 
 static void chain(struct check *t)
 {
@@ -122,6 +175,9 @@ static void chain(struct check *t)
 
 	for (size_t i = 0; i < tr->buffer.regions; i++)
 		cross_edge(tr, &tr->buffer.region[i]);
+	if (has(t, CAP_PT_CYC))
+		cross_edge_timed(tr);
+	far_into_table(t);
 	tr = trace_open(t, KIB(512));
 	cross_edge(tr, tr->buffer.region);
 	go_round(trace_open_topa(t, small, COUNT(small)), KIB(3));
@@ -179,10 +235,8 @@ CHECK(offset, "pt.output.offset",
 
 static void psb_period(struct check *t)
 {
-	/* In KiB, for periods of 2 to 64 KiB. Long ones are only shown not to be too short. */
-	static const u8 lengths[] = { 10, 8, 16, 11, 21, 41 };
 	u16 listed = rtit_values(caps_of(t), RTIT_CTL_PSB_FREQ) | 1;
-	struct trace *tr = trace_open(t, KIB(256));
+	struct trace *tr = trace_open(t, MIB(1));
 	bool counted = false;
 
 	check_case(t, "PacketByteCnt"); /* the processor may clear it at any time, but not always */
@@ -196,9 +250,10 @@ static void psb_period(struct check *t)
 	tr->config.status = FIELD_PUT(RTIT_STATUS_BYTE_COUNT, 1);
 	trace_loop(tr, TRACE_BRANCHES, SHORT_LOOP);
 	tr->config.status = 0;
-	for (u64 value = 0; value < COUNT(lengths); value++)
-		if (listed & BIT(value))
-			expect_psb_period(tr, value, KIB(lengths[value]));
+	expect_psbs_across_enables(tr);
+	for (u64 value = 0; value <= LONGEST_PSB_FREQ; value++)
+		if (listed & BIT(value) && (!value || !psb_comes_on_count(tr, value)))
+			expect_psb_period(tr, value, (value ? KIB(4) : KIB(10)) << value);
 }
 
 CHECK(psb_period, "pt.output.psb",

@@ -67,33 +67,56 @@ static void range_errors(struct check *t)
 	struct trace *tr = trace_open_range(t, PAGE_SIZE, false);
 	u64 base = (u64)tr->buffer.region[0].bytes;
 
-	expect_error(tr, "a mask with a hole", base, 0xdff, 0);
-	expect_error(tr, "a base within the mask", base + 0x400, 0x7ff, 0);
+	for (u64 bit = 0x80; bit < PAGE_SIZE / 2; bit *= 2) {
+		expect_error(tr, "a mask with a hole", base, (PAGE_SIZE - 1) ^ bit, 0);
+		expect_error(tr, "a base within the mask", base + bit, 0x7ff, 0);
+	}
 	expect_error(tr, "an offset above the mask", base, 0x7ff, 0x800);
 	expect_recovery(tr);
 }
 
+/* A guest may be shown fewer address bits than the processor has. */
 static void reserved_entry_bits(struct trace *tr)
 {
-	static const u8 bits[] = { 1, 3, 5, 10, 11, 63 };
+	const struct x86_caps *caps = caps_of(tr->check);
+	const u64 reserved = TOPA_RESERVED | BITS(63, caps->hypervisor ? 52 : caps->physical_bits);
 	u64 *table = tr->buffer.region[0].table;
 	char line[40];
 	u64 status;
 
-	for (size_t i = 0; i < COUNT(bits); i++) {
+	for (unsigned bit = 0; bit < 64; bit++) {
 		struct text name = TEXT(line);
 
-		text_add(&name, "reserved bit %u in a ToPA entry", bits[i]);
-		table[0] ^= BIT(bits[i]);
+		if (!(reserved & BIT(bit)))
+			continue;
+		text_add(&name, "reserved bit %u in a ToPA entry", bit);
+		table[0] ^= BIT(bit);
 		status = run_with(tr, line, (u64)table, 0, 0);
-		if (status & RTIT_STATUS_ERROR || rtit_is_documented(caps_of(tr->check)))
+		if (status & RTIT_STATUS_ERROR || rtit_is_documented(caps))
 			require_error(tr, status);
 		else
 			check_mark(tr->check, VERDICT_INCONCLUSIVE,
 				   "a ToPA entry may have bit %u, which this newer part may define",
-				   bits[i]);
-		table[0] ^= BIT(bits[i]);
+				   bit);
+		table[0] ^= BIT(bit);
 	}
+}
+
+/* The second page of the buffer is aligned for no size but the smallest. */
+static void misaligned_regions(struct trace *tr)
+{
+	u64 *table = tr->buffer.region[0].table;
+	const u64 entry = table[0];
+	char line[48];
+
+	for (u64 size = 1; size < 16; size++) {
+		struct text name = TEXT(line);
+
+		text_add(&name, "a misaligned region of %llu KiB", 4ULL << size);
+		table[0] = ((u64)tr->buffer.region[0].bytes + PAGE_SIZE) | FIELD_PUT(TOPA_SIZE, size);
+		expect_error(tr, line, (u64)table, 0, 0);
+	}
+	table[0] = entry;
 }
 
 static void topa_errors(struct check *t)
@@ -105,13 +128,16 @@ static void topa_errors(struct check *t)
 
 	reserved_entry_bits(tr);
 	expect_error(tr, "an offset past the region", (u64)table, 0, size);
-	memcpy(&table[16], table, 2 * sizeof(*table));
-	expect_error(tr, "a misaligned table", (u64)&table[16], 0, 0);
+	for (size_t index = 16; index < PAGE_SIZE / sizeof(*table); index *= 2) {
+		memcpy(&table[index], table, 2 * sizeof(*table));
+		expect_error(tr, "a misaligned table", (u64)&table[index], 0, 0);
+	}
 	other[0] = end;
 	expect_error(tr, "END in entry 0", (u64)other, 0, 0);
-	table[0] = entry + PAGE_SIZE;
-	expect_error(tr, "a misaligned region", (u64)table, 0, 0);
-	table[0] = entry;
+	misaligned_regions(tr);
+	table[1] = end | BIT(1);
+	if (rtit_is_documented(caps_of(t)))
+		expect_late_error(tr, "END with a reserved bit");
 	table[1] = end | TOPA_INT;
 	expect_late_error(tr, "END with INT");
 	table[1] = end | TOPA_STOP;

@@ -128,28 +128,30 @@ static void fill_region(struct trace *tr, bool due)
 #define RUN_UP 208
 
 struct served {
-	u32 pmis, loops;
+	u32 pmis, loops, laps;
 };
 
-/* Runs in ring 0, which is not traced, and serves each PMI between two short loops in ring 3. */
+/* Runs in ring 0, which is not traced. Calls a short loop in ring 3, and then serves any PMI. */
+static void serve_after_loop(struct check *t, struct served *served)
+{
+	const struct workload loop = seeded_loop(t->seed + served->loops++, FILL_STEPS, false);
+	struct pmi pmi;
+
+	usermode_call(&(struct user_call){ loop.code, { loop.arg[0], loop.arg[1] } });
+	if (!apic_pending(t, VECTOR_PMI))
+		return;
+	pmi = take_pmi(t, true);
+	EXPECT_EQ(t, pmi.flagged, 1, STATUS_BIT " at a PMI");
+	served->pmis += pmi.taken;
+	apic_pmi_unmask(t);
+}
+
 static void serve_pmis(struct check *t, struct served *served)
 {
 	const size_t bytes = RUN_UP + (PMI_ROUNDS - 1) * PAGE_SIZE;
 
-	while (served->pmis < PMI_ROUNDS && served->loops * FILL_STEPS * LOOP_STEP_BYTES <= bytes) {
-		const struct workload loop =
-			seeded_loop(t->seed + served->loops++, FILL_STEPS, false);
-
-		usermode_call(&(struct user_call){ loop.code, { loop.arg[0], loop.arg[1] } });
-		if (!apic_pending(t, VECTOR_PMI))
-			continue;
-
-		struct pmi pmi = take_pmi(t, true);
-
-		EXPECT_EQ(t, pmi.flagged, 1, STATUS_BIT " at a PMI");
-		served->pmis += pmi.taken;
-		apic_pmi_unmask(t);
-	}
+	while (served->pmis < PMI_ROUNDS && served->loops * FILL_STEPS * LOOP_STEP_BYTES <= bytes)
+		serve_after_loop(t, served);
 }
 
 static u64 replay_served(const struct workload *w, struct history *h)
@@ -192,6 +194,98 @@ static void interrupt_one_trace(struct check *t)
 	EXPECT_EQ(t, served.pmis, PMI_ROUNDS, "the number of PMIs, one for each region with INT");
 }
 
+#define LAPS 3
+
+/*
+ * The same for one region that is filled again and again. Its trace is overwritten, so the laps are
+ * counted by OutputOffset. That may be out of date, which can only hide a lap.
+ */
+static void serve_laps(struct check *t, struct served *served)
+{
+	u64 offset = 0;
+
+	while (served->laps < LAPS && served->loops * FILL_STEPS * LOOP_STEP_BYTES <= LAPS * PAGE_SIZE) {
+		u64 before = offset;
+
+		serve_after_loop(t, served);
+		offset = FIELD_GET(RTIT_PTRS_OFFSET, msr_read(t, MSR_RTIT_OUTPUT_MASK_PTRS));
+		served->laps += offset + PAGE_SIZE / 2 < before;
+	}
+}
+
+static const char *try_laps(struct trace *tr, struct served *served)
+{
+	struct check *t = tr->check;
+
+	*served = (struct served){ 0 };
+	trace_arm(tr, RTIT_CTL_USER | RTIT_CTL_BRANCH_EN);
+	apic_pmi_unmask(t);
+	trace_call(tr, UNKNOWN_CODE(serve_laps, (u64)t, (u64)served));
+	served->pmis += take_pmi(t, served->pmis < served->laps).taken;
+	buffer_check_guards(t, &tr->buffer);
+	return disturbance_since(t, tr->mark);
+}
+
+static void interrupt_each_lap(struct check *t)
+{
+	struct trace *tr = trace_open_topa(t, &(u64){ PAGE | TOPA_INT }, 1);
+	struct served served;
+
+	check_case(t, "one region, filled several times in one trace");
+	usermode_open(t);
+	RETRY(t, try_laps(tr, &served));
+	if (served.laps < 2)
+		check_left_out(t, "a second PMI from one region: OutputOffset showed no second lap");
+	EXPECT_RANGE(t, served.pmis, served.laps, ~0U, "the number of PMIs in %u laps", served.laps);
+}
+
+/* A fault that strikes one time in 1,000 at random escapes that many once in 3,600 runs. */
+#define FILLINGS 8192
+#define LAST_BYTES 16
+
+static bool await_status_bit(struct check *t)
+{
+	u64 end = 0;
+
+	while (!(msr_read(t, MSR_PERF_GLOBAL_STATUS) & GLOBAL_STATUS_TOPA_PMI)) {
+		if (end && deadline_passed(end))
+			return false;
+		end = end ? end : deadline_in(PMI_PATIENCE);
+	}
+	return true;
+}
+
+/* The interrupt itself is masked, and only its status bit is watched. */
+static void flag_each_filling(struct check *t)
+{
+	struct trace *tr = open_flagged(t, TOPA_INT);
+	const struct workload loop = seeded_loop(t->seed, 1, false);
+	u64 pointers, filled = 0;
+
+	check_case(t, "many short traces");
+	tr->start = PAGE_SIZE - LAST_BYTES;
+	trace_arm(tr, TRACE_BRANCHES);
+	apic_pmi_mask(t);
+	pointers = msr_read(t, MSR_RTIT_OUTPUT_MASK_PTRS);
+	for (u64 n = 0; n < FILLINGS; n++) {
+		check_step(t, "trace", n + 1);
+		msr_write(t, MSR_RTIT_OUTPUT_MASK_PTRS, pointers);
+		msr_write(t, MSR_RTIT_STATUS, 0);
+		msr_write(t, MSR_PERF_GLOBAL_STATUS_RESET, GLOBAL_STATUS_TOPA_PMI);
+		workload_run(t, &loop, &tr->rtit_ctl);
+		if (!(msr_read(t, MSR_RTIT_OUTPUT_MASK_PTRS) & RTIT_PTRS_INDEX))
+			continue;
+		filled++;
+		REQUIRE(t, await_status_bit(t),
+			"output went on to the next region, but " STATUS_BIT " is clear");
+	}
+	msr_write(t, MSR_PERF_GLOBAL_STATUS_RESET, GLOBAL_STATUS_TOPA_PMI);
+	check_case(t, "many short traces");
+	REQUIRE_RANGE(t, filled, FILLINGS / 2, FILLINGS,
+		      "the number that filled the last %d bytes of a region", LAST_BYTES);
+	buffer_check_guards(t, &tr->buffer);
+}
+
 static void interrupt(struct check *t)
 {
 	struct trace *tr = open_flagged(t, TOPA_INT);
@@ -207,8 +301,13 @@ static void interrupt(struct check *t)
 		check_case(t, "region with INT filled, time %llu", round + 1);
 		fill_region(tr, true);
 	}
+	interrupt_each_lap(t);
 	if (!has(t, CAP_PT_TOPA_MULTI))
 		return;
+	if (caps_of(t)->hypervisor)
+		check_left_out(t, "thousands of PMIs: in a guest, each is passed on by the host");
+	else
+		flag_each_filling(t);
 	check_case(t, "INT with STOP");
 	fill_region(open_flagged(t, TOPA_INT | TOPA_STOP), true);
 	interrupt_one_trace(t);

@@ -36,6 +36,8 @@ static bool is(const struct pt *t, enum defect defect)
 
 void defects_on_reset(struct pt *t)
 {
+	if (is(t, DEFECT_PT_IP_FORM_SWAPPED))
+		t->caps.outputs ^= OUT_LINEAR_IP;
 	if (is(t, DEFECT_PT_HIDDEN_REGISTERS_WORK) && !t->caps.present && t->cpu->id->intel)
 		t->caps = (struct rtit_caps){
 			.present = true,
@@ -125,6 +127,22 @@ void defects_on_start(struct pt *t)
 		break;
 	case DEFECT_PT_PEND_PSB_IGNORED:
 		config->status &= ~STATUS_PEND_PSB;
+		break;
+	case DEFECT_PT_PSB_PERIOD_DOUBLED:
+		if (ctl_field(config->ctl, CTL_PSB_FREQ))
+			config->ctl += SIM_BIT(CTL_PSB_FREQ);
+		break;
+	case DEFECT_PT_PSB_COUNT_FORGOTTEN:
+		if (config->status & STATUS_BYTE_COUNT)
+			config->status = (config->status & ~STATUS_BYTE_COUNT) |
+					 SIM_BIT(STATUS_BYTE_COUNT_SHIFT);
+		break;
+	case DEFECT_PT_TOPA_INDEX_TRUNCATED:
+		if (configured(t, CTL_TOPA))
+			config->ptrs &= ~UINT64_C(0xffff0000);
+		break;
+	case DEFECT_PT_CR3_MATCH_TRUNCATED:
+		config->cr3_match &= SIM_MASK(40);
 		break;
 	case DEFECT_PT_START_OFFSET_IGNORED:
 		config->ptrs &= UINT32_MAX;
@@ -274,5 +292,7 @@ bool faults_on_pmi(struct pt *t)
 		t->msr.status &= ~STATUS_PEND_PMI;
 	if (is(t, DEFECT_PT_TOPA_PMI_LOST_ONCE))
 		return ++t->faults.memory != 2;
+	if (is(t, DEFECT_PT_TOPA_PMI_LOST_1K))
+		return !defect_every(t->core, 1000);
 	return !is(t, DEFECT_PT_TOPA_PMI_NEVER);
 }

@@ -89,6 +89,11 @@ static bool user_only(const struct pt *t, const struct packet *p)
 	return !configured(t, CTL_OS);
 }
 
+static bool into_context(const struct pt *t, const struct packet *p)
+{
+	return !p->flag && !t->packet_en;
+}
+
 #define K(kind) SIM_BIT(PK_##kind)
 #define POWER (K(MWAIT) | K(PWRE) | K(EXSTOP) | K(FUP) | K(PWRX))
 #define BY_SLEEP (BY_HLT | BY_MWAIT | BY_UMWAIT)
@@ -103,6 +108,7 @@ static const struct rule rules[DEFECT_COUNT] = {
 	RULE(TNT_PARTIAL_LOST, K(TNT), 0, DROP, .when = partial_tnt),
 	RULE(TIP_OFF_BY_ONE, K(TIP), BY_INDIRECT, ADD, 1, .every = 50),
 	RULE(TIP_LOST_ONCE, K(TIP), BY_INDIRECT, DROP, .once = 40),
+	RULE(IP_TOP_BITS_LOST, K(TIP) | K(PGE) | K(PGD) | K(FUP), 0, AND, SIM_MASK(47)),
 	RULE(FAR_TIP_LOST, K(TIP), BY_FAR, DROP),
 	RULE(MODE_EXEC_LOST, K(MODE_EXEC), BY_FAR | BY_IRET, DROP),
 	RULE(MODE_EXEC_WRONG, K(MODE_EXEC), 0, XOR, EXEC_CS_L | EXEC_CS_D, .when = in_64_bit_code),
@@ -171,6 +177,7 @@ static const struct rule rules[DEFECT_COUNT] = {
 	RULE(CFE_VECTOR_WRONG, K(CFE), BY_INTERRUPT, XOR_EXTRA, 1),
 	RULE(CFE_IRET_LOST, K(CFE) | K(FUP), BY_IRET, DROP),
 	RULE(CFE_INTERRUPT_LOST, K(CFE), BY_INTERRUPT, DROP, .when = external),
+	RULE(CFE_ENTRY_LOST, K(CFE), BY_IRET | BY_INTERRUPT, DROP, .when = into_context),
 	RULE(EVD_PAGE_ONLY, K(EVD), 0, AND, ~SIM_MASK(12)),
 	RULE(EVD_LOST, K(EVD), 0, DROP),
 	RULE(IF_STUCK, K(MODE_EXEC), 0, AND, EXEC_CS_L | EXEC_CS_D),
@@ -336,6 +343,10 @@ void defects_on_branch(struct pt *t, struct branch *b)
 	case DEFECT_PT_RETC_WRONG_TARGET:
 		if (b->kind == X86_RETURN)
 			t->flow.returns[t->flow.return_top % RETURN_STACK_DEPTH] = b->target;
+		break;
+	case DEFECT_PT_RETC_ZERO_LENGTH_CALL:
+		if (b->kind == X86_CALL && b->target == b->next)
+			b->target++;
 		break;
 	case DEFECT_PT_RETC_PAST_64:
 	case DEFECT_PT_RETC_ACROSS_PSB:
