@@ -38,7 +38,7 @@ erratic() {
 
 erratic skylake 'pt.filter.direct pt.output.freeze' SKL014
 has "a skip names the missing bit" "$out" 'pt.ptwrite.fup # SKIP CPUID.14H.0:EBX\[4\]'
-erratic broadwell 'pt.filter.cr3 pt.filter.pip pt.output.stop' BDM049
+erratic broadwell 'pt.filter.combined pt.filter.cr3 pt.filter.pip pt.output.stop' BDM049
 erratic alderlake-p pt.output.large ADL037
 
 pmu run --cpu skylake --defect pt-filter-limit-exclusive 'run=pt.filter.range'
@@ -60,6 +60,20 @@ fails() {
 
 fails "reserved ToPA bits are tried on a recent part" pt.output.errors \
 	--cpu pantherlake-p --defect pt-topa-reserved-ignored
+fails "a part with one ToPA entry takes several PMIs in one trace" pt.output.pmi \
+	--cpu broadwell --defect pt-topa-pmi-lost-once
+fails "a Skylake that falls silent at every edge has more than its erratum" pt.output.chain \
+	--cpu skylake --defect pt-silent-after-edge
+for defect in pt-silent-after-edge-twice pt-cut-cyc-then-silent; do
+	pmu run --cpu skylake --defect $defect run=pt.output.chain
+	has "$defect is within the errata of Skylake" "$out" '^ok 1 pt.output.chain # XFAIL erratum SKL171'
+done
+pmu run --cpu alderlake-e --defect pt-trimmed-features-accepted run=pt.msr.ctl
+has "a hybrid's E-core may have features that it hides" "$out" \
+	'^ok 1 pt.msr.ctl # SKIP inconclusive: .*may only hide in CPUID'
+fails "but not those that no such core has" pt.msr.ctl \
+	--cpu alderlake-e --defect pt-absent-feature-accepted
+fails "and its P-core may not" pt.msr.ctl --cpu alderlake-p --defect pt-trimmed-features-accepted
 fails "interrupts are checked on a second CPU" pt.flow.interrupts \
 	--smp 2 --defect pt-interrupt-fup-lost@1
 fails "the TSC check needs a PSB+ in mid-run" pt.timing.tsc --defect pt-psb-only-first

@@ -9,6 +9,7 @@
 
 #include "arch/x86/workloads/branches.h"
 #include "arch/x86/workloads/maze.h"
+#include "arch/x86/workloads/sleep.h"
 
 #define RFLAGS_TF 0x100
 #define LONGEST_INSTRUCTION 15
@@ -102,12 +103,37 @@ static void tables_replay(void **state)
 	assert_replays(TABLE_WORKLOAD(direct_crossings));
 }
 
+/* An NMI or an SMI just behind STI can let the interrupt in ahead of the sleep that it is to end.
+ */
+static void an_early_interrupt_skips_the_sleep(void **state)
+{
+	struct sleep_request request = { 0 };
+	u64 sleep_at, slept;
+
+	(void)state;
+	sleep_workload(&sleep_hlt, &request, 0);
+	assert_int_equal(request.resume, (u64)sleep_hlt.next);
+	/* The frame of an interrupt whose saved RIP is that of the sleep, here a MOV. */
+	__asm__ volatile("xor %k1, %k1; lea 2f(%%rip), %0; mov %0, %2; lea 1f(%%rip), %0\n"
+			 "mov %%rsp, %%rcx; sub $128, %%rsp\n"
+			 "mov %%ss, %%eax; push %%rax; push %%rcx; pushfq\n"
+			 "mov %%cs, %%eax; push %%rax; push %0; jmp *%4\n"
+			 "1: mov $1, %k1\n"
+			 "2:"
+			 : "=&r"(sleep_at), "=&r"(slept), "=m"(request.resume)
+			 : "D"(&request), "r"(sleep_handler)
+			 : "rax", "rcx", "cc", "memory");
+	assert_int_equal(request.interrupted_at, sleep_at);
+	assert_int_equal(slept, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_maze_replays),
 		cmocka_unit_test(loops_replay),
 		cmocka_unit_test(tables_replay),
+		cmocka_unit_test(an_early_interrupt_skips_the_sleep),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,10 @@
 /* CYC and CBR packets against the core's cycles, as APERF and the TSC count them. */
 #include "arch/x86/errata.h"
+#include "arch/x86/pt/filling.h"
 #include "arch/x86/pt/timing.h"
+#include "arch/x86/usermode.h"
+#include "arch/x86/workloads/branches.h"
+#include "arch/x86/workloads/ptwrite.h"
 
 #define MSR_PLATFORM_INFO 0xce
 #define MSR_PERF_STATUS 0x198
@@ -9,6 +13,8 @@
 #define STEADY_LAPS 32
 #define CBR_LAP_TICKS 4096
 #define CBR_RUNS 3
+#define SAME_CBR_RUNS 8
+#define KIND_ROUNDS 16
 
 /* Of the CYCs from the end of the first lap to the end of the last. */
 struct cycles {
@@ -137,6 +143,54 @@ void expect_cycs(struct timed_trace *timed, u16 thresholds)
 			check_threshold(t, timed, field, c.sum / MAX(c.bits, 1) + 1);
 }
 
+/*
+ * 35.3.6: each of these has a CYC ahead of it, unless it shares a cycle with the one before. Of
+ * each kind, a fifth or more come after a fence or with a far transfer, and so cannot.
+ */
+static void expect_own_cycs(struct trace *tr)
+{
+	const u32 eligible = PKTS_FLOW | PKT_SET(PKT_PIP) | PKT_SET(PKT_PTW) | PKT_SET(PKT_MTC);
+	struct packet_reader r = trace_reader(tr);
+	u32 timed[PKT_KINDS] = { 0 };
+	bool after_cyc = false;
+	struct packet p;
+
+	while (reader_find(&r, eligible | PKT_SET(PKT_CYC), &p)) {
+		timed[p.kind] += after_cyc;
+		after_cyc = p.kind == PKT_CYC;
+	}
+	for (enum packet_kind kind = 0; kind < PKT_KINDS; kind++)
+		if (eligible & PKT_SET(kind) && trace_count(tr, kind) >= KIND_ROUNDS)
+			REQUIRE_RANGE(tr->check, timed[kind], trace_count(tr, kind) / 16, ~0ULL,
+				      "how many of %llu %s packets have a CYC",
+				      trace_count(tr, kind), packet_name(kind));
+}
+
+void expect_cycs_of_each_kind(struct trace *tr)
+{
+	struct check *t = tr->check;
+	const u64 *cr3 = usermode_open(t)->cr3;
+	const struct workload parts[] = {
+		cr3_switches(cr3[1], cr3[0]),
+		TABLE_WORKLOAD(crossings),
+		TABLE_WORKLOAD(ptwrite_forms,
+			       .arg = { (u64)check_alloc(t, PTWRITE_OPERAND_BYTES, 64) }),
+	};
+	const struct workload each = workload_sequence(parts, COUNT(parts) - !has(t, CAP_PTWRITE));
+	u64 ctl = TRACE_BRANCHES | RTIT_CTL_CYC_EN | (has(t, CAP_PTWRITE) ? RTIT_CTL_PTW_EN : 0);
+
+	if (rtit_values(caps_of(t), RTIT_CTL_MTC_FREQ) & BIT(3))
+		ctl |= RTIT_CTL_MTC_EN | FIELD_PUT(RTIT_CTL_MTC_FREQ, 3);
+	tr->config.range[0] = (struct range){ (u64)crossings_first, (u64)crossings_last };
+	for (unsigned filtered = 0; filtered <= MIN(rtit_ranges(caps_of(t)), 1); filtered++) {
+		check_case(t, "each kind of packet, %s",
+			   filtered ? "in an address range" : "unfiltered");
+		trace_run(tr, ctl | filtered * RTIT_CTL_ADDR_FILTER(0),
+			  workload_repeated(&each, KIND_ROUNDS));
+		expect_own_cycs(tr);
+	}
+}
+
 static u64 ratio_in(u32 msr)
 {
 	u64 value = 0;
@@ -213,4 +267,48 @@ void expect_cbr(struct timed_trace *timed)
 		known = (struct range){ MAX(r.cyc, r.aperf) / 1024, 255 };
 	EXPECT_RANGE(t, r.cbr / 1024, known.first, known.last,
 		     "the core:bus ratio in CBR, against the cycles that passed");
+}
+
+/* The lowest and the highest ratio in the CBRs of the last trace. */
+static struct range ratios_sent(struct trace *tr)
+{
+	struct packet_reader r = trace_reader(tr);
+	struct range ratios = { ~0ULL, 0 };
+	struct packet p;
+
+	while (reader_find(&r, PKT_SET(PKT_CBR), &p)) {
+		if (ratios.last && !range_has(ratios, p.value))
+			tr->focus = p.offset;
+		ratios = (struct range){ MIN(ratios.first, p.value), MAX(ratios.last, p.value) };
+	}
+	return ratios;
+}
+
+/* A core may change its frequency and change it back within a run, but not within every run. */
+void expect_same_cbrs(struct trace *tr)
+{
+	struct check *t = tr->check;
+	const struct workload loop = seeded_loop(t->seed, KIB(1) / LOOP_STEP_BYTES, false);
+	const struct workload parts[] = { loop,
+					  TABLE_WORKLOAD(off_and_on, .arg = { (u64)&tr->rtit_ctl }),
+					  loop, loop };
+	struct range ratios = { 0 };
+
+	check_case(t, "a first PSB+, further enables and a PSB+ in mid-run");
+	for (int run = 0; run < SAME_CBR_RUNS; run++) {
+		const u64 before = ratio_in(MSR_PERF_STATUS);
+
+		trace_run(tr, TRACE_BRANCHES, workload_sequence(parts, COUNT(parts)));
+		ratios = ratios_sent(tr);
+		if (ratios.first == ratios.last)
+			return;
+		if (caps_of(t)->hypervisor || !before || ratio_in(MSR_PERF_STATUS) != before) {
+			check_left_out(t,
+				       "CBRs against each other: the frequency may have changed");
+			return;
+		}
+	}
+	FAIL(t,
+	     "the CBRs of one trace should agree while IA32_PERF_STATUS stays the same, but differ in %d runs out of %d: in the last, from %llu to %llu",
+	     SAME_CBR_RUNS, SAME_CBR_RUNS, ratios.first, ratios.last);
 }

@@ -31,7 +31,7 @@ struct match_config {
 	u64 cr3_match;			     /* for CR3Filter */
 	u64 cr3, status;		     /* CR3 and IA32_RTIT_STATUS at the start */
 	bool interrupts;		     /* RFLAGS.IF at the start */
-	bool guest;
+	bool guest, vmx_enabled;
 	bool tail_lost; /* by an erratum, so it may end anywhere even with a TraceStop range */
 	struct interruption interruption;
 
@@ -49,6 +49,8 @@ struct match_config {
 struct packet_group {
 	struct packet first;	      /* a PSB stands for all of PSB+ */
 	struct packet fup, mode, pip; /* each has a size of 0 if there is none */
+	struct packet cbr;
+	bool vmcs;
 };
 
 struct matcher {
@@ -74,6 +76,11 @@ struct matcher {
 	size_t calls;	     /* how many RETs may be compressed from here on */
 	u64 announced;	     /* the last MODE.Exec */
 	u64 enables, cbrs_at_pgd;
+	struct {
+		u64 cbrs, enables; /* the counts at the last PSB+ with a FUP */
+		u64 last, before;  /* its ratio, and that of the one before; 0 if another CBR came
+				      between */
+	} ratios;
 	struct interruption interruption; /* until the trace has shown it */
 	bool cut, entering, paused, after_mode;
 

@@ -67,7 +67,8 @@ static bool complete_group(struct matcher *m)
 	bool psb = g->first.kind == PKT_PSB, open = psb || g->first.fup_follows;
 	struct packet p;
 
-	g->fup.size = g->mode.size = g->pip.size = 0;
+	g->fup.size = g->mode.size = g->pip.size = g->cbr.size = 0;
+	g->vmcs = false;
 	while (open && reader_next(&m->reader, &p)) {
 		stream_step(&m->stream, &p);
 		if (p.kind == PKT_FUP)
@@ -76,6 +77,10 @@ static bool complete_group(struct matcher *m)
 			g->mode = p;
 		else if (p.kind == PKT_PIP)
 			g->pip = p;
+		else if (p.kind == PKT_CBR)
+			g->cbr = p;
+		else if (p.kind == PKT_VMCS)
+			g->vmcs = true;
 		else if (p.kind == PKT_OVF)
 			g->first = p;
 		open = (psb ? m->reader.in_psb : !g->fup.size) && p.kind != PKT_OVF;

@@ -95,7 +95,34 @@ static void check_psb_pip(struct matcher *m, bool placed)
 		mismatch_values(&m->mismatch, pip->value, expected.value, expected.value, true);
 	} else if (pip->pip.non_root != expected.pip.non_root) {
 		match_fail(m, pip->offset, "the PIP of a PSB+ shows a guest, with no sign of VMX");
+	} else if (m->next.vmcs && !pip->pip.non_root && !m->config->guest &&
+		   !m->config->vmx_enabled) {
+		match_fail(
+			m, m->next.first.offset,
+			"PSB+ has a VMCS packet, although the processor is not in VMX operation");
 	}
+}
+
+/*
+ * Table 35-29: each change of frequency has a CBR of its own, so that of a PSB+ is no news. Errata
+ * may drop one of those, so it takes a change and a change back with neither announced.
+ */
+static void check_psb_cbr(struct matcher *m)
+{
+	const struct packet *cbr = &m->next.cbr;
+	const u64 cbrs = m->stream.count[PKT_CBR];
+
+	if (cbrs != m->ratios.cbrs + 1 || m->enables != m->ratios.enables)
+		m->ratios.before = m->ratios.last = 0;
+	if (cbr->value == m->ratios.before && cbr->value != m->ratios.last)
+		match_fail(
+			m, cbr->offset,
+			"the PSB+ before gives a core:bus ratio of %llu, those on either side of it give %llu, and no CBR announces a change",
+			m->ratios.last, cbr->value);
+	m->ratios.before = m->ratios.last;
+	m->ratios.last = cbr->value;
+	m->ratios.cbrs = cbrs;
+	m->ratios.enables = m->enables;
 }
 
 /* Leaves a PSB+ whose FUP belongs to a later operation, or to none. */
@@ -110,6 +137,10 @@ static bool pass_psb(struct matcher *m, u64 last)
 	if (g->fup.size && !(m->packet_en && was_running(m, g->fup.value, last)))
 		return false;
 	check_psb_pip(m, g->fup.size || first);
+	if (g->cbr.size && !g->cbr.value)
+		match_fail(m, g->cbr.offset, "the CBR of a PSB+ gives a core:bus ratio of 0");
+	else if (g->cbr.size && g->fup.size && !m->config->errata.late_state)
+		check_psb_cbr(m);
 	if (g->mode.size && g->mode.value != match_mode_now(m) && !m->entering &&
 	    (g->fup.size || unfiltered)) {
 		match_fail(m, g->mode.offset, "the MODE.Exec of a PSB+ gives the wrong mode");

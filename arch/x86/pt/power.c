@@ -233,6 +233,21 @@ static void take_sleep(struct matcher *m, const struct op *op, void *arg)
 		match_pass(m); /* the lone one of a light state */
 }
 
+/* Table 35-30: the TSC packet of a wake-up holds the time of the wake-up. */
+static void check_wake_time(const struct sleep_tries *tries)
+{
+	const struct sleep_request *request = &tries->request;
+	const u64 ticks = request->woke_at - request->began_at;
+	struct packet_reader r = trace_reader(tries->trace);
+	struct packet p;
+	s64 latest = 0;
+
+	while (reader_find(&r, PKT_SET(PKT_TSC), &p))
+		latest = MAX(latest, (s64)((p.value - request->began_at) << 8) >> 8);
+	REQUIRE_RANGE(tries->trace->check, latest, ticks / 4, ~0ULL,
+		      "the ticks from the start of a sleep of %llu to the last TSC packet", ticks);
+}
+
 /* Returns what kept this try from showing a sleep, or NULL. */
 static const char *try_sleep(struct sleep_tries *tries)
 {
@@ -254,6 +269,8 @@ static const char *try_sleep(struct sleep_tries *tries)
 		return evidence;
 	REQUIRE(t, !tries->proven || trace_count(tr, PKT_CBR) >= 2,
 		"the core slept, but no CBR came at the wake-up");
+	if (tries->proven && tr->ctl & RTIT_CTL_TSC_EN)
+		check_wake_time(tries);
 	/* Only the trace shows C0.2, and volume 2B leaves it to the part whether to enter it. */
 	if (tr->ctl & RTIT_CTL_PWR_EVT_EN && !tries->shown)
 		return stays_in_c0(s) ? "nothing shows that the core entered C0.2"

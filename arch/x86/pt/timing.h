@@ -47,4 +47,8 @@ void expect_mtcs(struct timed_trace *timed, unsigned mtc_freq);
 void expect_cycs(struct timed_trace *timed, u16 thresholds);
 void expect_cbr(struct timed_trace *timed);
 
+/* These two run workloads of their own. */
+void expect_cycs_of_each_kind(struct trace *tr);
+void expect_same_cbrs(struct trace *tr);
+
 #endif

@@ -4,6 +4,7 @@
 #include "arch/x86/errata.h"
 #include "arch/x86/insn.h"
 
+#define CR4_VMXE BIT(13)
 #define SHOWN_BEFORE 6
 #define SHOWN_AFTER 3
 
@@ -23,6 +24,7 @@ static struct trace *allocate(struct check *t, cap_set scheme)
 	tr->check = t;
 	tr->call = check_reserve(t, TRACE_MAX_CALLS * sizeof(*tr->call), 8);
 	tr->config.guest = caps_of(t)->hypervisor;
+	tr->config.vmx_enabled = read_cr4() & CR4_VMXE;
 	tr->config.errata.pgd_no_ip = erratum_id(t, ERRATUM_PT_PGD_NO_IP);
 	tr->config.errata.late_state = erratum_id(t, ERRATUM_PT_LATE_STATE);
 	tr->config.errata.pip_without_os = erratum_id(t, ERRATUM_PT_PIP_WITHOUT_OS);
@@ -184,8 +186,9 @@ static void require_registers(struct trace *tr)
 	REQUIRE_EQ(t, !!(tr->status & RTIT_STATUS_TRIGGER_EN), 0,
 		   "RTIT_STATUS.TriggerEn once TraceEn is clear");
 	if (!(tr->ctl & RTIT_CTL_INJECT))
-		REQUIRE_HEX(t, tr->status & ~tr->config.status & RTIT_STATUS_PENDING, 0,
-			    "PendPSB (0x40) and PendToPAPMI (0x80) of RTIT_STATUS, without InjectPsbPmiOnEnable");
+		REQUIRE_HEX(
+			t, tr->status & ~tr->config.status & RTIT_STATUS_PENDING, 0,
+			"PendPSB (0x40) and PendToPAPMI (0x80) of RTIT_STATUS, without InjectPsbPmiOnEnable");
 	REQUIRE(t, !buffer_lapped(&tr->buffer, tr->size),
 		"in a buffer of %zu bytes, the 16 ahead of the starting offset %zu were written, although the output registers count only %zu",
 		tr->buffer.size, tr->start, tr->size);
@@ -206,7 +209,7 @@ static const char *judge(struct trace *tr, bool exactly, bool with_registers)
 	tr->check->assertions++;
 	if (!holds)
 		return trace_reject(tr, exactly);
-	tr->met_rare_erratum = false;
+	tr->rare_errata = 0;
 	if (exactly && tr->matcher.erratum.id)
 		check_mark(tr->check, VERDICT_KNOWN, "erratum %s: %s", tr->matcher.erratum.id,
 			   tr->matcher.erratum.symptom);

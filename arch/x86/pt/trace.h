@@ -41,7 +41,7 @@ struct trace {
 	u64 focus;
 
 	struct disturbance mark;
-	bool met_rare_erratum;
+	unsigned rare_errata; /* how often one has shown since the last trace that was right */
 	struct {
 		u8 *bytes;
 		size_t size; /* 0 if there is none */
@@ -104,7 +104,7 @@ void trace_count_verified(const struct trace *tr);
 bool trace_holds(struct trace *tr, bool exactly);
 const char *trace_disturbance(struct trace *tr);
 
-/* Ends the check, unless a rare erratum showed for the first time; that is evidence. */
+/* Ends the check, unless a rare erratum showed, and not on try after try; that is evidence. */
 const char *trace_reject(struct trace *tr, bool exactly);
 
 struct packet_reader trace_reader(const struct trace *tr);

@@ -5,7 +5,11 @@
 #define CUT_CYC_REACH 256 /* bytes from a CYC that lost its tail to the difference */
 #define GAP_REACH 16	  /* packets of flow from a gap to the difference, where code is repeated */
 #define MTC_BYTES 2
-#define CUT_CYCS 8 /* in one trace, at most */
+#define CUT_CYCS 8    /* in one trace, at most */
+#define RARE_ERRATA 5 /* on tries that follow each other, at most */
+
+/* A way to judge tr->bytes. */
+typedef bool judge_t(struct trace *tr, bool exactly);
 
 bool trace_holds(struct trace *tr, bool exactly)
 {
@@ -70,7 +74,7 @@ const char *trace_disturbance(struct trace *tr)
 }
 
 /* Takes one CYC ahead of *wrong to have a single byte, if that moves the difference far on. */
-static u8 *mend_cyc(struct trace *tr, bool exactly, u64 *wrong)
+static u8 *mend_cyc(struct trace *tr, bool exactly, judge_t *is_right, u64 *wrong)
 {
 	struct packet_reader r = trace_reader(tr);
 	struct packet p;
@@ -81,8 +85,7 @@ static u8 *mend_cyc(struct trace *tr, bool exactly, u64 *wrong)
 		if (p.size == 1 || p.offset + CUT_CYC_REACH < *wrong)
 			continue;
 		*header ^= HEADER_CYC_MORE;
-		if (trace_holds(tr, exactly) ||
-		    tr->matcher.mismatch.offset > *wrong + CUT_CYC_REACH) {
+		if (is_right(tr, exactly) || tr->matcher.mismatch.offset > *wrong + CUT_CYC_REACH) {
 			*wrong = tr->matcher.mismatch.offset;
 			return header;
 		}
@@ -91,21 +94,27 @@ static u8 *mend_cyc(struct trace *tr, bool exactly, u64 *wrong)
 	return NULL;
 }
 
-/* The symptom is that the trace is right once some CYCs are taken to have lost a byte. */
-static bool has_cut_cycs(struct trace *tr, bool exactly)
+/* Whether the trace is right once some CYCs are taken to have lost a byte. */
+static bool is_right_when_mended(struct trace *tr, bool exactly, judge_t *is_right)
 {
 	u64 wrong = tr->focus;
 	u8 *mended[CUT_CYCS];
 	size_t count = 0;
 	bool right = false;
 
-	while (!right && count < CUT_CYCS && (mended[count] = mend_cyc(tr, exactly, &wrong))) {
-		right = trace_holds(tr, exactly);
+	while (!right && count < CUT_CYCS &&
+	       (mended[count] = mend_cyc(tr, exactly, is_right, &wrong))) {
+		right = is_right(tr, exactly);
 		count++;
 	}
 	while (count)
 		*mended[--count] ^= HEADER_CYC_MORE;
 	return right;
+}
+
+static bool has_cut_cycs(struct trace *tr, bool exactly)
+{
+	return is_right_when_mended(tr, exactly, trace_holds);
 }
 
 /* Whether the first `size` bytes end just after a change of region, and are right that far. */
@@ -153,6 +162,29 @@ static bool falls_silent_at_edge(struct trace *tr, bool exactly)
 	return holds_up_to_edge(tr, exactly, tr->size);
 }
 
+/* The same, with the difference found anew. */
+static bool is_right_up_to_silence(struct trace *tr, bool exactly)
+{
+	const u64 focus = tr->focus;
+	bool right;
+
+	if (trace_holds(tr, exactly))
+		return true;
+	tr->focus = tr->matcher.mismatch.offset;
+	right = falls_silent_at_edge(tr, exactly);
+	tr->matcher.mismatch.offset = tr->focus;
+	tr->focus = focus;
+	return right;
+}
+
+/* A part that also cuts CYCs may do both in one trace. */
+static bool is_silenced(struct trace *tr, bool exactly)
+{
+	return falls_silent_at_edge(tr, exactly) ||
+	       (erratum_of(caps_of(tr->check), ERRATUM_PT_CUT_CYC) &&
+		is_right_when_mended(tr, exactly, is_right_up_to_silence));
+}
+
 /* The symptom is that the first wrong packet is a TMA, or the one behind it. */
 static bool breaks_at_tma(struct trace *tr, bool exactly)
 {
@@ -179,12 +211,12 @@ static bool is_wrong_in_large_range(struct trace *tr, bool exactly)
 
 static const struct {
 	enum erratum_name name;
-	bool (*shows)(struct trace *tr, bool exactly);
+	judge_t *shows;
 	const char *symptom;
-	bool rare; /* the trace is taken again, and must then be right */
+	bool rare; /* the trace is taken again, and must be right in the end */
 } symptoms[] = {
 	{ ERRATUM_PT_CUT_CYC, has_cut_cycs, "a CYC lost its second byte", false },
-	{ ERRATUM_PT_SILENT_OVERFLOW, falls_silent_at_edge,
+	{ ERRATUM_PT_SILENT_OVERFLOW, is_silenced,
 	  "all packets after a change of ToPA entry are lost", true },
 	{ ERRATUM_PT_GUEST_TMA, breaks_at_tma, "the TMA packets of a guest are corrupt", false },
 	{ ERRATUM_PT_LARGE_RANGE, is_wrong_in_large_range,
@@ -205,11 +237,11 @@ const char *trace_reject(struct trace *tr, bool exactly)
 			continue;
 		if (!e) {
 			like = i;
-		} else if (!(symptoms[i].rare && tr->met_rare_erratum)) {
+		} else if (!symptoms[i].rare || tr->rare_errata < RARE_ERRATA) {
 			check_mark(t, VERDICT_KNOWN, "erratum %s: %s", e->id, symptoms[i].symptom);
 			if (!symptoms[i].rare)
 				check_stop(t);
-			tr->met_rare_erratum = true;
+			tr->rare_errata++;
 			return "the internal trace buffer overflowed";
 		}
 	}

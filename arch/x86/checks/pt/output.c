@@ -158,7 +158,7 @@ static void cross_edge_timed(struct trace *tr)
 	const struct region *r = tr->buffer.region;
 
 	check_case(tr->check, "with TSC and CYC packets");
-	tr->start = r->size - 16 * ALIGNED;
+	tr->start = r->size - 8 * ALIGNED;
 	trace_loop(tr, TRACE_BRANCHES | RTIT_CTL_TSC_EN | RTIT_CTL_CYC_EN, 8 * SHORT_LOOP);
 }
 

@@ -204,7 +204,8 @@ static void serve_laps(struct check *t, struct served *served)
 {
 	u64 offset = 0;
 
-	while (served->laps < LAPS && served->loops * FILL_STEPS * LOOP_STEP_BYTES <= LAPS * PAGE_SIZE) {
+	while (served->laps < LAPS &&
+	       served->loops * FILL_STEPS * LOOP_STEP_BYTES <= LAPS * PAGE_SIZE) {
 		u64 before = offset;
 
 		serve_after_loop(t, served);
@@ -235,8 +236,10 @@ static void interrupt_each_lap(struct check *t)
 	usermode_open(t);
 	RETRY(t, try_laps(tr, &served));
 	if (served.laps < 2)
-		check_left_out(t, "a second PMI from one region: OutputOffset showed no second lap");
-	EXPECT_RANGE(t, served.pmis, served.laps, ~0U, "the number of PMIs in %u laps", served.laps);
+		check_left_out(t,
+			       "a second PMI from one region: OutputOffset showed no second lap");
+	EXPECT_RANGE(t, served.pmis, served.laps, ~0ULL, "the number of PMIs in %u laps",
+		     served.laps);
 }
 
 /* A fault that strikes one time in 1,000 at random escapes that many once in 3,600 runs. */

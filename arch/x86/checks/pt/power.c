@@ -9,8 +9,10 @@
 #define C_STATES 7
 
 #define POWER (TRACE_BRANCHES | RTIT_CTL_PWR_EVT_EN)
+#define TIMING                                                                                     \
+	(RTIT_CTL_TSC_EN | RTIT_CTL_CYC_EN | RTIT_CTL_MTC_EN | FIELD_PUT(RTIT_CTL_MTC_FREQ, 9))
 
-/* With and without branches and the TSC, out of context, and as the control without PwrEvtEn. */
+/* With and without branches and timing, out of context, and as the control without PwrEvtEn. */
 static void sleep_each_way(struct trace *tr, const char *name, struct sleep *s)
 {
 	static const struct {
@@ -20,11 +22,12 @@ static void sleep_each_way(struct trace *tr, const char *name, struct sleep *s)
 		{ "control", TRACE_BRANCHES },
 		{ "out of context", POWER & ~RTIT_CTL_OS },
 		{ "BranchEn clear", (POWER & ~RTIT_CTL_BRANCH_EN) | RTIT_CTL_TSC_EN },
+		{ "all timing packets", POWER | TIMING },
 		{ "with branches", POWER },
 	};
 
 	for (size_t i = 0; i < COUNT(ways); i++) {
-		if (!(ways[i].ctl & RTIT_CTL_BRANCH_EN) && !has(tr->check, CAP_PT_MTC))
+		if (rtit_refusal(caps_of(tr->check), ways[i].ctl))
 			continue;
 		check_case(tr->check, "%s, %s", name, ways[i].name);
 		sleep_traced(tr, ways[i].ctl, s);

@@ -45,7 +45,10 @@ CHECK(mtc, "pt.timing.mtc", "At each frequency, TMA and every MTC give the time 
 
 static void cyc(struct check *t)
 {
-	expect_cycs(open_timed(t), rtit_values(caps_of(t), RTIT_CTL_CYC_THRESH));
+	struct timed_trace *timed = open_timed(t);
+
+	expect_cycs_of_each_kind(timed->trace);
+	expect_cycs(timed, rtit_values(caps_of(t), RTIT_CTL_CYC_THRESH));
 }
 
 CHECK(cyc, "pt.timing.cyc", "CYCs add up to the cycles that passed, and keep to each threshold",
@@ -53,7 +56,10 @@ CHECK(cyc, "pt.timing.cyc", "CYCs add up to the cycles that passed, and keep to 
 
 static void cbr(struct check *t)
 {
-	expect_cbr(timed_open(t));
+	struct timed_trace *timed = timed_open(t);
+
+	expect_same_cbrs(timed->trace);
+	expect_cbr(timed);
 }
 
 CHECK(cbr, "pt.timing.cbr", "CBR gives the ratio at which CYC and APERF say that the core ran",

@@ -55,6 +55,8 @@ static bool wrongly_legal(const struct pt *t, const struct msr_write *w)
 		return ctl & CTL_NEVER_DEFINED;
 	case DEFECT_PT_ABSENT_FEATURE_ACCEPTED:
 		return ctl & CTL_OPTIONAL & ~t->caps.ctl_writable;
+	case DEFECT_PT_TRIMMED_FEATURES_ACCEPTED:
+		return ctl && !(ctl & ~(CTL_PWR_EVT_EN | CTL_EVENT_EN | CTL_DIS_TNT));
 	case DEFECT_PT_ANY_MTC_FREQ_ACCEPTED:
 		return ctl_field(ctl, CTL_MTC_FREQ);
 	case DEFECT_PT_ANY_ADDR_CFG_ACCEPTED:
@@ -237,10 +239,27 @@ uint64_t faults_on_entry(struct pt *t, uint64_t entry)
 	}
 }
 
+static bool falls_silent(struct pt *t)
+{
+	const bool cut_a_cyc = t->faults.flag;
+
+	switch (t->core->defect) {
+	case DEFECT_PT_SILENT_AFTER_EDGE_TWICE:
+		return t->faults.memory++ < 2;
+	case DEFECT_PT_CUT_CYC_THEN_SILENT:
+		t->faults.flag = false;
+		return cut_a_cyc;
+	default:
+		return is(t, DEFECT_PT_SILENT_AFTER_EDGE);
+	}
+}
+
 void defects_on_region(struct pt *t, struct region *region)
 {
 	if (is(t, DEFECT_PT_RANGE_NO_WRAP) && !configured(t, CTL_TOPA))
 		region->stop = true;
+	if (configured(t, CTL_TOPA) && t->output.total && falls_silent(t))
+		t->faults.silenced = true;
 }
 
 void defects_on_store(struct pt *t, struct store *store)

@@ -67,15 +67,14 @@ void errata_on_wake(struct pt *t, const struct x86_sleep *sleep)
 		t->faults.untimed_until = t->output.total + UNTIMED_BYTES;
 }
 
-/* The first byte of a CYC that promises more. */
-static struct packet cut_cyc(uint64_t cycles)
+struct packet errata_cut_cyc(uint64_t cycles)
 {
 	return (struct packet){ .kind = PK_RAW, .value = (cycles << 3 | 7) & 0xff, .extra = 1 };
 }
 
 static unsigned int around_overflow(struct pt *t, struct packet *p)
 {
-	const struct packet cyc = cut_cyc(0);
+	const struct packet cyc = errata_cut_cyc(0);
 
 	if (has(t, SKL049) && configured(t, CTL_CYC_EN) && chance(t, 4))
 		queue_put(t, &cyc);
@@ -104,7 +103,7 @@ static unsigned int on_timing_packet(struct pt *t, struct packet *p)
 	}
 	if (p->kind == PK_CYC && has(t, SKL181) && p->value >= 32 && p->value < 4096 &&
 	    disturb_take(t, DISTURBANCE_RARE_ERRATUM))
-		*p = cut_cyc(p->value);
+		*p = errata_cut_cyc(p->value);
 	return p->kind == PK_TMA || t->output.total >= t->faults.untimed_until;
 }
 

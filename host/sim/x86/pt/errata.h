@@ -15,7 +15,6 @@ enum pt_erratum {
 	SKL033 = 1 << 8,  /* no FUP after an OVF */
 	SKL049 = 1 << 9,  /* an OVF takes the place of the tail of a CYC */
 	SKL050 = 1 << 10, /* a PSB+ that is due on entry to C6 is left out */
-	SKL061 = 1 << 11, /* the CR3 filter ignores bits 11:5 under PAE paging */
 	SKL069 = 1 << 12, /* CycThresh 13 acts as 0 */
 	SKL070 = 1 << 13, /* no MTC or CYC for a while after C3 */
 	SKL141 = 1 << 14, /* CR3_MATCH[11:5] are reserved */
@@ -38,7 +37,6 @@ enum pt_erratum {
 };
 
 /* What the updates of the 6th to the 10th generation all list. */
-#define SKYLAKE_CLIENT_ERRATA                                                                      \
-	(SKL033 | SKL049 | SKL050 | SKL061 | SKL141 | SKL168 | SKL171 | SKL181)
+#define SKYLAKE_CLIENT_ERRATA (SKL033 | SKL049 | SKL050 | SKL141 | SKL168 | SKL171 | SKL181)
 
 #endif

@@ -85,6 +85,9 @@ uint64_t defects_on_table(const struct pt *t, uint64_t address);
 uint64_t defects_on_halt(const struct pt *t, uint64_t status_bit);
 bool defects_on_ptwrite(const struct pt *t, bool in_scope);
 
+/* The first byte of a CYC that promises more. */
+struct packet errata_cut_cyc(uint64_t cycles);
+
 /* For faults.c alone. */
 unsigned int errata_of(const struct x86_identity *id);
 void errata_on_write(struct pt *t, struct msr_write *write);

@@ -1,7 +1,6 @@
 /* ContextEn and FilterEn (SDM 35.2.5 and 35.2.6). */
 #include "host/sim/x86/pt/unit.h"
 
-#define CR4_PAE SIM_BIT(5)
 #define SETTLING_INSTRUCTIONS 8
 
 bool filter_covers(const struct pt *t, unsigned int use, uint64_t ip)
@@ -34,22 +33,10 @@ void filter_follow_ip(struct pt *t, uint64_t ip)
 		t->filter_unsettled = SETTLING_INSTRUCTIONS;
 }
 
-uint64_t filter_cr3_mask(const struct pt *t)
-{
-	return !t->context.long_mode && (machine_x86_cr(t->cpu, 4) & CR4_PAE) ? CR3_PAE_ADDRESS
-									      : CR3_ADDRESS;
-}
-
-static uint64_t compared_bits(const struct pt *t)
-{
-	return t->faults.errata & SKL061 ? CR3_ADDRESS : filter_cr3_mask(t);
-}
-
 void filter_follow_context(struct pt *t, const struct x86_context *context)
 {
 	t->context = *context;
 	t->context_en = configured(t, context->cpl ? CTL_USER : CTL_OS);
-	if (configured(t, CTL_CR3_FILTER) &&
-	    ((context->cr3 ^ t->config.cr3_match) & (compared_bits(t) | ~SIM_MASK(52))))
+	if (configured(t, CTL_CR3_FILTER) && ((context->cr3 ^ t->config.cr3_match) & CR3_COMPARED))
 		t->context_en = false;
 }

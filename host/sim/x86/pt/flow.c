@@ -37,11 +37,10 @@ static bool mode_is_due(const struct pt *t)
 
 void flow_send_pip(struct pt *t)
 {
-	const uint64_t low_bits = t->faults.errata & PIP_LOW_BITS ? CR3_PAE_ADDRESS : 0;
+	const uint64_t bits = t->faults.errata & PIP_LOW_BITS ? CR3_FROM_BIT_5 : CR3_ADDRESS;
 
 	if (t->context_en && configured(t, CTL_OS))
-		SEND(t, PK_PIP, .value = t->context.cr3 & (filter_cr3_mask(t) | low_bits),
-		     .flag = t->platform.guest);
+		SEND(t, PK_PIP, .value = t->context.cr3 & bits, .flag = t->platform.guest);
 }
 
 static void send_pgd(struct pt *t, uint64_t target, bool without_ip)
@@ -218,13 +217,10 @@ static void transfer_far(struct pt *t, const struct x86_context *context, uint64
 {
 	const uint64_t target = traced_ip(t, context, ip);
 	const bool was_in_context = t->context_en;
-	const uint64_t old_cr3 = t->context.cr3;
 
 	filter_follow_context(t, context);
 	if (entry_cfe && configured(t, CTL_EVENT_EN) && t->context_en && !was_in_context)
 		queue_send(t, *entry_cfe);
-	if ((context->cr3 ^ old_cr3) & CR3_ADDRESS)
-		flow_send_pip(t);
 	if (arrive(t, target))
 		SEND(t, PK_TIP, .value = target);
 	t->flow.block_start = target;
@@ -232,25 +228,11 @@ static void transfer_far(struct pt *t, const struct x86_context *context, uint64
 
 void flow_event(struct pt *t, const struct x86_event *e)
 {
-	static const struct x86_context after_init = { .cs_base = 0xffff0000, .code_bits = 16 };
 	const bool page_fault = e->kind == X86_EVENT_EXCEPTION && e->vector == PAGE_FAULT;
 	const struct packet cfe = { .kind = PK_CFE, .value = CFE_INTR, .extra = e->vector };
 	const uint64_t from = traced_ip(t, &e->before, e->from);
 
-	if (e->kind == X86_EVENT_SIPI) {
-		t->cause = BY_PLATFORM;
-		timing_resume(t);
-		if (configured(t, CTL_EVENT_EN) && t->context_en)
-			SEND(t, PK_CFE, .value = CFE_SIPI, .extra = e->vector);
-		transfer_far(t, &e->after, e->to, NULL);
-		return;
-	}
 	sync_begin_event(t, BY_INTERRUPT, from);
-	if (e->kind == X86_EVENT_INIT) {
-		send_event_source(t, CFE_INIT, 0, from);
-		transfer_far(t, &after_init, 0xfff0, NULL);
-		return;
-	}
 	if (page_fault && configured(t, CTL_EVENT_EN) && t->context_en)
 		SEND(t, PK_EVD, .value = e->cr2, .extra = EVD_PAGE_FAULT_ADDRESS);
 	send_event_source(t, CFE_INTR, e->vector, from);

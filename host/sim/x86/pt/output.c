@@ -80,10 +80,6 @@ static bool open_topa(struct pt *t)
 	out->index = (uint32_t)t->config.ptrs >> 7;
 	if ((out->table & (TOPA_PAGE - 1)) || !load_topa_region(t))
 		return false;
-	/* A single-entry part needs its END even behind a STOP, where it is never reached. */
-	if (out->region.stop && !(t->caps.outputs & OUT_MULTI_ENTRY) &&
-	    (read_entry(t, 1) & (~(TOPA_PAGE - 1) | TOPA_END)) != (out->table | TOPA_END))
-		return false;
 	return out->offset < out->region.size;
 }
 

@@ -56,8 +56,6 @@ enum packet_kind {
 #define CFE_IRET 2U
 #define CFE_SMI 3U
 #define CFE_RSM 4U
-#define CFE_SIPI 5U
-#define CFE_INIT 6U
 
 /* What a packet reports. The wire does not carry this; faults select packets by it. */
 enum packet_cause {

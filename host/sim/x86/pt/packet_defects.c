@@ -2,6 +2,7 @@
 #include "host/sim/x86/pt/unit.h"
 
 #define MILLION 1000000
+#define CUT_CYC_NUMBER 8
 #define FIRST_INTERRUPT_VECTOR 32
 
 enum action {
@@ -144,11 +145,14 @@ static const struct rule rules[DEFECT_COUNT] = {
 	RULE(MTC_NEVER, K(MTC), 0, DROP),
 	RULE(MTC_HALF_RATE, K(MTC), 0, DROP, .every = 2),
 	RULE(CYC_NEVER, K(CYC), 0, DROP),
+	RULE(CYC_NOT_BEFORE_PTW, K(CYC), BY_PTWRITE, DROP),
 	RULE(CYC_DOUBLED, K(CYC), 0, DOUBLE),
 	RULE(CYC_EATS_TNT, K(TNT), 0, DROP, .every = 16, .when = with_threshold),
 	RULE(CBR_ZERO, K(CBR), 0, AND, 0),
 	RULE(CBR_DOUBLED, K(CBR), 0, DOUBLE),
 	RULE(CBR_OFF_BY_ONE, K(CBR), 0, ADD, 1),
+	RULE(CBR_WRONG_AT_ENABLE, K(CBR), BY_ENABLE, ADD, 1),
+	RULE(CBR_WRONG_ONCE, K(CBR), BY_PSB, ADD, 1, .once = 3, .when = periodic),
 	RULE(CBR_NOT_IN_PSB, K(CBR), BY_PSB, DROP),
 
 	RULE(PTW_HIGH_HALF_LOST, K(PTW), 0, AND, UINT32_MAX),
@@ -257,6 +261,15 @@ unsigned int defects_on_packet(struct pt *t, struct packet *p)
 		queue_put(t, p);
 		t->stream.last_ip = last_ip;
 		return 0;
+	}
+	if (defect == DEFECT_PT_PSB_STRAY_VMCS && p->kind == PK_PSBEND && !t->platform.guest)
+		queue_put(t, &(struct packet){ .kind = PK_VMCS });
+	if (defect == DEFECT_PT_WAKE_TSC_STALE && p->kind == PK_TSC && (p->cause & BY_SLEEP))
+		p->value = t->timing.began;
+	if (defect == DEFECT_PT_CUT_CYC_THEN_SILENT && p->kind == PK_CYC &&
+	    defect_once(t->core, CUT_CYC_NUMBER)) {
+		*p = errata_cut_cyc(p->value);
+		t->faults.flag = true;
 	}
 	if (!matches(t, rule, p))
 		return 1;

@@ -56,7 +56,8 @@ static inline unsigned int ctl_field(uint64_t ctl, unsigned int field)
 #define RTIT_CR3_MATCH 0x572
 #define CR3_MATCH_RESERVED UINT64_C(0x1f)
 #define CR3_ADDRESS UINT64_C(0x000ffffffffff000)
-#define CR3_PAE_ADDRESS UINT64_C(0xffffffe0)
+#define CR3_FROM_BIT_5 UINT64_C(0x000fffffffffffe0)
+#define CR3_COMPARED UINT64_C(0xfffffffffffff000)
 
 #define RTIT_ADDR0_A 0x580
 #define RTIT_RANGES 4U

@@ -108,6 +108,9 @@ static void event(struct x86_cpu *cpu, const struct x86_event *e)
 {
 	struct pt *t = cpu->pt;
 
+	/* Only the platform's own trace, which nobody can read, runs while a CPU is started. */
+	if (e->kind == X86_EVENT_INIT || e->kind == X86_EVENT_SIPI)
+		return;
 	if (t->trigger_en)
 		defects_on_event(t, e);
 	if (e->kind == X86_EVENT_RSM)

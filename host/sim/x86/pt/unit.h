@@ -146,8 +146,6 @@ bool filter_has_range(const struct pt *t, unsigned int use);
 bool filter_covers(const struct pt *t, unsigned int use, uint64_t ip);
 void filter_follow_ip(struct pt *t, uint64_t ip);
 void filter_follow_context(struct pt *t, const struct x86_context *context);
-/* The bits of CR3 that are an address. */
-uint64_t filter_cr3_mask(const struct pt *t);
 
 /* flow.c */
 void flow_enable(struct pt *t, const struct x86_step *step, bool with_psb);
