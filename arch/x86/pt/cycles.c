@@ -176,9 +176,12 @@ void expect_cycs_of_each_kind(struct trace *tr)
 		TABLE_WORKLOAD(ptwrite_forms,
 			       .arg = { (u64)check_alloc(t, PTWRITE_OPERAND_BYTES, 64) }),
 	};
-	const struct workload each = workload_sequence(parts, COUNT(parts) - !has(t, CAP_PTWRITE));
+	const size_t kinds = COUNT(parts) - !has(t, CAP_PTWRITE), count = KIND_ROUNDS * kinds;
+	struct workload *rounds = check_reserve(t, count * sizeof(*rounds), 8);
 	u64 ctl = TRACE_BRANCHES | RTIT_CTL_CYC_EN | (has(t, CAP_PTWRITE) ? RTIT_CTL_PTW_EN : 0);
 
+	for (size_t i = 0; i < count; i++)
+		rounds[i] = parts[i % kinds];
 	if (rtit_values(caps_of(t), RTIT_CTL_MTC_FREQ) & BIT(3))
 		ctl |= RTIT_CTL_MTC_EN | FIELD_PUT(RTIT_CTL_MTC_FREQ, 3);
 	tr->config.range[0] = (struct range){ (u64)crossings_first, (u64)crossings_last };
@@ -186,7 +189,7 @@ void expect_cycs_of_each_kind(struct trace *tr)
 		check_case(t, "each kind of packet, %s",
 			   filtered ? "in an address range" : "unfiltered");
 		trace_run(tr, ctl | filtered * RTIT_CTL_ADDR_FILTER(0),
-			  workload_repeated(&each, KIND_ROUNDS));
+			  workload_sequence(rounds, count));
 		expect_own_cycs(tr);
 	}
 }

@@ -3,8 +3,8 @@
 
 #define PSB_RUNS 4
 #define MANY_PERIODS 8
-#define PSB_RUN_UP 384 /* bytes */
-#define ENABLE_STEPS 100 /* so that the most calls make more than 4.5 periods of 2 KiB */
+#define PSB_RUN_UP 384	   /* bytes */
+#define ENABLE_STEPS 100   /* so that the most calls make more than 4.5 periods of 2 KiB */
 #define PSB_SLACK 128	   /* bytes */
 #define MOST_STEP_BYTES 12 /* with generous padding and no compression */
 
@@ -97,8 +97,8 @@ void expect_psb_period(struct trace *tr, u64 value, size_t bytes)
 	REQUIRE_RANGE(t, gaps.longest, least, period * 9 / 2,
 		      "the most bytes without a PSB, for a period of %zu", period);
 	REQUIRE(t, gaps.late < 2,
-		"PSBs should come about every %zu bytes, but %u gaps are far longer, up to %zu", period,
-		gaps.late, gaps.longest);
+		"PSBs should come about every %zu bytes, but %u gaps are far longer, up to %zu",
+		period, gaps.late, gaps.longest);
 	if (gaps.late)
 		check_mark(t, VERDICT_INCONCLUSIVE,
 			   "%zu bytes without a PSB for a period of %zu; the manual sets no limit",

@@ -6,7 +6,7 @@
 
 struct aliases {
 	struct workload walk;
-	u64 home;     /* the page in the upper half of the address space that the walk comes back to */
+	u64 home; /* the page in the upper half of the address space that the walk comes back to */
 	u64 unmapped; /* a page there that gives #PF */
 };
 

@@ -51,8 +51,8 @@ static void trace_each_way(struct trace *tr, const struct context *context, u64 
 		if (rtit_refusal(caps_of(t), ctl))
 			continue;
 		check_case(t, "%s, %s, BranchEn %d, EventEn %d", context->name,
-			   range ? "an address range" : "all addresses", !!(ctl & RTIT_CTL_BRANCH_EN),
-			   !!(ctl & RTIT_CTL_EVENT_EN));
+			   range ? "an address range" : "all addresses",
+			   !!(ctl & RTIT_CTL_BRANCH_EN), !!(ctl & RTIT_CTL_EVENT_EN));
 		trace_run(tr, ctl, w);
 		if (!context->ctl && !tr->config.errata.late_state)
 			expect_no_modes(tr);
@@ -70,7 +70,8 @@ static void combined(struct check *t)
 		each_exception(t),
 		cr3_switches(cr3[1], cr3[0]),
 		TABLE_WORKLOAD(crossings),
-		TABLE_WORKLOAD(if_changes), /* last, since only an APIC holds other interrupts back */
+		TABLE_WORKLOAD(
+			if_changes), /* last, since only an APIC holds other interrupts back */
 	};
 	const struct workload all = workload_sequence(parts, COUNT(parts) - !has(t, CAP_APIC));
 	struct trace *tr = trace_open(t, KIB(8));

@@ -12,7 +12,7 @@
 #define DEEP_CALLS 100
 #define INTERRUPTS 4
 #define INTERRUPT_TRIES 24
-#define SHORTEST_PERIOD 5 /* microseconds */
+#define SHORTEST_PERIOD 5	/* microseconds */
 #define CPUID_LINEAR_IP BIT(31) /* CPUID.14H.0:ECX */
 
 static struct trace *open_maze(struct check *t, size_t steps, u64 **script)
@@ -132,7 +132,8 @@ static void filter_aliases(struct trace *tr, const struct aliases *aliases)
 
 	for (u32 n = 0; n < rtit_ranges(caps_of(t)); n++) {
 		check_case(t, "range %u holds the page at 0x%llx", n, aliases->home);
-		tr->config.range[n] = (struct range){ aliases->home, aliases->home + PAGE_SIZE - 1 };
+		tr->config.range[n] =
+			(struct range){ aliases->home, aliases->home + PAGE_SIZE - 1 };
 		trace_run(tr, TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(n), aliases->walk);
 		check_case(t, "range %u holds the upper half of the address space", n);
 		tr->config.range[n] = (struct range){ aliases->unmapped, ~0ULL };

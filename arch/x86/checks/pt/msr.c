@@ -6,7 +6,7 @@
 #define SPEC SDM "vol. 3, 35.2.8"
 
 #define CPUID_HYBRID BIT(15) /* CPUID.7.0:EDX */
-#define CPUID_LA57 BIT(16) /* CPUID.7.0:ECX */
+#define CPUID_LA57 BIT(16)   /* CPUID.7.0:ECX */
 #define FIELDS (RTIT_CTL_MTC_FREQ | RTIT_CTL_CYC_THRESH | RTIT_CTL_PSB_FREQ | RTIT_CTL_ADDR_CFGS)
 
 /* The write is taken, and the register then holds `kept`. */

@@ -283,7 +283,8 @@ static void xsaves(struct check *t)
 	restore_initial_state(t, area);
 
 	check_case(t, "XRSTORS while tracing");
-	area = check_alloc(t, PAGE_SIZE, 64); /* XSAVES may skip an area that XRSTORS has just read */
+	area = check_alloc(t, PAGE_SIZE,
+			   64); /* XSAVES may skip an area that XRSTORS has just read */
 	trace_run(tr, QUIET, TABLE_WORKLOAD(state_save, .arg = { (u64)area, XSTATE_PT }));
 	trace_run(tr, QUIET, UNKNOWN_CODE(state_restore, (u64)area, XSTATE_PT));
 	EXPECT(t, (fault_t)tr->result == FAULT_GP,

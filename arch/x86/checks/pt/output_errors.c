@@ -113,7 +113,8 @@ static void misaligned_regions(struct trace *tr)
 		struct text name = TEXT(line);
 
 		text_add(&name, "a misaligned region of %llu KiB", 4ULL << size);
-		table[0] = ((u64)tr->buffer.region[0].bytes + PAGE_SIZE) | FIELD_PUT(TOPA_SIZE, size);
+		table[0] =
+			((u64)tr->buffer.region[0].bytes + PAGE_SIZE) | FIELD_PUT(TOPA_SIZE, size);
 		expect_error(tr, line, (u64)table, 0, 0);
 	}
 	table[0] = entry;
