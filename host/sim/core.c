@@ -54,7 +54,12 @@ bool defect_once(struct sim_core *core, uint64_t nth)
 	return ++core->defect_sites == nth;
 }
 
+uint64_t defect_period(uint64_t usual)
+{
+	return MAX(usual / MAX(sim_options.more_often, 1), 1);
+}
+
 bool defect_every(struct sim_core *core, uint64_t nth)
 {
-	return ++core->defect_sites % nth == 0;
+	return ++core->defect_sites % defect_period(nth) == 0;
 }

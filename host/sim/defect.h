@@ -26,6 +26,9 @@ struct sim_core;
 bool defect_once(struct sim_core *core, uint64_t nth);
 bool defect_every(struct sim_core *core, uint64_t nth);
 
+/* The events between two strikes of a rare fault, which more-often=N shortens. */
+uint64_t defect_period(uint64_t usual);
+
 /*
  * The blind defect, random:SEED. While core->blind is set, a model calls blind_strikes() for
  * each packet or record that it is about to write. At most one call in the run returns true;

@@ -66,6 +66,8 @@ static const char *add(struct sim_options *options, const char *key, const char 
 	} else if (!strcmp(key, "vary")) {
 		options->vary = true;
 		return parse_number(value, 0, UINT64_MAX, &options->vary_seed) ? NULL : "a number";
+	} else if (!strcmp(key, "more-often")) {
+		return parse_number(value, 1, 1000, &options->more_often) ? NULL : "1 to 1000";
 	} else if (!strcmp(key, "start-at")) {
 		return parse_bytes(options, value) ? NULL : "1 to 64 bytes in hex";
 	} else if (!strcmp(key, "x2apic")) {
@@ -85,8 +87,8 @@ static const char *add(struct sim_options *options, const char *key, const char 
 
 		if (target)
 			return parse_switch(value, target) ? NULL : "on or off";
-		return "cpu, defect, census, vary, harsh, start-at, pause, stats, audit, shared-tsc, "
-		       "reset, x2apic, threads or core-mhz";
+		return "cpu, defect, more-often, census, vary, harsh, start-at, pause, stats, audit, "
+		       "shared-tsc, reset, x2apic, threads or core-mhz";
 	}
 	return NULL;
 }

@@ -18,6 +18,7 @@ struct sim_options {
 	size_t cpu_count;
 	bool has_defect;
 	struct sim_defect_choice defect;
+	uint64_t more_often; /* 0 if not given */
 	const char *census;
 	bool vary, harsh;
 	uint64_t vary_seed;

@@ -5,6 +5,9 @@ Prints TAP, a point for each defect. A cell is explained if the part lacks the f
 fails on both CPUs, if the check is known by an erratum, or if a row of tests/matrix/*.txt gives a
 reason. A row is `DEFECT[,DEFECT] PART[,PART] reason`; names may be globs.
 
+A soak ends at its first failure, so a defect that only a soak finds runs on each CPU in turn, and
+strikes 100 times as often in a shorter soak.
+
 $DEFECTS and $CPUS narrow the matrix by regular expressions, and $JOBS is the runs at a time.
 """
 import collections
@@ -18,6 +21,8 @@ import sys
 
 PMUCHECK = "build/pmucheck"
 UNEXPLAINED = "unexplained"
+# For the defects of a soak: a check that skips on a part without their unit.
+UNIT_CHECKS = {"pt": "pt.flow.near", "pebs": "pebs.record.events", "ppc": "ppc.count.cycles"}
 Point = collections.namedtuple("Point", "verdict cpus")
 
 
@@ -73,12 +78,27 @@ def failing_cpus(points):
             if point.verdict == "fail" and not name.startswith("machine.") for cpu in point.cpus}
 
 
+def feature_check(defect, check):
+    return UNIT_CHECKS[defect.split("-")[0]] if check == "soak" else check
+
+
+def judge_soak(arguments):
+    def verdict(cpu):
+        points = run(*arguments, "--sim", "more-often=100", "run=soak", "soak=5", f"cpus={cpu}")
+        return points["soak"].verdict if "soak" in points else None
+
+    return "caught" if verdict(0) == verdict(1) == "fail" else UNEXPLAINED
+
+
 def judge(defect, check, smp, part, healthy, reasons):
-    if smp < 3 and check in healthy and healthy[check].verdict == "skip":
+    feature = healthy.get(feature_check(defect, check))
+    if smp < 3 and feature and feature.verdict == "skip":
         return "no such feature"
     if any(matches(defect, defects) and matches(part, parts) for defects, parts in reasons):
         return "stated reason"
     arguments = ["--cpu", part, "--smp", str(max(smp, 2)), "--defect", defect]
+    if check == "soak":
+        return judge_soak(arguments)
     # A recipe for several CPUs is of a defect that strikes only some, or of a check for a pair.
     needed = 1 if smp > 1 else 2
     points = run(*arguments, "run=" + check)
@@ -100,7 +120,7 @@ def main():
     smp, reasons = recipes(), stated_reasons()
     totals = collections.Counter()
     with concurrent.futures.ThreadPoolExecutor(int(os.getenv("JOBS", os.cpu_count()))) as pool:
-        checks = sorted({check for _, check in defects})
+        checks = sorted({feature_check(*row) for row in defects})
         chosen = "run=" + (",".join(checks) if len(checks) < 60 else "")
         names = [name for name, _ in parts]
         healthy = dict(zip(names, pool.map(lambda part: run("--cpu", part, chosen), names)))

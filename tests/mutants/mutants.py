@@ -31,7 +31,7 @@ UNITS = [
          "alderlake-n lunarlake-p pantherlake-p lunarlake-e skylake haswell sapphirerapids nehalem "
          "core2 goldmont icelake-guest sandybridge guest-lbr"),
     Unit("host/sim/x86/amd/", "", "zen5 zen3 zen2 k10 bulldozer jaguar"),
-    Unit("host/sim/ppc/", "", "power10 power9 power8 power7+ power6 970"),
+    Unit("host/sim/ppc/", "", "power10 power9 power8 power8e power7+ power6 power5+ 970"),
 ]
 # These hold faults and untidiness, which a default run does not have, or are tables of parts.
 NO_MODEL = re.compile(r"defect|fault|blind|vary|choices|disturb|errata|platform|model|audit")

@@ -256,9 +256,9 @@ static void in_groups(struct pmu *p, struct record *r, const struct record *prev
 static bool is_rare_moment(struct pmu *p, const struct record *r)
 {
 	p->defect->events += MIN(r->cause->period, RARE / 100);
-	if (p->defect->events < RARE || !(r->groups & GROUP_REGISTERS))
+	if (p->defect->events < defect_period(RARE) || !(r->groups & GROUP_REGISTERS))
 		return false;
-	p->defect->events -= RARE;
+	p->defect->events %= defect_period(RARE);
 	return true;
 }
 

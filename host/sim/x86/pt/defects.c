@@ -295,8 +295,8 @@ void defects_on_store(struct pt *t, struct store *store)
 		break;
 	case DEFECT_PT_BYTE_FLIP_10M:
 		t->faults.memory += store->size;
-		if (t->faults.memory > RARE_BYTES) {
-			t->faults.memory -= RARE_BYTES;
+		if (t->faults.memory > defect_period(RARE_BYTES)) {
+			t->faults.memory -= defect_period(RARE_BYTES);
 			store->bytes[store->size - t->faults.memory] ^= 0x04;
 		}
 		break;

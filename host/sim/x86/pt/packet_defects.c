@@ -313,7 +313,7 @@ static bool rare_pattern(struct pt *t, const struct branch *b, uint64_t odds)
 	if (!t->packet_en)
 		return false;
 	t->faults.memory = sim_mix(t->faults.memory + 2 * (uint64_t)b->kind + b->taken);
-	return t->faults.memory < UINT64_MAX / odds;
+	return t->faults.memory < UINT64_MAX / defect_period(odds);
 }
 
 /* The pattern arms the fault, and the next branch of this kind suffers it. */
