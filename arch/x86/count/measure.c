@@ -95,6 +95,13 @@ void count_only(struct counting *c, unsigned counter, enum pmu_event_id id)
 	count_add(c, counter, id);
 }
 
+void count_only_on(struct counting *c, u64 counters, enum pmu_event_id id)
+{
+	count_forget(c);
+	FOR_EACH_PMC(n, counters)
+		count_add(c, n, id);
+}
+
 const struct workload *count_make_loop(struct counting *c, enum count_loop loop, u64 rounds)
 {
 	c->loop_id = loop;
@@ -219,6 +226,8 @@ u64 count_truth(const struct counting *c, enum pmu_event_id id)
 		return totals.taken;
 	case PMU_CONDITIONAL_BRANCHES:
 		return totals.conditional;
+	case PMU_CALLS:
+		return totals.calls;
 	case PMU_RETURNS:
 		return totals.returns;
 	default:
@@ -239,14 +248,15 @@ const struct erratum *count_erratum(const struct counting *c, enum pmu_event_id 
 	else if (id == PMU_INSTRUCTIONS && (erratum = erratum_of(caps, ERRATUM_COUNT_LOW)))
 		allowed->first -= MIN(truth, drift);
 	else if ((erratum = erratum_of(caps, ERRATUM_COUNT_RETIRED_HIGH)) ||
-		 (id == PMU_BRANCHES && (erratum = erratum_of(caps, ERRATUM_COUNT_BRANCHES_HIGH))))
+		 (id != PMU_INSTRUCTIONS &&
+		  (erratum = erratum_of(caps, ERRATUM_COUNT_BRANCHES_HIGH))))
 		allowed->last += DRIFT_EVENTS + truth / SURPLUS_ONE_IN;
 	return erratum;
 }
 
 struct range count_allowed(const struct counting *c, enum pmu_event_id id, u64 truth)
 {
-	u64 window = has(c->check, CAP_INTEL) && !c->guest ? WINDOW_INTEL : WINDOW_OTHER;
+	u64 window = count_on_intel_metal(c) ? WINDOW_INTEL : WINDOW_OTHER;
 	struct range allowed;
 
 	count_erratum(c, id, truth, &allowed);

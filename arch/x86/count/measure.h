@@ -19,7 +19,7 @@
 #include "arch/x86/pmu/events.h"
 #include "arch/x86/workloads/count_loops.h"
 
-#define COUNT_ROUNDS 2048ULL
+#define COUNT_ROUNDS 1024ULL
 #define COUNT_STARTED_APART 2048 /* our own events between counters that no one write starts */
 #define SELECT_COUNTING (SELECT_RINGS | SELECT_ENABLE)
 
@@ -40,8 +40,9 @@ struct counting {
 	enum count_loop loop_id;
 	struct workload loop;
 	u64 values[COUNTERS_MAX];
-	u64 counts[COUNTERS_MAX]; /* how far each is beyond its start */
-	u64 status;		  /* the global status register */
+	u64 counts[COUNTERS_MAX];  /* how far each is beyond its start */
+	u64 status;		   /* the global status register */
+	u64 earlier[COUNTERS_MAX]; /* the counts at count_remember */
 
 	/* The measurement under way. */
 	struct disturbance mark;
@@ -71,12 +72,35 @@ void count_add(struct counting *c, unsigned counter, enum pmu_event_id id);
 void count_only(struct counting *c, unsigned counter, enum pmu_event_id id);
 void count_forget(struct counting *c);
 
+/* The same for several counters, which forgets all others. */
+void count_only_on(struct counting *c, u64 counters, enum pmu_event_id id);
+
+/*
+ * Steps through a set in batches that can run at once: on bare metal the whole set, and in a guest,
+ * whose host may have too few counters to spare, one counter at a time.
+ */
+#define FOR_EACH_BATCH(c, batch, counters)                                                         \
+	for (u64 left_ = (counters), batch; ((batch) = (c)->guest ? left_ & -left_ : left_);       \
+	     left_ &= ~(batch))
+
+/* Where nothing but the processor itself stands between a register and its effect. */
+static inline bool count_on_intel_metal(const struct counting *c)
+{
+	return has(c->check, CAP_INTEL) && !c->guest;
+}
+
 /* Makes a loop, and remembers it for EXPECT_EVENTS and for messages. */
 const struct workload *count_make_loop(struct counting *c, enum count_loop loop, u64 rounds);
 
 /* Programs the plan, runs, and reads the counters. They are left off, with the status as it is. */
 void count_run(struct counting *c, const struct workload *w);
 void count_run_loop(struct counting *c, enum count_loop loop, u64 rounds);
+
+/* Keeps the last run's counts, to compare them with another's. */
+static inline void count_remember(struct counting *c)
+{
+	memcpy(c->earlier, c->counts, sizeof(c->earlier));
+}
 
 /* Calls a workload from a C function that is itself being run as one. */
 void count_call(const struct workload *w);

@@ -20,11 +20,14 @@ enum pmu_event_id {
 	PMU_RETIRING,
 	PMU_LBR_INSERTS,
 
-	/* AMD's. Conditional branches are also given for Lion Cove, where they exercise UMASK2. */
+	/* Kinds of branch. On Intel their codes differ from core to core. */
 	PMU_TAKEN_BRANCHES,
 	PMU_CONDITIONAL_BRANCHES,
+	PMU_CALLS,
 	PMU_RETURNS,
-	PMU_FLOPS, /* those of additions */
+	PMU_FAR_BRANCHES,
+
+	PMU_FLOPS, /* AMD's: those of additions */
 
 	PMU_EVENT_COUNT
 };

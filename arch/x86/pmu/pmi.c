@@ -23,6 +23,11 @@ void pmi_open(struct check *t, u8 vector, trap_hook_t *hook, void *arg)
 	apic_pmi_unmask(t);
 }
 
+void pmi_ignore(struct check *t, struct trap_frame *frame, void *arg)
+{
+	(void)t, (void)frame, (void)arg;
+}
+
 void pmi_take(struct check *t, bool due)
 {
 	u32 nmis = trap_count(t, VECTOR_NMI);

@@ -10,6 +10,9 @@
  */
 void pmi_open(struct check *t, u8 vector, trap_hook_t *hook, void *arg);
 
+/* A hook for a check that needs only to count PMIs, or to have them taken. */
+void pmi_ignore(struct check *t, struct trap_frame *frame, void *arg);
+
 /* After a run: takes a PMI that is pending or on its way. It waits longer for one that is `due`. */
 void pmi_take(struct check *t, bool due);
 

@@ -4,6 +4,7 @@
 %include "arch/x86/workloads/table.inc"
 
 MSR_APIC_BASE equ 0x1b
+MSR_STATUS_RESET equ 0x390
 STRING_BYTES equ 256
 
 ; The table lists one round. A row's operand is the number of plain instructions before it.
@@ -106,19 +107,43 @@ COUNT_LOOP count_flops
 %endrep
 END_COUNT_LOOP
 
-; RSI: the state of a xorshift generator. The branch is taken if that has a bit of RDX set.
-FUNCTION count_random
-	mov r8, rdi
-.round:
+COUNT_LOOP count_writes
+	PLAIN {mov ecx, MSR_STATUS_RESET}, {xor eax, eax}, {xor edx, edx}, wrmsr
+END_COUNT_LOOP
+
+; Loads eight bytes at RSI, and stores them at RDX.
+COUNT_LOOP count_copies
+	PLAIN {mov rax, [rsi]}, {mov [rdx], rax}
+END_COUNT_LOOP
+
+COUNT_LOOP count_traps
+.int:	int VECTOR_SOFTWARE
+	ROW INT, .int, .handler, VECTOR_SOFTWARE
+	ROW IRET, .handler, .back
+.back:	BRANCH {jmp .over}, JUMP, .over
+.handler:
+	iretq
+.over:
+END_COUNT_LOOP
+
 %macro XORSHIFT 2
 	mov rax, rsi
 	%1 rax, %2
 	xor rsi, rax
 %endmacro
+
+%macro NEXT_RANDOM 0
 	XORSHIFT shl, 13
 	XORSHIFT shr, 7
 	XORSHIFT shl, 17
 	test rsi, rdx
+%endmacro
+
+; RSI: the state of a xorshift generator. The branch is taken if that has a bit of RDX set.
+FUNCTION count_random
+	mov r8, rdi
+.round:
+	NEXT_RANDOM
 	jnz .taken
 	nop
 	jmp .joined
@@ -129,5 +154,45 @@ FUNCTION count_random
 	dec r8
 	jnz .round
 	ret
+
+; RANDOM_TARGETS name ... END_RANDOM_TARGETS: the same, but the bit puts one of two addresses in RCX.
+%macro RANDOM_TARGETS 1
+FUNCTION %1
+	mov r8, rdi
+	lea r9, [.second]
+.round:	lea rcx, [.first]
+	NEXT_RANDOM
+	cmovnz rcx, r9
+%endmacro
+
+; What both targets do before the next round.
+%macro END_RANDOM_TARGETS 1
+.first:	%1
+	ud2
+.second:
+	%1
+	ud2
+.next:	dec r8
+	jnz .round
+	ret
+%endmacro
+
+RANDOM_TARGETS count_random_jumps
+	jmp rcx
+END_RANDOM_TARGETS {jmp .next}
+
+RANDOM_TARGETS count_random_calls
+	call rcx
+	jmp .next
+END_RANDOM_TARGETS ret
+
+; The first target is the true return address.
+RANDOM_TARGETS count_random_returns
+	jmp .call
+.callee:
+	mov [rsp], rcx
+	ret
+.call:	call .callee
+END_RANDOM_TARGETS {jmp .next}
 
 LABEL count_loops_end

@@ -1,6 +1,7 @@
 #include "arch/x86/workloads/count_loops.h"
 
 #define RANDOM_BIT BIT(17)
+#define LINE_SIZE 64ULL
 
 DECLARE_TABLE(count_nops);
 DECLARE_TABLE(count_mixed);
@@ -10,7 +11,11 @@ DECLARE_TABLE(count_flush);
 DECLARE_TABLE(count_strings);
 DECLARE_TABLE(count_exits);
 DECLARE_TABLE(count_flops);
-extern const u8 count_random[], count_loops_start[], count_loops_end[];
+DECLARE_TABLE(count_writes);
+DECLARE_TABLE(count_copies);
+DECLARE_TABLE(count_traps);
+extern const u8 count_random[], count_random_jumps[], count_random_calls[], count_random_returns[];
+extern const u8 count_loops_start[], count_loops_end[];
 
 static const struct {
 	const char *name;
@@ -28,6 +33,14 @@ static const struct {
 	[LOOP_STRINGS] = { "the loop of REP strings", count_strings, count_strings_table },
 	[LOOP_EXITS] = { "the loop of CPUID and RDMSR", count_exits, count_exits_table },
 	[LOOP_FLOPS] = { "the loop of ADDPS", count_flops, count_flops_table },
+	[LOOP_WRITES] = { "the loop of WRMSR", count_writes, count_writes_table },
+	[LOOP_TRAPS] = { "the loop of INT and IRET", count_traps, count_traps_table },
+	[LOOP_UNSPLIT] = { "the loop of accesses within a line", count_copies, count_copies_table },
+	[LOOP_SPLIT_LOADS] = { "the loop of split loads", count_copies, count_copies_table },
+	[LOOP_SPLIT_STORES] = { "the loop of split stores", count_copies, count_copies_table },
+	[LOOP_RANDOM_JUMPS] = { "the loop of random jumps", count_random_jumps, NULL },
+	[LOOP_RANDOM_CALLS] = { "the loop of random calls", count_random_calls, NULL },
+	[LOOP_RANDOM_RETURNS] = { "the loop of random returns", count_random_returns, NULL },
 };
 
 /* The table's last branch closes the loop, and the row after it is the RET. */
@@ -57,9 +70,13 @@ struct workload count_loop(enum count_loop loop, u64 rounds, u8 *memory, u64 see
 
 	if (loop == LOOP_HITS || loop == LOOP_FLOPS)
 		w.arg[1] = zeros;
+	if (loops[loop].code == count_copies) {
+		w.arg[1] += LINE_SIZE - sizeof(u64) + (loop == LOOP_SPLIT_LOADS);
+		w.arg[2] += 3 * LINE_SIZE - sizeof(u64) + (loop == LOOP_SPLIT_STORES);
+	}
 	if (!loops[loop].table) {
 		w.arg[1] = seed | 1;
-		w.arg[2] = loop == LOOP_RANDOM ? RANDOM_BIT : 0;
+		w.arg[2] = loop == LOOP_PREDICTABLE ? 0 : RANDOM_BIT;
 		return w;
 	}
 	w.replay = replay;
@@ -91,6 +108,7 @@ static void add_to_totals(struct history *h, const struct op *op)
 	totals->branches += op_is_branch(op->kind);
 	totals->taken += op_is_branch(op->kind) && op->kind != OP_NOT_TAKEN;
 	totals->conditional += op->kind == OP_TAKEN || op->kind == OP_NOT_TAKEN;
+	totals->calls += op->kind == OP_CALL || op->kind == OP_INDIRECT_CALL;
 	totals->returns += op->kind == OP_RETURN;
 }
 
@@ -113,6 +131,7 @@ struct totals count_loop_totals(const struct workload *loop)
 		.branches = one.branches + more * (two.branches - one.branches),
 		.taken = one.taken + more * (two.taken - one.taken),
 		.conditional = one.conditional + more * (two.conditional - one.conditional),
+		.calls = one.calls + more * (two.calls - one.calls),
 		.returns = one.returns + more * (two.returns - one.returns),
 	};
 }

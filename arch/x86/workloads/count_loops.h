@@ -16,12 +16,23 @@ enum count_loop {
 	LOOP_STRINGS,	  /* REP MOVSB and REP STOSB */
 	LOOP_EXITS,	  /* CPUID and RDMSR, which a hypervisor emulates */
 	LOOP_FLOPS,	  /* packed single-precision additions */
+
+	LOOP_WRITES,	     /* WRMSR of 0 to Intel's IA32_PERF_GLOBAL_STATUS_RESET */
+	LOOP_TRAPS,	     /* INT n, and a handler that is just IRET */
+	LOOP_UNSPLIT,	     /* a load and a store that each end where their line does */
+	LOOP_SPLIT_LOADS,    /* the same, but the load goes one byte further */
+	LOOP_SPLIT_STORES,   /* or the store does */
+	LOOP_RANDOM_JUMPS,   /* an indirect jump to either of two places; no replay */
+	LOOP_RANDOM_CALLS,   /* likewise a call */
+	LOOP_RANDOM_RETURNS, /* and a return */
 };
 
 /* In each round. */
 #define NOPS_INSTRUCTIONS 16
 #define RANDOM_INSTRUCTIONS 15
+#define CHAIN_INSTRUCTIONS 10
 #define CHAIN_MULTIPLICATIONS 8
+#define EXITS_INSTRUCTIONS 8
 #define EXITS_EMULATED 2
 #define FLOPS_ADDITIONS 16
 
@@ -38,7 +49,7 @@ bool count_loop_contains(u64 address);
 
 /* What a run retires, from the WRMSR after which counting starts to the one that ends it. */
 struct totals {
-	u64 instructions, branches, taken, conditional, returns;
+	u64 instructions, branches, taken, conditional, calls, returns;
 };
 
 /* For a loop that has a replay. It takes no longer for many rounds than for few. */

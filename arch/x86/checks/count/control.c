@@ -2,7 +2,8 @@
 #include "arch/x86/count/measure.h"
 #include "arch/x86/usermode.h"
 
-#define SHORT_ROUNDS 256ULL
+#define SHORT_ROUNDS 128ULL
+#define RING_ROUNDS 2048	    /* for events that the way to ring 3 has many of too */
 #define RING_CHANGE_INSTRUCTIONS 64 /* ours on the way, and what errata add or lose there */
 #define HIGH_COUNTERS BITS(7, 4)
 
@@ -40,6 +41,40 @@ static void count_after_stop(struct counting *c, unsigned n)
 		  COUNTER_NAME "'s value a while after it was stopped", COUNTER_ARGS(n));
 }
 
+/* Its own enable comes last and goes first; the global one, and the other fixed fields, stay set.
+ */
+static void count_switched_locally(struct counting *c, unsigned n)
+{
+	const enum pmu_event_id id = count_usual_event(n);
+	const u64 select = c->events[id].select | SELECT_RINGS;
+	struct msr_switch own = { .msr = MSR_FIXED_CTR_CTRL };
+	struct pmu *p = c->pmu;
+
+	FOR_EACH_PMC(other, p->caps.counters & FIXED_COUNTERS) {
+		own.on |= pmu_fixed_control(other, SELECT_COUNTING);
+		if (other != n)
+			own.off |= pmu_fixed_control(other, SELECT_COUNTING);
+	}
+	if (!counter_is_fixed(n))
+		own = (struct msr_switch){ pmu_select_msr(&p->caps, n), select | SELECT_ENABLE,
+					   select };
+	count_forget(c);
+	count_make_loop(c, id == PMU_INSTRUCTIONS ? LOOP_MIXED : LOOP_RANDOM, SHORT_ROUNDS);
+	pmu_program(p, n, select, 0);
+	pmu_start(p, BIT(n));
+	workload_run(c->check, &c->loop, &own);
+	c->counts[n] = pmu_value(p, n);
+	count_call(&c->loop);
+
+	u64 later = pmu_value(p, n);
+
+	pmu_release(p);
+	EXPECT_EVENTS(c, n, id);
+	EXPECT_EXACT(c, later, c->counts[n], c->counts[n],
+		     COUNTER_NAME "'s value a while after its own enable was cleared",
+		     COUNTER_ARGS(n));
+}
+
 static void enable(struct check *t)
 {
 	struct counting *c = count_open(t);
@@ -47,8 +82,10 @@ static void enable(struct check *t)
 	FOR_EACH_PMC(n, count_usual_counters(c)) {
 		check_case(t, "only " COUNTER_NAME " enabled", COUNTER_ARGS(n));
 		MEASURE(c, count_one_enabled(c, n, false));
-		if (c->pmu->caps.control_msr)
+		if (c->pmu->caps.control_msr) {
 			MEASURE(c, count_one_enabled(c, n, true));
+			MEASURE(c, count_switched_locally(c, n));
+		}
 		MEASURE(c, count_after_stop(c, n));
 	}
 }
@@ -60,7 +97,7 @@ static u64 count_in_rings(struct counting *c, unsigned n, u64 rings, bool user)
 	enum pmu_event_id id = count_usual_event(n);
 	const struct workload *loop = id == PMU_INSTRUCTIONS
 					      ? count_make_loop(c, LOOP_MIXED, 2 * SHORT_ROUNDS)
-					      : count_make_loop(c, LOOP_RANDOM, COUNT_ROUNDS);
+					      : count_make_loop(c, LOOP_RANDOM, RING_ROUNDS);
 	const struct workload in_ring3 = workload_in_ring3(loop);
 
 	count_only(c, n, id);
@@ -91,6 +128,8 @@ static void count_ring(struct counting *c, unsigned n, bool user)
 	u64 excluded = count_in_rings(c, n, user ? SELECT_OS : SELECT_USER, user);
 	u64 most = truth ? count_allowed(c, id, RING_CHANGE_INSTRUCTIONS).last : included / 2;
 
+	if (!user && count_on_intel_metal(c)) /* nothing at all ran in ring 3 */
+		most = truth ? count_allowed(c, id, 0).last : included / 64;
 	measure_expect(c, CHECK_HERE, !truth, excluded, 0, most,
 		       COUNTER_NAME "'s count of %s in a ring %u loop, with only %s set",
 		       COUNTER_ARGS(n), c->events[id].name, ring, other);

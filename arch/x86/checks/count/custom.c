@@ -47,7 +47,9 @@ static void plan_request(struct counting *c, const struct count_request *request
 static void count_known_answer(struct counting *c, const struct count_request *request)
 {
 	plan_request(c, request, SELECT_ENABLE, 0);
-	run_request(c, request, request->id == PMU_RETURNS ? LOOP_CALLS : LOOP_MIXED);
+	run_request(c, request,
+		    request->id == PMU_CALLS || request->id == PMU_RETURNS ? LOOP_CALLS
+									   : LOOP_MIXED);
 
 	u64 truth = count_truth(c, request->id);
 	struct range allowed = count_allowed(c, request->id, truth);

@@ -74,21 +74,10 @@ static void expect_aperf(struct counting *c, unsigned n, struct clocks gone)
 		     COUNTER_ARGS(n), gone.aperf, gone.mperf, gone.tsc);
 }
 
-static void count_core_cycles(struct counting *c, unsigned n)
+static void expect_core_cycles(struct counting *c, unsigned n, u64 in_half, struct clocks gone)
 {
-	unsigned other = lowest_counter(c->events[PMU_CYCLES].counters & ~BIT(n));
-
-	count_only(c, n, PMU_CYCLES);
-	run_chain(c, CHAIN_ROUNDS / 2);
-	if (!EXPECT_EVENTS(c, n, PMU_CYCLES))
-		return;
-
-	struct range twice = within(2 * c->counts[n], LOOSE_PERCENT);
-
-	if (other != NO_COUNTER)
-		count_add(c, other, PMU_CYCLES);
-
-	struct clocks gone = run_chain(c, CHAIN_ROUNDS);
+	unsigned other = lowest_counter(c->planned & ~BIT(n));
+	struct range twice = within(2 * in_half, LOOSE_PERCENT);
 	struct range same = within(c->counts[other == NO_COUNTER ? n : other], CLOSE_PERCENT);
 
 	EXPECT_ABOUT(c, c->counts[n], CHAIN_ROUNDS * CHAIN_MULTIPLICATIONS, gone.tsc * TURBO_MAX,
@@ -103,12 +92,31 @@ static void count_core_cycles(struct counting *c, unsigned n)
 		expect_aperf(c, n, gone);
 }
 
+static void count_core_cycles(struct counting *c, u64 batch)
+{
+	unsigned other = lowest_counter(c->events[PMU_CYCLES].counters & ~batch);
+
+	count_only_on(c, batch, PMU_CYCLES);
+	run_chain(c, CHAIN_ROUNDS / 2);
+	FOR_EACH_PMC(n, batch)
+		if (!EXPECT_EVENTS(c, n, PMU_CYCLES))
+			return;
+	count_remember(c);
+	if (other != NO_COUNTER)
+		count_add(c, other, PMU_CYCLES);
+
+	struct clocks gone = run_chain(c, CHAIN_ROUNDS);
+
+	FOR_EACH_PMC(n, batch)
+		expect_core_cycles(c, n, c->earlier[n], gone);
+}
+
 static void core(struct check *t)
 {
 	struct counting *c = count_open(t);
 
-	FOR_EACH_PMC(n, count_require(c, PMU_CYCLES))
-		MEASURE(c, count_core_cycles(c, n));
+	FOR_EACH_BATCH(c, batch, count_require(c, PMU_CYCLES))
+		MEASURE(c, count_core_cycles(c, batch));
 	if (!has(t, CAP_MPERF) || c->guest)
 		check_left_out(t, "the comparison with APERF, which %s",
 			       c->guest ? "in a guest may include the host's time" : "is absent");
@@ -126,24 +134,15 @@ static bool runs_at_tsc_rate(const struct counting *c, unsigned n)
 }
 
 /* A guest's TSC may be scaled, and goes on while the host runs. */
-static void count_reference_cycles(struct counting *c, unsigned n)
+static void expect_reference_cycles(struct counting *c, unsigned n, u64 earlier_ticks, u64 ticks)
 {
-	count_only(c, n, PMU_REFERENCE_CYCLES);
-
-	struct clocks first = run_chain(c, CHAIN_ROUNDS);
-	u64 counted = c->counts[n];
-
-	if (!EXPECT_EVENTS(c, n, PMU_REFERENCE_CYCLES))
-		return;
-
-	struct clocks second = run_timed(c, count_make_loop(c, LOOP_RANDOM, CHAIN_ROUNDS));
-	struct range allowed = within(second.tsc, c->guest ? 2 * LOOSE_PERCENT : CLOSE_PERCENT);
+	struct range allowed = within(ticks, c->guest ? 2 * LOOSE_PERCENT : CLOSE_PERCENT);
 
 	if (runs_at_tsc_rate(c, n))
 		EXPECT_ABOUT(c, c->counts[n], allowed.first, allowed.last,
 			     COUNTER_NAME "'s count of reference cycles while the TSC gained %llu",
-			     COUNTER_ARGS(n), second.tsc);
-	allowed = within(counted * second.tsc / first.tsc,
+			     COUNTER_ARGS(n), ticks);
+	allowed = within(c->earlier[n] * ticks / earlier_ticks,
 			 c->guest ? LOOSE_PERCENT : 2 * CLOSE_PERCENT);
 	EXPECT_ABOUT(c, c->counts[n], allowed.first, allowed.last,
 		     COUNTER_NAME
@@ -151,13 +150,30 @@ static void count_reference_cycles(struct counting *c, unsigned n)
 		     COUNTER_ARGS(n));
 }
 
+static void count_reference_cycles(struct counting *c, u64 batch)
+{
+	count_only_on(c, batch, PMU_REFERENCE_CYCLES);
+
+	struct clocks first = run_chain(c, CHAIN_ROUNDS);
+
+	FOR_EACH_PMC(n, batch)
+		if (!EXPECT_EVENTS(c, n, PMU_REFERENCE_CYCLES))
+			return;
+	count_remember(c);
+
+	struct clocks second = run_timed(c, count_make_loop(c, LOOP_RANDOM, CHAIN_ROUNDS));
+
+	FOR_EACH_PMC(n, batch)
+		expect_reference_cycles(c, n, first.tsc, second.tsc);
+}
+
 static void reference(struct check *t)
 {
 	struct counting *c = count_open(t);
 	const struct erratum *off_rate = erratum_of(caps_of(t), ERRATUM_COUNT_REFERENCE_RATE);
 
-	FOR_EACH_PMC(n, count_require(c, PMU_REFERENCE_CYCLES))
-		MEASURE(c, count_reference_cycles(c, n));
+	FOR_EACH_BATCH(c, batch, count_require(c, PMU_REFERENCE_CYCLES))
+		MEASURE(c, count_reference_cycles(c, batch));
 	if (off_rate)
 		check_left_out(t, "the comparison with the TSC: erratum %s", off_rate->id);
 }
@@ -205,18 +221,34 @@ static void count_halted(struct counting *c, unsigned n, enum pmu_event_id id)
 		     COUNTER_ARGS(n), c->events[id].name, if_busy);
 }
 
+/* Cycles in which nothing retires are no exception (SDM 21.2.5.3). */
+static void count_halted_inverted(struct counting *c, unsigned n)
+{
+	count_only(c, n, PMU_INSTRUCTIONS);
+	c->selects[n] |= SELECT_INVERT | SELECT_CMASK;
+
+	u64 if_busy = run_halted(c, n);
+
+	EXPECT_ABOUT(c, c->counts[n], 0, if_busy / 2,
+		     COUNTER_NAME "'s count with INV in HLT, where a busy core would give %llu",
+		     COUNTER_ARGS(n), if_busy);
+}
+
 static void halt(struct check *t)
 {
-	static const enum pmu_event_id ids[] = { PMU_CYCLES, PMU_REFERENCE_CYCLES };
+	static const enum pmu_event_id ids[] = { PMU_CYCLES, PMU_REFERENCE_CYCLES, PMU_SLOTS };
 	struct counting *c = count_open(t);
+	unsigned general = lowest_counter(c->events[PMU_INSTRUCTIONS].counters & GENERAL_COUNTERS);
 
 	count_require(c, PMU_CYCLES);
 	for (size_t i = 0; i < COUNT(ids); i++) {
-		u64 counters = c->events[ids[i]].counters;
+		u64 counters = ids[i] == PMU_SLOTS && c->guest ? 0 : c->events[ids[i]].counters;
 
 		FOR_EACH_PMC(n, (counters & -counters) | (counters & FIXED_COUNTERS))
 			MEASURE(c, count_halted(c, n, ids[i]));
 	}
+	if (count_on_intel_metal(c) && c->pmu->caps.version >= 5 && general != NO_COUNTER)
+		MEASURE(c, count_halted_inverted(c, general));
 }
 CHECK(halt, "count.cycles.halt", "Cycles and reference cycles stop in HLT", .unit = UNIT_COUNTERS,
       .needs = CAP_COUNTERS | CAP_APIC, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");

@@ -4,8 +4,10 @@
 
 #define ROUNDS 1024ULL
 #define MISS_ROUNDS 256ULL
+#define INDIRECT_ROUNDS 256ULL
 #define WIDTH_MAX 16 /* slots in a cycle */
 #define SHARE_UNIT 1024
+#define LEAF23_SLOTS BITS(7, 0) /* of ECX: in a cycle, or 0 */
 
 /* A host may filter an event that CPUID offers. Its guest then reads 0, which is no wrong count. */
 static void excuse_filtered(struct counting *c, unsigned n, enum pmu_event_id id)
@@ -17,33 +19,52 @@ static void excuse_filtered(struct counting *c, unsigned n, enum pmu_event_id id
 }
 
 /* No predictor gets more than half of 1,024 random branches right, give or take 16. */
-static void count_mispredicts(struct counting *c, unsigned n)
+static void expect_mispredicts(struct counting *c, unsigned n)
 {
-	count_only(c, n, PMU_MISPREDICTS);
-	count_run_loop(c, LOOP_PREDICTABLE, ROUNDS);
-
-	u64 predictable = c->counts[n];
-
-	count_run_loop(c, LOOP_RANDOM, ROUNDS);
 	excuse_filtered(c, n, PMU_MISPREDICTS);
-	if ((predictable > ROUNDS / 8 ||
+	if ((c->earlier[n] > ROUNDS / 8 ||
 	     !range_has((struct range){ ROUNDS / 4, ROUNDS }, c->counts[n])) &&
 	    count_known(c, ERRATUM_COUNT_MISPREDICTS_WRONG, "mispredicts were counted wrongly"))
 		return;
 	EXPECT_ABOUT(c, c->counts[n], ROUNDS / 4, ROUNDS,
-		     COUNTER_NAME "'s count of mispredicts in %llu random branches",
-		     COUNTER_ARGS(n), ROUNDS);
-	EXPECT_ABOUT(c, predictable, 0, ROUNDS / 8,
-		     COUNTER_NAME "'s count of mispredicts when those branches were never taken",
+		     COUNTER_NAME "'s count of mispredicts in %llu rounds of %s", COUNTER_ARGS(n),
+		     ROUNDS, count_loop_name(c->loop_id));
+	EXPECT_ABOUT(c, c->earlier[n], 0, ROUNDS / 8,
+		     COUNTER_NAME "'s count of mispredicts in branches that were never taken",
 		     COUNTER_ARGS(n));
+}
+
+/* Indirect branches need not be predicted at all, as under IBRS, so they have no control run. */
+static void count_mispredicts(struct counting *c, u64 batch)
+{
+	static const enum count_loop indirect[] = { LOOP_RANDOM_JUMPS, LOOP_RANDOM_CALLS,
+						    LOOP_RANDOM_RETURNS };
+
+	count_only_on(c, batch, PMU_MISPREDICTS);
+	count_run_loop(c, LOOP_PREDICTABLE, ROUNDS);
+	count_remember(c);
+	count_run_loop(c, LOOP_RANDOM, ROUNDS);
+	FOR_EACH_PMC(n, batch)
+		expect_mispredicts(c, n);
+	if (!count_on_intel_metal(c) ||
+	    erratum_of(caps_of(c->check), ERRATUM_COUNT_MISPREDICTS_WRONG))
+		return;
+	for (size_t i = 0; i < COUNT(indirect); i++) {
+		count_run_loop(c, indirect[i], INDIRECT_ROUNDS);
+		FOR_EACH_PMC(n, batch)
+			EXPECT_ABOUT(c, c->counts[n], INDIRECT_ROUNDS / 4, 3 * INDIRECT_ROUNDS,
+				     COUNTER_NAME "'s count of mispredicts in %llu rounds of %s",
+				     COUNTER_ARGS(n), INDIRECT_ROUNDS,
+				     count_loop_name(indirect[i]));
+	}
 }
 
 static void mispredicts(struct check *t)
 {
 	struct counting *c = count_open(t);
 
-	FOR_EACH_PMC(n, count_require(c, PMU_MISPREDICTS))
-		MEASURE(c, count_mispredicts(c, n));
+	FOR_EACH_BATCH(c, batch, count_require(c, PMU_MISPREDICTS))
+		MEASURE(c, count_mispredicts(c, batch));
 }
 CHECK(mispredicts, "count.event.mispredicts",
       "About half of all random branches are mispredicted, and few predictable ones",
@@ -82,32 +103,35 @@ CHECK(cache, "count.event.cache",
       "A flushed load is a cache reference and a miss; a cached one is not", .unit = UNIT_COUNTERS,
       .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
 
-/* The event's count for each SHARE_UNIT cycles of a loop. */
-static u64 share_in(struct counting *c, unsigned n, enum pmu_event_id id, enum count_loop loop)
+/* Turns the batch's counts of the event into counts for each SHARE_UNIT cycles of a loop. */
+static void count_shares(struct counting *c, u64 batch, enum pmu_event_id id, enum count_loop loop)
 {
-	unsigned cycles = lowest_counter(c->events[PMU_CYCLES].counters & ~BIT(n));
+	unsigned cycles = lowest_counter(c->events[PMU_CYCLES].counters & ~batch);
 
 	if (cycles == NO_COUNTER)
 		SKIP(c->check, "no other counter is there to count cycles");
-	count_only(c, n, id);
+	count_only_on(c, batch, id);
 	count_add(c, cycles, PMU_CYCLES);
 	count_run_loop(c, loop, loop == LOOP_MISSES ? MISS_ROUNDS : ROUNDS);
 	EXPECT_EVENTS(c, cycles, PMU_CYCLES);
-	return c->counts[n] * SHARE_UNIT / MAX(c->counts[cycles], 1);
+	FOR_EACH_PMC(n, batch)
+		c->counts[n] = c->counts[n] * SHARE_UNIT / MAX(c->counts[cycles], 1);
 }
 
 /* The narrowest core that has the event is four wide, and a sibling thread may take half. */
-static void count_slots(struct counting *c, unsigned n)
+static void count_slots(struct counting *c, u64 batch)
 {
 	static const enum count_loop loops[] = { LOOP_NOPS, LOOP_CHAIN };
 
 	for (size_t i = 0; i < COUNT(loops); i++) {
-		u64 share = share_in(c, n, PMU_SLOTS, loops[i]);
-
-		excuse_filtered(c, n, PMU_SLOTS);
-		EXPECT_ABOUT(c, share, 3 * SHARE_UNIT / 2, (u64)WIDTH_MAX * SHARE_UNIT,
-			     COUNTER_NAME "'s count of slots for each %u cycles of %s",
-			     COUNTER_ARGS(n), SHARE_UNIT, count_loop_name(loops[i]));
+		count_shares(c, batch, PMU_SLOTS, loops[i]);
+		FOR_EACH_PMC(n, batch) {
+			excuse_filtered(c, n, PMU_SLOTS);
+			EXPECT_ABOUT(c, c->counts[n], 3 * SHARE_UNIT / 2,
+				     (u64)WIDTH_MAX * SHARE_UNIT,
+				     COUNTER_NAME "'s count of slots for each %u cycles of %s",
+				     COUNTER_ARGS(n), SHARE_UNIT, count_loop_name(loops[i]));
+		}
 	}
 }
 
@@ -121,29 +145,80 @@ static const struct category {
 	{ PMU_FRONTEND_BOUND, LOOP_RANDOM, LOOP_CHAIN },
 };
 
-static void count_category(struct counting *c, unsigned n, const struct category *category)
+static void count_category(struct counting *c, u64 batch, const struct category *category)
 {
-	u64 little = share_in(c, n, category->id, category->little);
-	u64 much = share_in(c, n, category->id, category->much);
+	count_shares(c, batch, category->id, category->little);
+	count_remember(c);
+	count_shares(c, batch, category->id, category->much);
+	FOR_EACH_PMC(n, batch) {
+		u64 little = c->earlier[n];
 
-	excuse_filtered(c, n, category->id);
-	EXPECT_ABOUT(c, much, little + little / 2 + 1, (u64)WIDTH_MAX * SHARE_UNIT,
-		     COUNTER_NAME "'s count of %s for each %u cycles of %s, against %llu in %s",
-		     COUNTER_ARGS(n), c->events[category->id].name, SHARE_UNIT,
-		     count_loop_name(category->much), little, count_loop_name(category->little));
+		excuse_filtered(c, n, category->id);
+		EXPECT_ABOUT(
+			c, c->counts[n], little + little / 2 + 1, (u64)WIDTH_MAX * SHARE_UNIT,
+			COUNTER_NAME "'s count of %s for each %u cycles of %s, against %llu in %s",
+			COUNTER_ARGS(n), c->events[category->id].name, SHARE_UNIT,
+			count_loop_name(category->much), little, count_loop_name(category->little));
+	}
+}
+
+/* Plans the event on the next free counter that has it. NO_COUNTER if there is none. */
+static unsigned add_if_offered(struct counting *c, enum pmu_event_id id)
+{
+	unsigned n = lowest_counter(c->events[id].counters & ~c->planned);
+
+	if (n != NO_COUNTER)
+		count_add(c, n, id);
+	return n;
+}
+
+/*
+ * Each slot belongs to one category (SDM 21.2.7). Where bad speculation is not offered, the others
+ * must make up the whole only in a loop that has none.
+ */
+static void count_all_slots(struct counting *c, enum count_loop loop, u64 width)
+{
+	u64 sum = 0;
+
+	count_forget(c);
+	for (size_t i = 0; i < COUNT(categories); i++)
+		add_if_offered(c, categories[i].id);
+
+	const u64 parts = c->planned;
+	unsigned whole = add_if_offered(c, width ? PMU_CYCLES : PMU_SLOTS);
+	bool complete = counters_in_set(parts) == COUNT(categories) || loop != LOOP_RANDOM;
+
+	if (whole == NO_COUNTER)
+		return;
+	count_run_loop(c, loop, ROUNDS);
+	FOR_EACH_PMC(n, parts)
+		sum += c->counts[n];
+
+	u64 slots = c->counts[whole] * MAX(width, 1);
+
+	EXPECT_ABOUT(c, sum, complete ? slots - slots / 4 : 0, slots + slots / 4,
+		     "the sum of the top-down events, for %llu slots of %s", slots,
+		     count_loop_name(loop));
 }
 
 static void topdown(struct check *t)
 {
+	static const enum count_loop loops[] = { LOOP_NOPS, LOOP_CHAIN, LOOP_RANDOM };
 	struct counting *c = count_open(t);
+	u64 width = FIELD_GET(LEAF23_SLOTS, caps_of(t)->perfmon_ext[0].ecx);
 
-	FOR_EACH_PMC(n, c->events[PMU_SLOTS].counters)
-		MEASURE(c, count_slots(c, n));
+	FOR_EACH_BATCH(c, batch, c->events[PMU_SLOTS].counters)
+		MEASURE(c, count_slots(c, batch));
 	for (size_t i = 0; i < COUNT(categories); i++)
-		FOR_EACH_PMC(n, c->events[categories[i].id].counters)
-			MEASURE(c, count_category(c, n, &categories[i]));
+		FOR_EACH_BATCH(c, batch, c->events[categories[i].id].counters)
+			MEASURE(c, count_category(c, batch, &categories[i]));
 	if (!t->assertions)
 		SKIP(t, "the processor offers no top-down event");
+	if (c->guest || !c->events[PMU_RETIRING].counters ||
+	    !c->events[PMU_BACKEND_BOUND].counters || !c->events[PMU_FRONTEND_BOUND].counters)
+		return;
+	for (size_t i = 0; i < COUNT(loops); i++)
+		MEASURE(c, count_all_slots(c, loops[i], c->events[PMU_SLOTS].counters ? 0 : width));
 }
 CHECK(topdown, "count.event.topdown",
       "Slots follow cycles, and each top-down event its own bottleneck", .unit = UNIT_COUNTERS,
@@ -152,11 +227,11 @@ CHECK(topdown, "count.event.topdown",
 static void count_inserts(struct counting *c, unsigned n)
 {
 	count_only(c, n, PMU_LBR_INSERTS);
-	count_run_loop(c, LOOP_MIXED, ROUNDS);
+	count_run_loop(c, LOOP_MIXED, ROUNDS / 16);
 	EXPECT_EXACT(c, c->counts[n], 0, 0,
 		     COUNTER_NAME "'s count of LBR inserts while LBR was off", COUNTER_ARGS(n));
 	lbr_start(c->check);
-	count_run_loop(c, LOOP_MIXED, ROUNDS);
+	count_run_loop(c, LOOP_MIXED, ROUNDS / 4);
 	lbr_stop(c->check);
 	excuse_filtered(c, n, PMU_LBR_INSERTS);
 

@@ -1,11 +1,15 @@
 /* Events with a known answer: instructions and branches. */
 #include "arch/x86/count/measure.h"
+#include "arch/x86/models.h"
 
-#define LONG_ROUNDS 100000
+#define LONG_ROUNDS 200000 /* of all counters together */
+#define LONG_ROUNDS_MIN 32768ULL
 #define SHORT_ROUNDS 256
 #define SHORT_RUN_ERROR 96 /* the most that an erratum is allowed in a short run */
 #define GUEST_JITTER 2	   /* between two runs, in what the hypervisor's start and stop add */
+#define MOST_FOR_A_TRAP 64 /* extra counts, where far transfers are overcounted */
 #define COUNTS_PER_ENTRY 4 /* at most, where a VM entry is counted */
+#define DARKMONT_X87_UOPS (0x00c2 | FIELD_PUT(SELECT_UMASK2, 1))
 
 /* An erratum may strike the short run too, and so move the difference the other way. */
 static const struct erratum *erratum_of_difference(const struct counting *c, enum pmu_event_id id,
@@ -42,25 +46,46 @@ static void expect_difference(struct counting *c, unsigned n, enum pmu_event_id 
 			     c->events[id].name, COUNTER_ARGS(n), count_loop_name(c->loop_id));
 }
 
-static void count_exactly(struct counting *c, unsigned n, enum pmu_event_id id,
-			  enum count_loop loop, u64 rounds)
+static void count_exactly(struct counting *c, u64 batch, enum pmu_event_id id, enum count_loop loop)
 {
-	count_only(c, n, id);
-	count_run_loop(c, loop, rounds / 16);
+	count_only_on(c, batch, id);
+	count_run_loop(c, loop, COUNT_ROUNDS / 16);
+	count_remember(c);
 
-	u64 counted = c->counts[n], truth = count_truth(c, id);
+	u64 truth = count_truth(c, id);
 
-	if (!EXPECT_EVENTS(c, n, id))
-		return;
-	count_run_loop(c, loop, rounds);
-	if (EXPECT_EVENTS(c, n, id))
-		expect_difference(c, n, id, c->counts[n] - counted, count_truth(c, id) - truth);
+	FOR_EACH_PMC(n, batch)
+		if (!EXPECT_EVENTS(c, n, id))
+			return;
+	count_run_loop(c, loop, COUNT_ROUNDS);
+	FOR_EACH_PMC(n, batch)
+		if (EXPECT_EVENTS(c, n, id))
+			expect_difference(c, n, id, c->counts[n] - c->earlier[n],
+					  count_truth(c, id) - truth);
 }
 
 static void on_each_counter(struct counting *c, enum pmu_event_id id, enum count_loop loop)
 {
-	FOR_EACH_PMC(n, c->events[id].counters)
-		MEASURE(c, count_exactly(c, n, id, loop, COUNT_ROUNDS));
+	FOR_EACH_BATCH(c, batch, c->events[id].counters)
+		MEASURE(c, count_exactly(c, batch, id, loop));
+}
+
+/* No manual says whether INT is a branch, and E-cores count either as several instructions. */
+static void count_traps(struct counting *c, u64 batch, enum pmu_event_id id)
+{
+	count_only_on(c, batch, id);
+	count_run_loop(c, LOOP_TRAPS, SHORT_ROUNDS);
+
+	struct range allowed = count_allowed(c, id, count_truth(c, id));
+	bool several = core_of(caps_of(c->check)) == CORE_UNKNOWN ||
+		       erratum_of(caps_of(c->check), ERRATUM_COUNT_ENTRIES_HIGH);
+
+	allowed.first -= id == PMU_BRANCHES ? SHORT_ROUNDS : 0;
+	allowed.last += SHORT_ROUNDS * (several ? MOST_FOR_A_TRAP : 2ULL);
+	FOR_EACH_PMC(n, batch)
+		EXPECT_EXACT(c, c->counts[n], allowed.first, allowed.last,
+			     COUNTER_NAME "'s count of %s, in %u rounds of INT and IRET",
+			     COUNTER_ARGS(n), c->events[id].name, SHORT_ROUNDS);
 }
 
 static void instructions(struct check *t)
@@ -71,11 +96,43 @@ static void instructions(struct check *t)
 		check_left_out(t, COUNTER_NAME ", in every check: %s", COUNTER_ARGS(n),
 			       n == 3 ? "it works only while TSX is forced to abort (SKL179)"
 				      : "CPUID gives it no register or no width");
-	count_require(c, PMU_INSTRUCTIONS);
-	on_each_counter(c, PMU_INSTRUCTIONS, LOOP_MIXED);
+	FOR_EACH_PMC(n, count_require(c, PMU_INSTRUCTIONS))
+		MEASURE(c, count_exactly(c, BIT(n), PMU_INSTRUCTIONS, LOOP_MIXED));
+	if (count_on_intel_metal(c))
+		MEASURE(c, count_traps(c, c->events[PMU_INSTRUCTIONS].counters, PMU_INSTRUCTIONS));
 }
 CHECK(instructions, "count.exact.instructions", "Each counter, alone, counts instructions exactly",
       .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
+
+/* Darkmont's one event with UMASK2, without which it would count every micro-operation. */
+static void count_no_x87(struct counting *c)
+{
+	count_only_on(c, c->pmu->caps.counters & GENERAL_COUNTERS, PMU_INSTRUCTIONS);
+	FOR_EACH_PMC(n, c->planned)
+		c->selects[n] = DARKMONT_X87_UOPS | SELECT_COUNTING;
+	count_run_loop(c, LOOP_MIXED, SHORT_ROUNDS);
+	FOR_EACH_PMC(n, c->planned)
+		EXPECT_EXACT(c, c->counts[n], 0, SHORT_ROUNDS,
+			     COUNTER_NAME
+			     "'s count of x87 micro-operations (UMASK2 1), with no x87 code",
+			     COUNTER_ARGS(n));
+}
+
+static void count_far_branches(struct counting *c, u64 batch)
+{
+	count_only_on(c, batch, PMU_FAR_BRANCHES);
+	count_run_loop(c, LOOP_CALLS, SHORT_ROUNDS);
+	count_remember(c);
+	count_run_loop(c, LOOP_TRAPS, SHORT_ROUNDS);
+	FOR_EACH_PMC(n, batch) {
+		EXPECT_EXACT(c, c->earlier[n], 0, count_allowed(c, PMU_BRANCHES, 0).last,
+			     COUNTER_NAME "'s count of far branches, in a loop of near ones",
+			     COUNTER_ARGS(n));
+		EXPECT_EXACT(c, c->counts[n], SHORT_ROUNDS, (u64)SHORT_ROUNDS * MOST_FOR_A_TRAP,
+			     COUNTER_NAME "'s count of far branches, in %u rounds of INT and IRET",
+			     COUNTER_ARGS(n), SHORT_ROUNDS);
+	}
+}
 
 static void branches(struct check *t)
 {
@@ -85,8 +142,16 @@ static void branches(struct check *t)
 	on_each_counter(c, PMU_BRANCHES, LOOP_MIXED);
 	on_each_counter(c, PMU_BRANCHES, LOOP_CALLS);
 	on_each_counter(c, PMU_TAKEN_BRANCHES, LOOP_MIXED);
+	on_each_counter(c, PMU_TAKEN_BRANCHES, LOOP_CALLS);
 	on_each_counter(c, PMU_CONDITIONAL_BRANCHES, LOOP_MIXED);
+	on_each_counter(c, PMU_CALLS, LOOP_CALLS);
 	on_each_counter(c, PMU_RETURNS, LOOP_CALLS);
+	if (count_on_intel_metal(c))
+		MEASURE(c, count_traps(c, c->events[PMU_BRANCHES].counters, PMU_BRANCHES));
+	FOR_EACH_BATCH(c, batch, c->events[PMU_FAR_BRANCHES].counters)
+		MEASURE(c, count_far_branches(c, batch));
+	if (core_of(caps_of(t)) == CORE_DARKMONT && has(t, CAP_SELECT_UMASK2) && !c->guest)
+		MEASURE(c, count_no_x87(c));
 }
 CHECK(branches, "count.exact.branches", "Each counter counts every kind of near branch exactly",
       .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
@@ -107,9 +172,8 @@ static void count_together(struct counting *c, enum count_loop loop, unsigned *s
 
 	const u64 short_truths[] = { count_truth(c, PMU_INSTRUCTIONS),
 				     count_truth(c, PMU_BRANCHES) };
-	u64 short_counts[COUNTERS_MAX];
 
-	memcpy(short_counts, c->counts, sizeof(short_counts));
+	count_remember(c);
 	count_run_loop(c, loop, COUNT_ROUNDS);
 	*starved = NO_COUNTER;
 	FOR_EACH_PMC(n, c->planned) {
@@ -119,7 +183,7 @@ static void count_together(struct counting *c, enum count_loop loop, unsigned *s
 		if (c->guest && !c->counts[n] && *starved == NO_COUNTER && c->planned != BIT(n))
 			*starved = n;
 		else if ((truth || loop == LOOP_RANDOM) && EXPECT_EVENTS(c, n, id) && truth)
-			expect_difference(c, n, id, c->counts[n] - short_counts[n],
+			expect_difference(c, n, id, c->counts[n] - c->earlier[n],
 					  truth - short_truths[id == PMU_BRANCHES]);
 	}
 }
@@ -168,34 +232,40 @@ static void expect_long(struct counting *c, unsigned n, enum pmu_event_id id, u6
 			     c->events[id].name, COUNTER_ARGS(n));
 }
 
+/* Instructions and branches by turns: on all counters that have them or, in a guest, on two. */
+static void plan_long(struct counting *c)
+{
+	count_forget(c);
+	FOR_EACH_PMC(n, c->events[PMU_INSTRUCTIONS].counters)
+		if (!c->guest || counters_in_set(c->planned) < 2)
+			count_add(c, n, event_in_company(c, n));
+}
+
 /* The short run is made twice: an unseen SMI in it would look like a loss in the long one. */
 static void count_long(struct counting *c)
 {
-	static const enum pmu_event_id ids[] = { PMU_INSTRUCTIONS, PMU_BRANCHES };
-	u64 counts[COUNT(ids)] = { ~0ULL, ~0ULL }, truths[COUNT(ids)] = { 0 };
-	unsigned counters[COUNT(ids)];
+	plan_long(c);
+	count_run_loop(c, LOOP_MIXED, SHORT_ROUNDS);
+	count_remember(c);
+	count_run_loop(c, LOOP_MIXED, SHORT_ROUNDS);
+	FOR_EACH_PMC(n, c->planned)
+		c->earlier[n] = MIN(c->earlier[n], c->counts[n]);
 
-	count_forget(c);
-	for (size_t i = 0; i < COUNT(ids); i++) {
-		counters[i] = lowest_counter(c->events[ids[i]].counters & ~c->planned);
-		if (counters[i] != NO_COUNTER)
-			count_add(c, counters[i], ids[i]);
-	}
-	for (unsigned run = 0; run < 2; run++) {
-		count_run_loop(c, LOOP_MIXED, SHORT_ROUNDS);
-		for (size_t i = 0; i < COUNT(ids) && counters[i] != NO_COUNTER; i++) {
-			counts[i] = MIN(counts[i], c->counts[counters[i]]);
-			truths[i] = count_truth(c, ids[i]);
-		}
-	}
-	count_run_loop(c, LOOP_MIXED, LONG_ROUNDS);
+	const u64 short_truths[] = { count_truth(c, PMU_INSTRUCTIONS),
+				     count_truth(c, PMU_BRANCHES) };
+
+	count_run_loop(c, LOOP_MIXED,
+		       MAX(LONG_ROUNDS / MAX(counters_in_set(c->planned), 1), LONG_ROUNDS_MIN));
 
 	bool undisturbed =
 		disturbance_counts_smis(c->check) && !disturbance_since(c->check, c->mark);
 
-	for (size_t i = 0; i < COUNT(ids) && counters[i] != NO_COUNTER; i++)
-		expect_long(c, counters[i], ids[i], c->counts[counters[i]] - counts[i],
-			    count_truth(c, ids[i]) - truths[i], undisturbed);
+	FOR_EACH_PMC(n, c->planned) {
+		enum pmu_event_id id = event_in_company(c, n);
+
+		expect_long(c, n, id, c->counts[n] - c->earlier[n],
+			    count_truth(c, id) - short_truths[id == PMU_BRANCHES], undisturbed);
+	}
 }
 
 static void long_run(struct check *t)
@@ -205,7 +275,7 @@ static void long_run(struct check *t)
 	count_require(c, PMU_INSTRUCTIONS);
 	MEASURE(c, count_long(c));
 }
-CHECK(long_run, "count.exact.long", "Not one event is lost or gained in a million instructions",
+CHECK(long_run, "count.exact.long", "Not one of over a million events is lost or gained",
       .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
 
 static void count_strings(struct counting *c, unsigned n)
@@ -230,31 +300,48 @@ static void strings(struct check *t)
 CHECK(strings, "count.exact.strings", "An instruction with REP counts once, whatever its length",
       .unit = UNIT_COUNTERS, .needs = CAP_INTEL | CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7");
 
-static void count_emulated(struct counting *c, unsigned n)
+static void count_emulated(struct counting *c, unsigned n, enum count_loop loop)
 {
 	const u64 rounds = SHORT_ROUNDS / 4, exits = rounds * EXITS_EMULATED;
 
 	count_only(c, n, PMU_INSTRUCTIONS);
-	count_run_loop(c, LOOP_EXITS, rounds);
+	count_run_loop(c, loop, rounds);
 
 	struct range allowed = count_allowed(c, PMU_INSTRUCTIONS, count_truth(c, PMU_INSTRUCTIONS));
 
 	if (c->entries_count)
 		allowed.last += exits * COUNTS_PER_ENTRY;
 	EXPECT_EXACT(c, c->counts[n], allowed.first, allowed.last,
-		     COUNTER_NAME "'s count of instructions, of which %llu are CPUID or RDMSR",
-		     COUNTER_ARGS(n), exits);
+		     COUNTER_NAME "'s count of instructions in %s", COUNTER_ARGS(n),
+		     count_loop_name(loop));
+}
+
+/* A hypervisor counts what it emulates in software, which must heed the counter's controls too. */
+static void count_none_emulated(struct counting *c, unsigned n, u64 cleared)
+{
+	count_only(c, n, PMU_INSTRUCTIONS);
+	c->selects[n] &= ~cleared;
+	count_run_loop(c, LOOP_EXITS, SHORT_ROUNDS / 4);
+	EXPECT_EXACT(c, c->counts[n], 0, count_allowed(c, PMU_INSTRUCTIONS, 0).last,
+		     COUNTER_NAME "'s count of CPUID and RDMSR in ring 0, with its %s bit clear",
+		     COUNTER_ARGS(n), cleared == SELECT_OS ? "OS" : "enable");
 }
 
 static void emulated(struct check *t)
 {
 	struct counting *c = count_open(t);
 
-	FOR_EACH_PMC(n, count_require(c, PMU_INSTRUCTIONS))
-		MEASURE(c, count_emulated(c, n));
+	FOR_EACH_PMC(n, count_require(c, PMU_INSTRUCTIONS)) {
+		MEASURE(c, count_emulated(c, n, LOOP_EXITS));
+		if (has(t, CAP_PERFMON))
+			MEASURE(c, count_emulated(c, n, LOOP_WRITES));
+		MEASURE(c, count_none_emulated(c, n, SELECT_OS));
+		MEASURE(c, count_none_emulated(c, n, SELECT_ENABLE));
+	}
 }
-CHECK(emulated, "count.exact.emulated", "CPUID and RDMSR count once, though a hypervisor runs them",
-      .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
+CHECK(emulated, "count.exact.emulated",
+      "CPUID and MSR accesses count once, though a hypervisor runs them", .unit = UNIT_COUNTERS,
+      .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.7; " APM "13.2.1");
 
 static u64 run_irperf(struct counting *c, bool enabled)
 {

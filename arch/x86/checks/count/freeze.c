@@ -7,7 +7,8 @@
 #define PERIOD 512ULL
 #define HIGH_COUNTERS BITS(7, 4)
 #define SMM_RUNS 16
-#define SMM_EDGES 16 /* what entering and leaving SMM may count or lose */
+#define SMM_ROUNDS 512 /* of a loop that takes long for its few instructions */
+#define SMM_EDGES 16   /* what entering and leaving SMM may count or lose */
 
 /* What the registers said before the counters were stopped. */
 struct ending {
@@ -87,9 +88,39 @@ static void no_freeze(struct counting *c, unsigned source, u64 interrupt, u64 de
 			     COUNTER_ARGS(n));
 }
 
-static void ignore_pmi(struct check *t, struct trap_frame *frame, void *arg)
+/* What a handler does to go on: it resets CTR_Frz or, before version 4, sets the enables again. */
+static void freeze_and_thaw(struct counting *c, u64 set_by_software)
 {
-	(void)t, (void)frame, (void)arg;
+	const struct pmu_caps *pmu = &c->pmu->caps;
+
+	if (set_by_software)
+		wrmsr_guarded(pmu->status_set_msr, GLOBAL_STATUS_COUNTERS_FROZEN);
+	count_call(&c->loop);
+	if (pmu->status_set_msr)
+		wrmsr_guarded(pmu->status_reset_msr, c->started | GLOBAL_STATUS_COUNTERS_FROZEN);
+	else if (!wrmsr_guarded(pmu->status_reset_msr, c->started))
+		wrmsr_guarded(pmu->control_msr, c->started);
+	count_call(&c->loop);
+}
+
+/* Of two runs of the loop, little of the first is counted, and all of the second. */
+static void count_after_thaw(struct counting *c, unsigned n, bool set_by_software)
+{
+	count_only(c, n, PMU_INSTRUCTIONS);
+	if (!set_by_software) {
+		c->selects[n] |= SELECT_INT;
+		c->starts[n] = -PERIOD;
+	}
+	count_make_loop(c, LOOP_RANDOM, ROUNDS);
+	set_debugctl(c, DEBUGCTL_FREEZE_COUNTERS);
+	apic_pmi_unmask(c->check);
+	count_run(c, &(struct workload){ .code = freeze_and_thaw,
+					 .arg = { (u64)c, set_by_software } });
+	pmi_take(c->check, false);
+	EXPECT_EXACT(c, c->counts[n], count_allowed(c, PMU_INSTRUCTIONS, INSTRUCTIONS).first,
+		     INSTRUCTIONS + INSTRUCTIONS / 2,
+		     COUNTER_NAME "'s count in two runs of %llu instructions, the first one frozen",
+		     COUNTER_ARGS(n), INSTRUCTIONS);
 }
 
 static void on_pmi(struct check *t)
@@ -99,7 +130,7 @@ static void on_pmi(struct check *t)
 	struct counting *c = count_open(t);
 	unsigned first = (unsigned)__builtin_ctzll(count_require(c, PMU_INSTRUCTIONS));
 
-	pmi_open(t, VECTOR_PMI, ignore_pmi, NULL);
+	pmi_open(t, VECTOR_PMI, pmi_ignore, NULL);
 	FOR_EACH_PMC(source, count_usual_counters(c)) {
 		check_case(t, "an overflow of " COUNTER_NAME, COUNTER_ARGS(source));
 		MEASURE(c, freeze_by(c, source));
@@ -108,6 +139,13 @@ static void on_pmi(struct check *t)
 	MEASURE(c, no_freeze(c, first, 0, DEBUGCTL_FREEZE_COUNTERS));
 	check_case(t, "a PMI with bit 12 of the debug control clear");
 	MEASURE(c, no_freeze(c, first, SELECT_INT, 0));
+	if (!count_on_intel_metal(c))
+		return;
+	check_case(t, "a freeze that is ended as a handler would");
+	MEASURE(c, count_after_thaw(c, first, false));
+	check_case(t, "CTR_Frz set and reset by software");
+	if (c->pmu->caps.status_set_msr)
+		MEASURE(c, count_after_thaw(c, first, true));
 }
 CHECK(on_pmi, "count.freeze.pmi",
       "Each counter's PMI freezes all counters, if the freeze bit is set", .unit = UNIT_COUNTERS,
@@ -127,7 +165,7 @@ static u64 count_around_smis(struct counting *c, unsigned n, u32 *smis)
 {
 	struct disturbance mark = disturbance_mark(c->check);
 
-	count_make_loop(c, LOOP_NOPS, ROUNDS);
+	count_make_loop(c, LOOP_MISSES, SMM_ROUNDS);
 	count_run(c, &(struct workload){ .code = run_watching_smis, .arg = { (u64)c, (u64)smis } });
 
 	struct disturbance now = disturbance_mark(c->check);

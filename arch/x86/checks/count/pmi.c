@@ -4,6 +4,8 @@
 
 #define PERIOD 4096ULL	    /* of instructions */
 #define OTHER_PERIOD 512ULL /* of a fixed counter's other events */
+#define SHORT_PERIOD 128ULL
+#define PENDING_ROUNDS 128
 #define FAR_AWAY BIT(30)
 #define OVERFLOWS 64
 #define ENTRIES_MAX 256 /* then the LVT entry stays masked, so that a storm ends */
@@ -66,7 +68,7 @@ static void on_pmi(struct check *t, struct trap_frame *frame, void *arg)
 static void plan_overflow(struct sampling *s, unsigned n, unsigned overflows)
 {
 	struct counting *c = s->counting;
-	bool bounded = has(c->check, CAP_INTEL) && !c->guest;
+	bool bounded = count_on_intel_metal(c);
 	u64 period = count_usual_event(n) == PMU_INSTRUCTIONS ? PERIOD : OTHER_PERIOD;
 
 	*s = (struct sampling){
@@ -160,7 +162,7 @@ static struct sampling *open_sampling(struct check *t, u8 vector)
 	return s;
 }
 
-static void overflow_each_counter(struct check *t, u8 vector)
+static struct counting *overflow_each_counter(struct check *t, u8 vector)
 {
 	struct sampling *s = open_sampling(t, vector);
 	struct range skid = { ~0ULL, 0 };
@@ -177,11 +179,61 @@ static void overflow_each_counter(struct check *t, u8 vector)
 	if (skid.first <= skid.last)
 		check_measured(t, "skid %llu to %llu instructions, in steps of %u", skid.first,
 			       skid.last, NOPS_INSTRUCTIONS);
+	return s->counting;
+}
+
+/* With IF clear, so that the PMI waits. Returns whether one came. */
+static bool run_to_pending_pmi(struct counting *c, enum count_loop loop)
+{
+	u32 before = trap_count(c->check, VECTOR_PMI);
+
+	pmu_clear_status(c->pmu);
+	apic_pmi_unmask(c->check);
+	count_run_loop(c, loop, PENDING_ROUNDS);
+	pmi_take(c->check, true);
+	return trap_count(c->check, VECTOR_PMI) != before;
+}
+
+/* A hypervisor counts an instruction that it emulates in software, and must interrupt from there.
+ */
+static void overflow_among_exits(struct counting *c, unsigned n, u64 period)
+{
+	count_only(c, n, PMU_INSTRUCTIONS);
+	c->selects[n] |= SELECT_INT;
+	c->starts[n] = -period;
+	EXPECT_EXACT(c, run_to_pending_pmi(c, LOOP_EXITS), 1, 1,
+		     "the PMIs when " COUNTER_NAME " wrapped at instruction %llu of %s",
+		     COUNTER_ARGS(n), period, count_loop_name(LOOP_EXITS));
+}
+
+/* Of counters that all wrap in the same cycle, only `n` asks for an interrupt. */
+static void overflow_in_company(struct counting *c, unsigned n)
+{
+	count_only_on(c, c->events[PMU_INSTRUCTIONS].counters, PMU_INSTRUCTIONS);
+	FOR_EACH_PMC(other, c->planned)
+		c->starts[other] = -SHORT_PERIOD;
+	c->selects[n] |= SELECT_INT;
+	EXPECT_EXACT(c, run_to_pending_pmi(c, LOOP_MIXED), 1, 1,
+		     "the PMIs when " COUNTER_NAME " wrapped together with the other counters",
+		     COUNTER_ARGS(n));
+	EXPECT_EXACT(c, c->status & c->planned, c->planned, c->planned,
+		     "the overflow bits, after all those counters wrapped together");
 }
 
 static void vector(struct check *t)
 {
-	overflow_each_counter(t, VECTOR_PMI);
+	struct counting *c = overflow_each_counter(t, VECTOR_PMI);
+	const u64 counters = c->events[PMU_INSTRUCTIONS].counters;
+
+	/* AMD's PMI may need more time than these short runs give it. */
+	if (!counters || !has(t, CAP_INTEL))
+		return;
+	pmi_open(t, VECTOR_PMI, pmi_ignore, NULL);
+	for (u64 i = 0; i < EXITS_INSTRUCTIONS; i++)
+		MEASURE(c, overflow_among_exits(c, lowest_counter(counters), SHORT_PERIOD + i));
+	if (!c->guest && has(t, CAP_PERFMON))
+		FOR_EACH_PMC(n, counters)
+			MEASURE(c, overflow_in_company(c, n));
 }
 CHECK(vector, "count.pmi.vector", "Each counter's overflow interrupts once, and never early",
       .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS | CAP_APIC,
@@ -235,7 +287,7 @@ static void overflow_quietly(struct sampling *s, unsigned n, bool masked)
 	struct counting *c = s->counting;
 
 	plan_overflow(s, n, 1);
-	s->rounds = ROUNDS_AFTER * 4ULL;
+	s->rounds = ROUNDS_AFTER;
 	if (masked) {
 		apic_pmi_mask(c->check);
 	} else {

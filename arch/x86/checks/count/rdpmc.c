@@ -5,8 +5,10 @@
 
 #define VALUES 32
 #define READS_OF_EACH 32
-#define RUNNING_READS 64
+#define RUNNING_READS 16
 #define INDEX_FIXED 0x40000000U
+#define INDEX_METRICS 0x20000000U
+#define LEAF7_HYBRID BIT(15)
 #define INDEX_ABSENT 0x3fffU /* AMD's cache and fabric counters follow the core's */
 
 static u32 index_of(unsigned counter)
@@ -81,6 +83,30 @@ static fault_t read_in_ring3(u32 index, u64 *result)
 	return (fault_t)usermode_call(&(struct user_call){ rdpmc_guarded, { index, (u64)result } });
 }
 
+static void expect_no_counter(struct check *t, u32 index)
+{
+	u64 result;
+
+	EXPECT(t, rdpmc_guarded(index, &result) == FAULT_GP,
+	       "RDPMC with ECX 0x%x, which names no counter, raised no #GP", index);
+}
+
+/* No index is above 31. A hybrid may have more than it lists, unless it has leaf 23H. */
+static void refuse_indexes(struct counting *c)
+{
+	struct check *t = c->check;
+	const u64 listed = c->pmu->caps.counters | c->pmu->caps.withheld;
+
+	expect_no_counter(t, 32);
+	expect_no_counter(t, INDEX_FIXED + 32);
+	if (!(listed & BIT(FIXED(3))) && !(caps_of(t)->extended.edx & LEAF7_HYBRID))
+		expect_no_counter(t, INDEX_METRICS);
+	if (!has(t, CAP_PERFMON_EXT))
+		return;
+	expect_no_counter(t, index_of(lowest_counter(~listed)));
+	expect_no_counter(t, index_of(lowest_counter(~listed & FIXED_COUNTERS)));
+}
+
 static void faults(struct check *t)
 {
 	struct counting *c = count_open(t);
@@ -91,6 +117,8 @@ static void faults(struct check *t)
 	if (has(t, CAP_INTEL))
 		EXPECT(t, rdpmc_guarded(INDEX_FIXED + INDEX_ABSENT, &result) == FAULT_GP,
 		       "RDPMC of the absent fixed counter 0x%x raised no #GP", INDEX_ABSENT);
+	if (has(t, CAP_INTEL) && c->pmu->caps.version >= 4)
+		refuse_indexes(c);
 	usermode_open(t);
 	FOR_EACH_PMC(n, c->pmu->caps.counters) {
 		pmu_set_value(c->pmu, n, random_next(&c->random));

@@ -1,5 +1,6 @@
 /* Writing the counters and their controls, by each of their addresses. */
 #include "arch/x86/count/measure.h"
+#include "arch/x86/models.h"
 
 #define SHORT_ROUNDS 256
 #define BEFORE_CARRY 100
@@ -8,6 +9,13 @@
 #define HIGH_COUNTERS BITS(7, 4)
 #define EVEN_BITS 0x5555555555555555
 #define ODD_BITS 0xaaaaaaaaaaaaaaaa
+
+/* Bits that no version defines, and that lie well clear of those that some version does. */
+#define SELECT_RESERVED BITS(63, 48)
+#define GLOBAL_RESERVED BITS(31, 16)
+
+#define MSR_OFFCORE_RSP(n) (0x1a6 + (n))
+#define OFFCORE_DEMAND_ANY (BITS(2, 0) | BIT(16)) /* the same on every core that has it */
 
 /* Older parts and some hypervisors drop a reserved bit without a fault; none may keep it. */
 static void expect_refused(struct counting *c, u32 msr, unsigned bit)
@@ -49,6 +57,53 @@ static u64 select_bits(const struct counting *c)
 	       (has(t, CAP_AMD) ? SELECT_AMD_EVENT_HIGH : 0);
 }
 
+static void expect_all_refused(struct counting *c, u32 msr, u64 bits)
+{
+	for (; bits; bits &= bits - 1)
+		expect_refused(c, msr, (unsigned)__builtin_ctzll(bits));
+}
+
+/* A field of a later version faults where it is not offered (SDM 21.2.1). */
+static void refuse_reserved_bits(struct counting *c)
+{
+	struct check *t = c->check;
+	const struct pmu_caps *pmu = &c->pmu->caps;
+	u64 later = pmu->version == 4 ? SELECT_ADAPTIVE | SELECT_EQUAL | SELECT_UMASK2 : 0;
+
+	FOR_EACH_PMC(n, pmu->counters & GENERAL_COUNTERS)
+		expect_all_refused(c, pmu_select_msr(pmu, n), SELECT_RESERVED | later);
+	expect_all_refused(c, pmu->control_msr, GLOBAL_RESERVED);
+	EXPECT(t, wrmsr_guarded(pmu->status_reset_msr, BIT(31)) == FAULT_GP,
+	       "writing reserved bit 31 of IA32_PERF_GLOBAL_STATUS_RESET raised no #GP");
+	EXPECT(t, wrmsr_guarded(pmu->status_set_msr, BIT(31)) == FAULT_GP,
+	       "writing reserved bit 31 of IA32_PERF_GLOBAL_STATUS_SET raised no #GP");
+}
+
+/* On these cores each thread has both registers to itself. */
+static void keep_offcore_masks(struct check *t)
+{
+	switch (core_of(caps_of(t))) {
+	case CORE_SANDY_BRIDGE:
+	case CORE_IVY_BRIDGE:
+	case CORE_HASWELL:
+	case CORE_BROADWELL:
+	case CORE_SKYLAKE:
+	case CORE_SUNNY_COVE:
+	case CORE_GOLDEN_COVE:
+	case CORE_REDWOOD_COVE:
+	case CORE_LION_COVE:
+		break;
+	default:
+		return;
+	}
+	for (u32 n = 0; n < 2; n++) {
+		msr_write(t, MSR_OFFCORE_RSP(!n), OFFCORE_DEMAND_ANY);
+		expect_kept(t, MSR_OFFCORE_RSP(n), OFFCORE_DEMAND_ANY, "MSR_OFFCORE_RSP");
+		EXPECT_HEX(t, msr_read(t, MSR_OFFCORE_RSP(!n)), OFFCORE_DEMAND_ANY,
+			   "MSR_OFFCORE_RSP_%u, after writes to the other", !n);
+	}
+}
+
 static void controls(struct check *t)
 {
 	struct counting *c = count_open(t);
@@ -76,6 +131,11 @@ static void controls(struct check *t)
 		expect_kept(t, pmu->control_msr, pmu->counters, "the global control");
 	if (has(t, CAP_PERFMON))
 		expect_refused(c, pmu->control_msr, 63);
+	if (!count_on_intel_metal(c))
+		return;
+	keep_offcore_masks(t);
+	if (pmu->version >= 4 && model_of(caps_of(t)) != MODEL_UNKNOWN)
+		refuse_reserved_bits(c);
 }
 CHECK(controls, "count.write.controls",
       "Control registers keep their bits, and refuse reserved ones", .needs = CAP_COUNTERS,
@@ -103,7 +163,8 @@ static void count_from(struct counting *c, unsigned n, u64 start)
 	check_case(c->check, "from 0x%llx", start & pmu_value_mask(&c->pmu->caps, n));
 	count_only(c, n, id);
 	c->starts[n] = start;
-	count_run_loop(c, id == PMU_INSTRUCTIONS ? LOOP_MIXED : LOOP_RANDOM, COUNT_ROUNDS / 2);
+	count_run_loop(c, id == PMU_INSTRUCTIONS ? LOOP_MIXED : LOOP_RANDOM,
+		       id == PMU_INSTRUCTIONS ? SHORT_ROUNDS / 2 : COUNT_ROUNDS);
 	EXPECT_EVENTS(c, n, id);
 	EXPECT_ABOUT(c, c->counts[n], BEFORE_CARRY, BIT(30), COUNTER_NAME "'s gain",
 		     COUNTER_ARGS(n));

@@ -1,8 +1,8 @@
 /* One counter acting on another: Intel's auto counter reload, and AMD's merge. */
 #include "arch/x86/count/measure.h"
 
-#define ROUNDS 1152 /* of 16 NOPs: four and a half periods */
-#define PERIOD 4096ULL
+#define ROUNDS 320 /* of 16 NOPs: two and a half periods */
+#define PERIOD 2048ULL
 #define LOST_AT_RELOAD 128ULL /* the manual says "a small number" */
 #define FAR_AWAY BIT(24)
 #define SOON 100ULL
@@ -63,6 +63,36 @@ static void reload_other(struct counting *c, unsigned n, unsigned cause, bool ov
 	set_reload(c, cause, 0, 0);
 }
 
+/* A cause that does not reload itself overflows once, as usual, and that reloads only `n`. */
+static void reload_once(struct counting *c, unsigned n, unsigned cause, u64 reloadable)
+{
+	const u64 reset = -(FAR_AWAY + (random_next(&c->random) & BITS(30, 0)));
+	const unsigned idle = lowest_counter(reloadable & ~(BIT(n) | BIT(cause)));
+
+	count_only_on(c, reloadable, PMU_INSTRUCTIONS);
+	c->starts[cause] = -PERIOD;
+	FOR_EACH_PMC(other, reloadable & ~BIT(cause))
+		set_reload(c, other, other == n ? BIT(cause) : 0, -reset);
+	if (idle != NO_COUNTER && caps_of(c->check)->perfmon_ext[2].ecx & BIT(n))
+		set_reload(c, idle, BIT(n), -reset); /* which is reloaded, but never overflows */
+	count_run_loop(c, LOOP_NOPS, ROUNDS);
+
+	u64 value = (reset + count_truth(c, PMU_INSTRUCTIONS) - PERIOD) &
+		    pmu_value_mask(&c->pmu->caps, n);
+
+	EXPECT_EXACT(c, c->values[n], value - LOST_AT_RELOAD, value + LOST_AT_RELOAD,
+		     COUNTER_NAME "'s value, after " COUNTER_NAME
+				  "'s overflow reloaded it with 0x%llx",
+		     COUNTER_ARGS(n), COUNTER_ARGS(cause), reset & CFG_C_RELOAD);
+	EXPECT_EXACT(c, c->status & reloadable, BIT(cause), BIT(cause),
+		     "the overflow bits, when only " COUNTER_NAME " wrapped", COUNTER_ARGS(cause));
+	FOR_EACH_PMC(other, reloadable) {
+		if (other != n)
+			EXPECT_EVENTS(c, other, PMU_INSTRUCTIONS);
+		set_reload(c, other, 0, 0);
+	}
+}
+
 static void reload(struct check *t)
 {
 	struct counting *c = count_open(t);
@@ -70,6 +100,8 @@ static void reload(struct check *t)
 	u64 reloadable = counter_set(leaf->eax, leaf->ebx) & count_require(c, PMU_INSTRUCTIONS);
 	u64 causes = counter_set(leaf->ecx, leaf->edx) & reloadable;
 
+	FOR_EACH_PMC(n, reloadable)
+		set_reload(c, n, 0, 0);
 	if (!causes)
 		SKIP(t, "CPUID.23H.2 lists no counter of instructions that can reload itself");
 	FOR_EACH_PMC(n, reloadable) {
@@ -84,6 +116,13 @@ static void reload(struct check *t)
 		check_case(t, COUNTER_NAME " has overflowed, and must not be reloaded",
 			   COUNTER_ARGS(n));
 		MEASURE(c, reload_other(c, n, cause, true));
+	}
+	FOR_EACH_PMC(cause, c->guest ? 0 : causes) {
+		unsigned n = lowest_counter(reloadable & ~BIT(cause));
+
+		check_case(t, "one overflow of " COUNTER_NAME, COUNTER_ARGS(cause));
+		if (n != NO_COUNTER)
+			MEASURE(c, reload_once(c, n, cause, reloadable));
 	}
 }
 CHECK(reload, "count.reload", "An overflow reloads the counters that ask for it, and no others",

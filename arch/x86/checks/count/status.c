@@ -1,10 +1,14 @@
 /* The global status register, and those that clear it, set it and say what is in use. */
 #include "arch/x86/count/measure.h"
+#include "arch/x86/models.h"
 
-#define ROUNDS 1024
+#define ROUNDS 512
+#define BRIEF_ROUNDS 16
+#define EXITS_ROUNDS 64
 #define SOON 100
 #define FAR_AWAY BIT(30)
 #define JUST_SHORT 64
+#define STATUS_TOPA_PMI BIT(55)
 #define INUSE_FIXED_COUNTERS BITS(FIXED(2), FIXED(0)) /* the manual names no others */
 
 static struct counting *open_with_status(struct check *t)
@@ -46,6 +50,61 @@ static void run_to_overflow(struct counting *c, unsigned n, bool reach)
 		   COUNTER_ARGS(n));
 }
 
+/*
+ * A first run tells how far the counter goes; the second ends `beyond` zero. Whatever it really
+ * counted, the bit must agree with its value. At zero itself the carry may still be on its way.
+ */
+static void stop_at_the_wrap(struct counting *c, u64 batch, s64 beyond)
+{
+	count_only_on(c, batch, PMU_INSTRUCTIONS);
+	count_run_loop(c, LOOP_MIXED, BRIEF_ROUNDS);
+	FOR_EACH_PMC(n, batch)
+		c->starts[n] = (u64)beyond - c->counts[n];
+	count_run(c, &c->loop);
+	FOR_EACH_PMC(n, batch) {
+		bool wrapped = c->values[n] < c->starts[n];
+
+		if (c->values[n])
+			EXPECT_EXACT(c, c->status >> n & 1, wrapped, wrapped,
+				     COUNTER_NAME
+				     "'s bit of the global status, when it stopped at 0x%llx",
+				     COUNTER_ARGS(n), c->values[n]);
+	}
+}
+
+/* The wrap falls on each instruction of a round in turn, those that exit included. */
+static void wrap_at_each_instruction(struct counting *c, unsigned n, u64 lead)
+{
+	for (u64 i = 1; i <= EXITS_INSTRUCTIONS; i++) {
+		count_only(c, n, PMU_INSTRUCTIONS);
+		c->starts[n] = -(lead + i);
+		count_run_loop(c, LOOP_EXITS, c->guest ? EXITS_ROUNDS : BRIEF_ROUNDS);
+		if (!EXPECT_EXACT(c, c->counts[n], lead + i + 1, FAR_AWAY, COUNTER_NAME "'s gain",
+				  COUNTER_ARGS(n)))
+			return;
+		EXPECT_EXACT(c, c->status >> n & 1, 1, 1,
+			     COUNTER_NAME "'s bit of the global status, after it wrapped at "
+					  "instruction %llu of %s",
+			     COUNTER_ARGS(n), lead + i, count_loop_name(LOOP_EXITS));
+	}
+}
+
+static void overflow_at_the_edges(struct counting *c)
+{
+	const u64 counters = c->events[PMU_INSTRUCTIONS].counters;
+	const struct erratum *stuck = erratum_of(caps_of(c->check), ERRATUM_COUNT_STATUS_STUCK);
+
+	FOR_EACH_PMC(n, (counters & -counters) | (counters & FIXED_COUNTERS)) {
+		if (!c->guest) /* a host may lengthen a period of 1 */
+			MEASURE(c, wrap_at_each_instruction(c, n, 0));
+		MEASURE(c, wrap_at_each_instruction(c, n, JUST_SHORT));
+	}
+	if (!counters || !count_on_intel_metal(c) || stuck)
+		return;
+	MEASURE(c, stop_at_the_wrap(c, counters, -1));
+	MEASURE(c, stop_at_the_wrap(c, counters, 1));
+}
+
 static void overflow(struct check *t)
 {
 	struct counting *c = open_with_status(t);
@@ -64,10 +123,41 @@ static void overflow(struct check *t)
 			    "the overflow bits after a write of 0 to the read-only status");
 		pmu_clear_status(c->pmu);
 	}
+	overflow_at_the_edges(c);
 }
 CHECK(overflow, "count.status.overflow",
       "A wrap sets its counter's status bit, and only its reset clears it", .unit = UNIT_COUNTERS,
       .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.2; " APM "13.2.1");
+
+/* Of the bits that are no counter's. On the Skylake family, setting ToPA's faults (SKL051). */
+static u64 settable_flags(struct check *t)
+{
+	bool topa = has(t, CAP_PT | CAP_PT_TOPA) && core_of(caps_of(t)) != CORE_SKYLAKE;
+
+	return GLOBAL_STATUS_LBR_FROZEN | GLOBAL_STATUS_COUNTERS_FROZEN |
+	       GLOBAL_STATUS_DS_THRESHOLD | (has(t, CAP_METRICS) ? GLOBAL_METRICS : 0) |
+	       (topa ? STATUS_TOPA_PMI : 0);
+}
+
+static void set_flags(struct counting *c)
+{
+	struct check *t = c->check;
+	const u64 flags = settable_flags(t) & ~(has(t, CAP_DS) ? 0 : GLOBAL_STATUS_DS_THRESHOLD);
+
+	for (u64 left = flags; left; left &= left - 1) {
+		const u64 flag = left & -left;
+
+		REQUIRE(t, !wrmsr_guarded(MSR_PERF_GLOBAL_STATUS_SET, flag),
+			"writing bit %d to IA32_PERF_GLOBAL_STATUS_SET faulted",
+			__builtin_ctzll(flag));
+		REQUIRE_HEX(t, pmu_status(c->pmu) & (flags | c->pmu->caps.counters), flag,
+			    "IA32_PERF_GLOBAL_STATUS after bit %d was set", __builtin_ctzll(flag));
+		msr_write(t, MSR_PERF_GLOBAL_STATUS_RESET, flag);
+		REQUIRE_HEX(t, pmu_status(c->pmu) & flags, 0,
+			    "IA32_PERF_GLOBAL_STATUS after bit %d was reset",
+			    __builtin_ctzll(flag));
+	}
+}
 
 static void set(struct check *t)
 {
@@ -94,8 +184,10 @@ static void set(struct check *t)
 			    "the overflow bits after " COUNTER_NAME "'s was reset",
 			    COUNTER_ARGS(n));
 	}
+	if (count_on_intel_metal(c))
+		set_flags(c);
 }
-CHECK(set, "count.status.set", "Software can set and reset each overflow bit by itself",
+CHECK(set, "count.status.set", "Software can set and reset each status bit by itself",
       .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.4.2; " APM "13.2.1");
 
 static void expect_in_use(struct counting *c, unsigned n, u64 select, u64 expected, const char *how)
@@ -122,10 +214,15 @@ static void in_use(struct check *t)
 			expect_in_use(c, n, SELECT_USER | SELECT_ENABLE, BIT(n), "ring 3 enabled");
 		} else {
 			expect_in_use(c, n, event, BIT(n), "an event but no enable");
+			expect_in_use(c, n, BIT(n % 8), BIT(n), "one bit of its event set");
 			expect_in_use(c, n, SELECT_COUNTING, 0, "its enable but event 0");
+			expect_in_use(c, n, SELECT_UMASK, 0, "a unit mask but event 0");
 		}
 		expect_in_use(c, n, SELECT_INT, GLOBAL_INUSE_PMI, "only its interrupt bit");
 	}
+	if (!c->guest)
+		EXPECT(t, wrmsr_guarded(MSR_PERF_GLOBAL_INUSE, 0) == FAULT_GP,
+		       "a write to the read-only IA32_PERF_GLOBAL_INUSE raised no #GP");
 }
 CHECK(in_use, "count.status.in_use", "IA32_PERF_GLOBAL_INUSE follows the events and interrupt bits",
       .needs = CAP_PERFMON, .spec = SDM "vol. 3, 21.2.4.3");

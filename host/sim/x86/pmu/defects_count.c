@@ -2,6 +2,7 @@
 #include "host/sim/x86/pmu/defects.h"
 #include "host/sim/x86/pt/pt.h"
 
+#define FIXED_1_RINGS ((FIXED_OS | FIXED_USR) << 4)
 #define EARLY_EVENTS 200
 #define SECOND_PMI_AFTER 600 /* events */
 
@@ -119,6 +120,11 @@ static uint64_t in_registers(struct pmu *p, enum pmu_site site, uint64_t detail,
 	case DEFECT_COUNT_NEIGHBOUR_CLEARED:
 		if (site == AT_MSR_WRITE && is_select(detail))
 			clear_neighbour(p, detail);
+		return value;
+	case DEFECT_COUNT_FIXED_FIELD_STICKS:
+		if (site == AT_MSR_WRITE && detail == MSR_FIXED_CTR_CTRL && value &&
+		    !(value & FIXED_1_RINGS))
+			return value | (p->fixed_ctrl & FIXED_1_RINGS);
 		return value;
 	case DEFECT_COUNT_ALIAS_SEPARATE:
 		return separate_alias(p, site, detail, value);

@@ -49,6 +49,8 @@ uint32_t defect_events(struct sim_core *core, uint32_t events)
 		return events == EV_L2_MISS || events == EV_FROM_DRAM ? 0 : events;
 	case DEFECT_COUNT_LLC_ALL_LOADS:
 		return replace(events, EV_FROM_DRAM, EV_LOAD);
+	case DEFECT_COUNT_L1_ALL_LOADS:
+		return replace(events, EV_FROM_L1, EV_LOAD);
 	case DEFECT_COUNT_SLOTS_AS_CYCLES:
 		return replace(events, EV_SLOT, EV_CYCLE);
 	case DEFECT_COUNT_TOPDOWN_SWAPPED:

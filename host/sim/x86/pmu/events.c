@@ -65,6 +65,7 @@ static const struct event_row rows[] = {
 	{ BEFORE_DARKMONT, 0xc4, 0xbf, EV_FAR, ANY, ANY, DATA_NONE },
 	{ EVENTS_GRACEMONT, 0xc4, 0xc0, EV_NEAR_TAKEN, ANY, ANY, DATA_NONE },
 	{ PANTHER_LAKE, 0xc4, 0x07, EV_TAKEN | EV_NOT_TAKEN, ANY, ANY, DATA_NONE },
+	{ PANTHER_LAKE, 0xc4, 0x08, EV_RETURN, ANY, ANY, DATA_NONE },
 	{ PANTHER_LAKE, 0xc4, 0x30, EV_CALLS, ANY, ANY, DATA_NONE },
 	{ PANTHER_LAKE, 0xc4, 0xfb, EV_NEAR_TAKEN, ANY, ANY, DATA_NONE },
 	{ BRIDGE_TO_SKYLAKE, 0xc5, 0x04, EV_MISPREDICT, LOW, LOW, DATA_NONE },
@@ -128,14 +129,16 @@ static bool is_selected(const struct event_row *row, uint64_t select)
 
 const struct event_row *pmu_find_event(const struct pmu_model *m, uint64_t select)
 {
-	/* The one event here that has a second unit mask. No instruction runs in a transaction. */
-	static const struct event_row lion_cove_conditional = {
-		EVENTS_LION_COVE, 0xc4, 0x11, EV_TAKEN | EV_NOT_TAKEN, ANY, ANY, DATA_NONE
+	/* Those whose second unit mask is 1. No instruction runs in a transaction. */
+	static const struct event_row extended[] = {
+		{ EVENTS_LION_COVE, 0xc4, 0x11, EV_TAKEN | EV_NOT_TAKEN, ANY, ANY, DATA_NONE },
+		{ EVENTS_COUGAR_COVE, 0xc4, 0x00, EV_FAR, ANY, ANY, DATA_NONE },
 	};
 
-	if (m->event_list == EVENTS_LION_COVE && SIM_FIELD(select, 47, 40) == 1 &&
-	    is_selected(&lion_cove_conditional, select))
-		return &lion_cove_conditional;
+	for (const struct event_row *row = extended; row < extended + SIM_COUNT(extended); row++)
+		if (SIM_FIELD(select, 47, 40) == 1 && is_selected(row, select) &&
+		    (row->lists & m->event_list))
+			return row;
 	if (select & (SELECT_UMASK2 | SELECT_IN_TX))
 		return &never;
 	for (const struct event_row *row = rows; row < rows + SIM_COUNT(rows); row++)
