@@ -27,9 +27,25 @@ void buffer_prepare(struct sampler *s)
 	s->capacity = s->output->capacity(s, s->run.room ? s->run.room : records_at_most(s));
 	memset(s->buffer - s->guard, POISON, s->guard);
 	memset(s->buffer + s->start, POISON, s->capacity + s->guard - s->start);
+	if (s->target != s->buffer)
+		memcpy(s->target - s->guard, s->buffer - s->guard, s->capacity + 2 * s->guard);
 	s->used = s->start;
+	s->drained = 0;
 	s->output->set_buffer(s);
 	s->output->set_threshold(s, (size_t)s->run.threshold * s->record_size);
+}
+
+/* An index beyond the buffer is left for buffer_collect to find. */
+void buffer_drain(struct sampler *s)
+{
+	const size_t written = s->output->index(s);
+
+	if (written > s->capacity - s->drained)
+		return;
+	memcpy(s->buffer + s->drained, s->target, written);
+	memset(s->target, POISON, written);
+	s->drained += written;
+	s->output->rewind(s);
 }
 
 static void require_poison(struct sampler *s, const u8 *from, const u8 *to, const char *where)
@@ -45,9 +61,13 @@ static void require_poison(struct sampler *s, const u8 *from, const u8 *to, cons
 
 void buffer_collect(struct sampler *s)
 {
-	size_t index = s->run.off == OFF_BOUNDS ? s->start : s->output->index(s);
+	size_t index = index_is_outside(&s->run) ? s->start : s->drained + s->output->index(s);
 	const u8 *end = s->buffer + s->capacity;
 
+	if (s->target != s->buffer) {
+		memcpy(s->buffer - s->guard, s->target - s->guard, s->guard);
+		memcpy(s->buffer + s->drained, s->target, s->capacity + s->guard - s->drained);
+	}
 	s->used = MIN(MAX(index, s->start), s->capacity);
 	keep_run(s);
 	REQUIRE_RANGE(s->check, index, s->start, s->capacity,

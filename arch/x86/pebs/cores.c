@@ -105,10 +105,12 @@ static const struct pebs_core sunny_cove = {
 	.events[EVENT_STORES] = WITH_ADDRESS(0xd0, 0x82, PMCS(0, 3), NONE), \
 	.events[EVENT_STORE_SAMPLE] = WITH_ADDRESS(0xcd, 0x02, PMC(0), GOLDENCOVE), \
 	.events[EVENT_LOAD_LATENCY] = WITH_ADDRESS(0xcd, 0x01, PMCS(1, 7), GOLDENCOVE), \
+	.exact_skid = PMC(0), \
 	.load_auxiliary = true
 
 #define LION_COVE_EVENTS(status) \
 	WITH_PDIST(PMCS(0, 1)), \
+	.exact_skid = PMCS(0, 1), \
 	.events[EVENT_INSTRUCTIONS] = EVENT(0xc0, 0x00, ANY_PMC | FIXED0), \
 	.events[EVENT_LOADS] = WITH_ADDRESS(0xd0, 0x81, PMCS(0, 3), NONE), \
 	.events[EVENT_STORES] = WITH_ADDRESS(0xd0, 0x82, PMCS(0, 3), NONE), \
@@ -159,6 +161,7 @@ static const struct pebs_core goldmont = {
 	.formats = BIT(3),
 	GOLDMONT_EVENTS(PMC(0), 0),
 	.low_skid_instructions = PMC(0),
+	.exact_skid = PMC(0),
 	.checks_bounds = true,
 };
 

@@ -39,6 +39,7 @@ struct pebs_core {
 
 	enum pebs_skid skid; /* of these counters; the others have plain PEBS */
 	u64 low_skid_instructions, low_skid_others;
+	u64 exact_skid; /* of those, the ones on whose skid all of Intel's texts agree */
 
 	bool every_counter;	  /* can sample, the fixed ones too */
 	bool latency_enable;	  /* load latency needs bit 32 + n of IA32_PEBS_ENABLE */

@@ -51,7 +51,7 @@ static void expect_spacing(const struct sampler *s, const struct pebs_counter *c
 	if (run->any_code && skid != SKID_PLAIN) /* several branches may retire at once there */
 		skid = SKID_PDIR;
 
-	bool interrupted = counters_in(run) > 1 || run->pmi_step || caps->hypervisor;
+	bool interrupted = counters_in(run) > 1 || takes_pmis_in_loop(run) || caps->hypervisor;
 	u32 period = counter->period, early = interrupted || skid == SKID_PDIR ? DRIFT : 0;
 
 	if (run->loop == &loop_locked) /* a locked access may count as more than one */
@@ -123,6 +123,7 @@ void expect_before(struct sampler *s)
 	bool early = s->unit.format < PEBS_FORMAT_ADAPTIVE;
 	/* The way to ring 3 is counted too, and the record of an imprecise event may come late. */
 	u64 reach = run->user || run->counters[0].event.role == EVENT_OTHER ? IMAGE_SIZE : 0;
+	u64 alias = run->high_code ? s->code_alias : 0;
 
 	s->expected = (struct pebs_expected){
 		.model = s->model,
@@ -133,7 +134,7 @@ void expect_before(struct sampler *s)
 		.retire_latency = has(s->check, CAP_RETIRE_LATENCY) || has(s->check, CAP_PEBS_ARCH),
 		.header_mask = header_mask_of(s),
 		.status_bits = STATUS_BITS,
-		.outside_ips = { (u64)loops_start - reach, (u64)loops_end + reach },
+		.outside_ips = { alias + (u64)loops_start - reach, alias + (u64)loops_end + reach },
 		.lbr_entries = run->lbr_entries,
 		.lbr_empty = run->lbr_off,
 		.lbr_types = has(s->check, CAP_LBR_TYPES),

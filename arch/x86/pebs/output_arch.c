@@ -30,8 +30,10 @@ static void enable_xsave_of_xmm(struct check *t)
 static void open_arch(struct sampler *s)
 {
 	/* Linux aligns the buffer to its size. */
-	s->buffer = (u8 *)reserve_output(s, 2 * s->size + PAGE_SIZE, s->size) + s->size;
+	s->target = (u8 *)reserve_output(s, 2 * s->size + PAGE_SIZE, s->size) + s->size;
 	enable_xsave_of_xmm(s->check);
+	if (s->place == PLACE_MAPPED)
+		mapping_open(s, 0);
 	/* Whatever the platform left in the other counters must not show in our records. */
 	FOR_EACH_PMC(counter, s->unit.samplers)
 		msr_write(s->check, MSR_PMC_CFG_C(counter), 0);
@@ -51,7 +53,7 @@ static size_t capacity(const struct sampler *s, size_t records)
 static void set_buffer(struct sampler *s)
 {
 	msr_write(s->check, MSR_PEBS_BASE,
-		  (u64)s->buffer | (u64)__builtin_ctzll(s->capacity / PAGE_SIZE));
+		  (u64)s->target | (u64)__builtin_ctzll(s->capacity / PAGE_SIZE));
 	msr_write(s->check, MSR_PEBS_INDEX, s->start);
 }
 
@@ -73,6 +75,7 @@ static void set_threshold(struct sampler *s, size_t bytes)
 				  FIELD_PUT(PEBS_INDEX_THRESHOLD, s->threshold / PEBS_INDEX_UNIT));
 }
 
+/* With any number of LBR entries but 8 and 16, a record holds the whole stack. */
 static u64 config_of(u32 groups, u32 lbr_entries)
 {
 	u64 lbr = lbr_entries == 8 ? 1 : lbr_entries == 16 ? 2 : 3;
@@ -91,14 +94,36 @@ static void enable(struct sampler *s)
 		msr_write(s->check, MSR_PMC_CFG_C(counter), CFG_C_IN_SNAPSHOT);
 	for (unsigned n = 0; n < counters_in(run) && run->off != OFF_PEBS; n++)
 		msr_write(s->check, MSR_PMC_CFG_C(run->counters[n].index),
-			  config_of(s->expected.counters[n].groups, run->lbr_entries) |
+			  config_of(s->expected.counters[n].groups,
+				    run->lbr_shallow ? 0 : run->lbr_entries) |
 				  (reset_value(s, &run->counters[n]) & CFG_C_RELOAD));
+	FOR_EACH_PMC(index, run->further) {
+		const struct pebs_counter counter = pebs_further(run, index);
+
+		msr_write(s->check, MSR_PMC_CFG_C(index),
+			  config_of(run->groups, 0) | (reset_value(s, &counter) & CFG_C_RELOAD));
+	}
 }
 
 static void disable(struct sampler *s)
 {
 	FOR_EACH_PMC(counter, s->pmu->programmed & s->unit.samplers)
 		msr_write(s->check, MSR_PMC_CFG_C(counter), 0);
+}
+
+static void rewind(struct sampler *s)
+{
+	msr_write(s->check, MSR_PEBS_INDEX,
+		  msr_read(s->check, MSR_PEBS_INDEX) & ~(PEBS_INDEX_OFFSET | PEBS_INDEX_FULL));
+}
+
+static void cycle(struct sampler *s)
+{
+	const u32 msr = MSR_PMC_CFG_C(s->run.counters[0].index);
+	const u64 config = msr_read(s->check, msr);
+
+	msr_write(s->check, msr, 0);
+	msr_write(s->check, msr, config);
 }
 
 const struct pebs_output pebs_output_arch = {
@@ -111,4 +136,6 @@ const struct pebs_output pebs_output_arch = {
 	.enable = enable,
 	.disable = disable,
 	.index = index_of,
+	.rewind = rewind,
+	.cycle = cycle,
 };

@@ -7,6 +7,9 @@
 #define FIXED_RESETS 8
 #define FIXED_RESETS_FROM_FORMAT_5 32
 
+#define BEFORE_PAGE_END 64 /* so that the DS area, and the first record, lie in two pages */
+#define MOST_LBR_ENTRIES 32
+
 struct ds_state {
 	struct ds_area *area;
 	struct ds_area as_written;
@@ -22,13 +25,20 @@ static void open_ds(struct sampler *s)
 	if (model_has(caps, TRAIT_UNDERSTATES_VERSION) && s->unit.groups &&
 	    !msr_try_write(t, MSR_PEBS_DATA_CFG, PEBS_SNAPSHOT))
 		s->unit.groups |= PEBS_SNAPSHOT;
-	s->buffer = (u8 *)reserve_output(s, s->size + 2 * PAGE_SIZE, PAGE_SIZE) + PAGE_SIZE;
 	s->ds = check_alloc(t, sizeof(*s->ds), 1);
 	s->ds->area = ds_open(t);
-	if (s->high) {
-		s->ds->area = reserve_output(s, sizeof(struct ds_area), PAGE_SIZE);
-		msr_write(t, MSR_DS_AREA, (u64)s->ds->area);
+	if (s->place == PLACE_MAPPED) {
+		u8 *window = mapping_open(s, s->size + 4 * PAGE_SIZE);
+
+		s->ds->area = (struct ds_area *)(window + PAGE_SIZE - BEFORE_PAGE_END);
+		s->target = window + 3 * PAGE_SIZE - BEFORE_PAGE_END;
+	} else {
+		s->target = (u8 *)reserve_output(s, s->size + 2 * PAGE_SIZE, PAGE_SIZE) + PAGE_SIZE;
 	}
+	if (s->place == PLACE_HIGH)
+		s->ds->area = reserve_output(s, sizeof(struct ds_area), PAGE_SIZE);
+	if (s->place != PLACE_USUAL)
+		msr_write(t, MSR_DS_AREA, (u64)s->ds->area);
 }
 
 static size_t capacity(const struct sampler *s, size_t records)
@@ -41,17 +51,21 @@ static size_t capacity(const struct sampler *s, size_t records)
 
 static void set_buffer(struct sampler *s)
 {
-	const u64 base = (u64)s->buffer;
-	size_t index = s->run.off == OFF_BOUNDS ? s->capacity + s->record_size : s->start;
+	const u64 base = (u64)s->target;
+	u64 index = base + s->start;
 
-	*s->ds->area = (struct ds_area){ .pebs = { base, base + index, base + s->capacity } };
+	if (s->run.off == OFF_ABOVE)
+		index = base + s->capacity + s->record_size;
+	else if (s->run.off == OFF_BELOW)
+		index = base - s->record_size;
+	*s->ds->area = (struct ds_area){ .pebs = { base, index, base + s->capacity } };
 }
 
 static void set_threshold(struct sampler *s, size_t bytes)
 {
 	s->threshold = bytes;
 	s->ds->area->pebs.threshold = s->ds->as_written.pebs.threshold =
-		(u64)s->buffer + (bytes ? bytes : s->capacity + PAGE_SIZE);
+		(u64)s->target + (bytes ? bytes : s->capacity + PAGE_SIZE);
 }
 
 static void set_reset(struct sampler *s, const struct pebs_counter *counter)
@@ -82,10 +96,11 @@ static u64 enable_bits(const struct pebs_core *core, const struct pebs_counter *
 static u64 data_config(const struct sampler *s)
 {
 	const struct pebs_run *run = &s->run;
+	const u32 entries = run->lbr_shallow ? MOST_LBR_ENTRIES : run->lbr_entries;
 
 	return run->groups | FIELD_PUT(DATA_CFG_GENERAL, s->expected.snapshot_counters) |
 	       FIELD_PUT(DATA_CFG_FIXED, s->expected.snapshot_counters >> FIXED(0)) |
-	       (run->groups & PEBS_LBR ? FIELD_PUT(PEBS_HEADER_LBR_LAST, run->lbr_entries - 1) : 0);
+	       (run->groups & PEBS_LBR ? FIELD_PUT(PEBS_HEADER_LBR_LAST, entries - 1) : 0);
 }
 
 static void enable(struct sampler *s)
@@ -97,6 +112,12 @@ static void enable(struct sampler *s)
 	for (unsigned n = 0; n < counters_in(run); n++) {
 		set_reset(s, &run->counters[n]);
 		bits |= enable_bits(s->unit.core, &run->counters[n]);
+	}
+	FOR_EACH_PMC(index, run->further) {
+		const struct pebs_counter counter = pebs_further(run, index);
+
+		set_reset(s, &counter);
+		bits |= BIT(index);
 	}
 	if (s->unit.format >= PEBS_FORMAT_ADAPTIVE && s->unit.groups)
 		msr_write(s->check, MSR_PEBS_DATA_CFG, data_config(s));
@@ -111,7 +132,7 @@ static void disable(struct sampler *s)
 	const u8 *now = (const u8 *)ds->area, *before = (const u8 *)&ds->as_written;
 
 	msr_write(s->check, MSR_PEBS_ENABLE, 0);
-	if (s->run.off != OFF_BOUNDS)
+	if (!index_is_outside(&s->run))
 		ds->as_written.pebs.index = ds->area->pebs.index;
 	for (size_t at = 0; at < sizeof(*ds->area); at += sizeof(u64))
 		if (le64(now + at) != le64(before + at))
@@ -122,7 +143,22 @@ static void disable(struct sampler *s)
 
 static size_t index_of(struct sampler *s)
 {
-	return *(volatile u64 *)&s->ds->area->pebs.index - (u64)s->buffer;
+	return *(volatile u64 *)&s->ds->area->pebs.index - (u64)s->target;
+}
+
+static void rewind(struct sampler *s)
+{
+	s->ds->area->pebs.index = (u64)s->target;
+}
+
+static void cycle(struct sampler *s)
+{
+	const u64 bits = msr_read(s->check, MSR_PEBS_ENABLE);
+
+	msr_write(s->check, MSR_PEBS_ENABLE, 0);
+	msr_write(s->check, MSR_DS_AREA, 0);
+	msr_write(s->check, MSR_DS_AREA, (u64)s->ds->area);
+	msr_write(s->check, MSR_PEBS_ENABLE, bits);
 }
 
 const struct pebs_output pebs_output_ds = {
@@ -135,4 +171,6 @@ const struct pebs_output pebs_output_ds = {
 	.enable = enable,
 	.disable = disable,
 	.index = index_of,
+	.rewind = rewind,
+	.cycle = cycle,
 };

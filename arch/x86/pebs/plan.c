@@ -37,6 +37,15 @@ struct pebs_run pebs_plan(struct sampler *s, enum pebs_role role, u32 records)
 	};
 }
 
+struct pebs_counter pebs_further(const struct pebs_run *run, unsigned index)
+{
+	struct pebs_counter counter = run->counters[0];
+
+	counter.index = index;
+	counter.period += PEBS_PERIOD_STEP * (index % 4);
+	return counter;
+}
+
 enum pebs_role pebs_usual_role(const struct sampler *s)
 {
 	if (caps_of(s->check)->hypervisor && s->unit.events[EVENT_BRANCHES].counters)

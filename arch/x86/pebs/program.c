@@ -5,12 +5,12 @@
 
 #define CODE_INSTRUCTIONS 0x00c0
 #define CODE_LOAD_AUXILIARY 0x8203
+#define BYSTANDER_PERIOD 128
 #define COUNTING (SELECT_RINGS | SELECT_ENABLE)
 #define SNAPSHOT_BASE BITS(38, 8) /* a random start that cannot overflow */
 
-static void program_sampler(struct sampler *s, unsigned n)
+static void program_sampler(struct sampler *s, const struct pebs_counter *counter, u64 first)
 {
-	const struct pebs_counter *counter = &s->run.counters[n];
 	const char *rule = pebs_refusal(&s->unit, &counter->event, counter->index);
 	bool adaptive = has(s->check, CAP_PEBS_DS | CAP_PEBS_BASELINE) &&
 			s->unit.format >= PEBS_FORMAT_ADAPTIVE && !counter->basic;
@@ -20,8 +20,9 @@ static void program_sampler(struct sampler *s, unsigned n)
 	pmu_program(s->pmu, counter->index,
 		    counter->event.select | s->run.rings |
 			    (s->run.off == OFF_SELECT ? 0 : SELECT_ENABLE) |
+			    (counter->interrupts ? SELECT_INT : 0) |
 			    (adaptive ? SELECT_ADAPTIVE : 0),
-		    -(u64)s->expected.counters[n].first);
+		    -first);
 }
 
 /*
@@ -55,22 +56,50 @@ static void program_load_latency(struct sampler *s)
 		pmu_program(s->pmu, spare, CODE_LOAD_AUXILIARY | s->run.rings | SELECT_ENABLE, 0);
 }
 
+/* One of the spare counters at random, but for the last `kept`. A guest takes the lowest. */
+static unsigned any_spare(struct sampler *s, u64 among, unsigned kept)
+{
+	u64 spare = among & s->unit.samplers & ~s->pmu->taken;
+	unsigned choices = counters_in_set(spare);
+
+	if (choices > kept && !caps_of(s->check)->hypervisor)
+		for (u64 skipped = random_next(&s->random) % (choices - kept); skipped--;)
+			spare &= spare - 1;
+	return lowest_counter(spare);
+}
+
 /* A counter that follows the instructions, and a general and a fixed one that stand still. */
 static void program_snapshot(struct sampler *s)
 {
+	/* Where SMIs are not counted, fixed counter 0 is to detect them. */
+	const u64 fixed_ones = BITS(FIXED(7), FIXED(disturbance_counts_smis(s->check) ? 0 : 1));
+	u64 general = BITS(15, 0);
+
 	for (unsigned i = 0; i < PEBS_SNAPSHOT_VALUES; i++) {
-		u64 kind = i < PEBS_SNAPSHOT_VALUES - 1 ? BITS(15, 0) : BITS(FIXED(7), FIXED(1));
-		unsigned counter = pmu_spare(s->pmu, s->unit.samplers & kind);
+		bool fixed = i == PEBS_SNAPSHOT_VALUES - 1;
+		unsigned counter = any_spare(s, fixed ? fixed_ones : general, !i);
 		u64 base = random_next(&s->random) & SNAPSHOT_BASE;
 
 		if (counter == NO_COUNTER)
 			SKIP(s->check, "too few counters for a snapshot");
 		pmu_program(s->pmu, counter, CODE_INSTRUCTIONS | (i ? SELECT_RINGS : COUNTING),
 			    base);
+		general &= ~BITS(counter, 0);
 		s->expected.snapshot_counters |= BIT(counter);
 		s->expected.snapshots[i].base = base;
 		s->expected.snapshots[i].counting = !i;
 	}
+}
+
+/* Before format 3 a record would copy its overflow bit, and could be taken for its own. */
+static void program_bystander(struct sampler *s)
+{
+	s->bystander.index = s->run.bystander ? pmu_spare(s->pmu, GENERAL_COUNTERS) : NO_COUNTER;
+	s->bystander.overflows = s->unit.format >= 3;
+	s->bystander.counted = s->bystander.overflows ? BYSTANDER_PERIOD : 0;
+	if (s->bystander.index != NO_COUNTER)
+		pmu_program(s->pmu, s->bystander.index, CODE_INSTRUCTIONS | COUNTING,
+			    -s->bystander.counted);
 }
 
 /* Where SMIs are not counted, their instructions give them away. */
@@ -93,7 +122,12 @@ u64 program_run(struct sampler *s)
 
 	pmu_clear_status(s->pmu);
 	for (unsigned n = 0; n < counters_in(run); n++)
-		program_sampler(s, n);
+		program_sampler(s, &run->counters[n], s->expected.counters[n].first);
+	FOR_EACH_PMC(index, run->further) {
+		const struct pebs_counter counter = pebs_further(run, index);
+
+		program_sampler(s, &counter, counter.period);
+	}
 	if (run->counters[0].event.role == EVENT_LOAD_LATENCY)
 		program_load_latency(s);
 	for (unsigned n = 0; n < counters_in(run); n++)
@@ -102,8 +136,11 @@ u64 program_run(struct sampler *s)
 	if (run->groups & PEBS_SNAPSHOT)
 		program_snapshot(s);
 	program_smi_detector(s);
+	program_bystander(s);
 	if (run->groups & PEBS_LBR && s->unit.lbr_depth) {
 		lbr_clear(s->check);
+		if (run->lbr_shallow)
+			msr_write(s->check, MSR_LBR_DEPTH, run->lbr_entries);
 		if (!run->lbr_off)
 			lbr_start(s->check);
 	}

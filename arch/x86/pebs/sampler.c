@@ -13,7 +13,7 @@
 #define USER_ENTRY_INSTRUCTIONS 256
 #define PMI_INSTRUCTIONS 1024
 
-static struct sampler *open_sampler(struct check *t, size_t size, bool high)
+static struct sampler *open_sampler(struct check *t, size_t size, enum pebs_place place)
 {
 	char data[96];
 	struct text why = TEXT(data);
@@ -28,14 +28,19 @@ static struct sampler *open_sampler(struct check *t, size_t size, bool high)
 	s->random = t->seed;
 	s->guard = GUARD;
 	s->size = size;
-	s->high = high;
+	s->place = place;
 	s->pmu = pmu_open(t);
 	pebs_unit_init(&s->unit, caps_of(t));
 	if (!s->unit.samplers)
 		SKIP(t, "no counter is known to sample (%s, format %u)", s->unit.core->name,
 		     s->unit.format);
 	s->output = has(t, CAP_PEBS_ARCH) ? &pebs_output_arch : &pebs_output_ds;
+	if (place == PLACE_MAPPED) /* the window's page tables are a copy of these */
+		usermode_open(t);
 	s->output->open(s);
+	s->buffer = s->target;
+	if (place == PLACE_MAPPED)
+		s->buffer = (u8 *)check_reserve(t, size + 2 * PAGE_SIZE, PAGE_SIZE) + PAGE_SIZE;
 	s->memory = loop_memory_open(t);
 	s->model = check_alloc(t, sizeof(*s->model), 1);
 	loop_model_init(s->model);
@@ -44,22 +49,40 @@ static struct sampler *open_sampler(struct check *t, size_t size, bool high)
 
 struct sampler *pebs_open(struct check *t)
 {
-	return open_sampler(t, BUFFER_SIZE, false);
+	return open_sampler(t, BUFFER_SIZE, PLACE_USUAL);
 }
 
 struct sampler *pebs_open_sized(struct check *t, size_t size)
 {
-	return open_sampler(t, size, false);
+	return open_sampler(t, size, PLACE_USUAL);
 }
 
 struct sampler *pebs_open_high(struct check *t)
 {
-	return open_sampler(t, PEBS_SMALL_BUFFER, true);
+	return open_sampler(t, PEBS_SMALL_BUFFER, PLACE_HIGH);
+}
+
+struct sampler *pebs_open_mapped(struct check *t)
+{
+	return open_sampler(t, PEBS_SMALL_BUFFER, PLACE_MAPPED);
 }
 
 u64 pebs_threshold_bit(const struct sampler *s)
 {
 	return s->output->threshold_bit;
+}
+
+/* Saves, loses and restores the first counter, unless it has overflowed and its record is due. */
+static void switch_context(struct sampler *s)
+{
+	const unsigned n = s->run.counters[0].index;
+	const u64 value = pmu_value(s->pmu, n);
+
+	if (value <= pmu_value_mask(&s->pmu->caps, n) / 2)
+		return;
+	pmu_set_value(s->pmu, n, 0);
+	s->output->cycle(s);
+	pmu_set_value(s->pmu, n, value);
 }
 
 /* Stops the counters, notes what the PMI came for, and sets up the next one. */
@@ -79,6 +102,10 @@ static void on_pmi(struct check *t, struct trap_frame *frame, void *arg)
 			(struct pmi_seen){ written, s->threshold, flagged, apic_pmi_masked(t) };
 	if (s->run.pmi_step)
 		s->output->set_threshold(s, written + (size_t)s->run.pmi_step * s->record_size);
+	if (s->run.drains)
+		buffer_drain(s);
+	if (s->run.drains && s->pmi_count % 2 && !caps_of(t)->hypervisor)
+		switch_context(s);
 	if (flagged)
 		msr_write(t, MSR_PERF_GLOBAL_STATUS_RESET, flagged);
 	if (++s->pmi_count < PEBS_MAX_PMIS)
@@ -90,7 +117,7 @@ static void run_in_ring_3(struct sampler *s, u64 counters)
 {
 	const struct user_call call = { loop_run, { (u64)&s->job } };
 
-	if (s->run.pmi_step)
+	if (takes_pmis_in_loop(&s->run))
 		interrupts_on();
 	pmu_start(s->pmu, counters);
 	usermode_call(&call);
@@ -125,6 +152,10 @@ static void stop_sampling(struct sampler *s)
 {
 	for (unsigned n = 0; n < counters_in(&s->run); n++)
 		s->finals[n] = pmu_value(s->pmu, s->run.counters[n].index);
+	if (s->bystander.index != NO_COUNTER)
+		s->bystander.counted =
+			(s->bystander.counted + pmu_value(s->pmu, s->bystander.index)) &
+			pmu_value_mask(&s->pmu->caps, s->bystander.index);
 	s->status = pmu_status(s->pmu);
 	program_release(s);
 }
@@ -150,17 +181,50 @@ void pebs_disarm(struct sampler *s)
 	stop_sampling(s);
 }
 
+static const char *attempt_code(struct sampler *s, const struct pebs_run *run,
+				void (*code)(struct sampler *s, u64 counters, void *arg), void *arg)
+{
+	check_explain(s->check, NULL, NULL);
+
+	u64 counters = pebs_arm(s, run);
+	struct disturbance mark = disturbance_mark(s->check);
+
+	code(s, counters, arg);
+
+	const char *evidence = disturbance_since(s->check, mark);
+
+	pebs_disarm(s);
+	buffer_collect(s);
+	return evidence;
+}
+
+struct pebs_reader pebs_sample_code(struct sampler *s, const struct pebs_run *run,
+				    void (*code)(struct sampler *s, u64 counters, void *arg),
+				    void *arg)
+{
+	struct pebs_run any = *run;
+	struct pebs_reader reader;
+
+	if (check_failed(s->check))
+		check_stop(s->check);
+	any.any_code = true;
+	RETRY(s->check, attempt_code(s, &any, code, arg));
+	pebs_reader_init(&reader, s->unit.format, s->buffer, s->used);
+	return reader;
+}
+
 /* Returns the evidence of a disturbance, or NULL. */
 static const char *attempt(struct sampler *s)
 {
 	struct check *t = s->check;
 	const struct pebs_run *run = &s->run;
-	bool takes_pmis = run->threshold || run->to_trace;
+	bool takes_pmis = run->threshold || run->to_trace || run->counters[0].interrupts;
 
 	check_explain(t, NULL, NULL);
 	expect_before(s);
 	buffer_prepare(s);
 	loop_prepare(s->memory, &s->job, run->loop, run->iterations, run->flushed, &s->random);
+	s->job.code += run->high_code ? s->code_alias : 0;
 	s->pmi_count = 0;
 	if (takes_pmis)
 		pmi_open(t, VECTOR_PMI, on_pmi, s);
@@ -176,7 +240,8 @@ static const char *attempt(struct sampler *s)
 
 	stop_sampling(s);
 	if (takes_pmis)
-		pmi_take(t, run->pmi_each || s->status & pebs_threshold_bit(s));
+		pmi_take(t, run->pmi_each || run->counters[0].interrupts ||
+				    s->status & pebs_threshold_bit(s));
 	buffer_collect(s);
 	pebs_model_build(s->model, &s->job, s->expected.format);
 	if (!evidence && ran_foreign_instructions(s))
@@ -209,9 +274,8 @@ const struct pebs_summary *pebs_sample(struct sampler *s, const struct pebs_run 
 	s->run.iterations = (u32)MIN(run->iterations ? run->iterations : iterations_for(s), most);
 	s->start = run->append ? s->used : 0;
 	s->summary = (struct pebs_summary){ 0 };
-	if (run->user && !s->in_usermode)
+	if (run->user)
 		usermode_open(t);
-	s->in_usermode |= run->user;
 
 	RETRY(t, attempt(s));
 	if (run->to_trace)

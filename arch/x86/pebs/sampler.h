@@ -26,10 +26,12 @@
 struct pebs_counter {
 	struct pebs_event event;
 	unsigned index;
-	u32 period; /* 0 leaves the counter out */
-	u32 first;  /* events to the first overflow; 0 is one period */
-	bool basic; /* its adaptive bit is clear */
-	bool once;  /* its reset value is 0 */
+	u32 period;	 /* 0 leaves the counter out */
+	u32 first;	 /* events to the first overflow; 0 is one period */
+	bool basic;	 /* its adaptive bit is clear */
+	bool once;	 /* its reset value is `far_reset`, from which it does not overflow again */
+	bool interrupts; /* it has its own interrupt bit set as well */
+	u64 far_reset;
 };
 
 /* What a control run leaves out. */
@@ -38,7 +40,8 @@ enum pebs_off {
 	OFF_PEBS,
 	OFF_SELECT, /* the counter's own enable */
 	OFF_GLOBAL,
-	OFF_BOUNDS, /* the index lies beyond the maximum */
+	OFF_ABOVE, /* the index lies beyond the maximum */
+	OFF_BELOW, /* or before the base */
 };
 
 struct pebs_run {
@@ -50,13 +53,19 @@ struct pebs_run {
 	u32 rings;	/* SELECT_OS and SELECT_USER */
 	bool user;	/* the loop runs in ring 3 */
 	enum pebs_off off;
+	bool high_code; /* it runs at an address in the upper half; only after pebs_open_mapped */
+	bool bystander; /* another counter counts instructions meanwhile, without PEBS */
+
 	bool any_code; /* the caller runs a workload of its own, between pebs_arm and pebs_disarm */
+	u64 further;   /* then these counters too sample the first one's event; see pebs_further */
 
 	bool flushed; /* a far loop meets only lines that are in no cache */
 	u16 latency;  /* the threshold for load latency */
 
 	u32 lbr_entries;
 	bool lbr_off;
+	bool lbr_shallow; /* the stack is only that deep, and all that a record can hold are asked
+			     for */
 
 	u32 room;    /* in records; 0 is more than enough */
 	bool append; /* go on in the buffer where the last run stopped */
@@ -64,11 +73,18 @@ struct pebs_run {
 	/* A PMI when the buffer holds this many records, and then after every `pmi_step` more. */
 	u32 threshold, pmi_step;
 	bool freeze; /* the counters, at that PMI */
+	bool drains; /* each PMI empties the buffer; only after pebs_open_mapped */
 
 	/* If set, the loop is traced meanwhile. */
 	struct trace *trace;
 	u64 trace_ctl;
 	bool to_trace, pmi_each;
+};
+
+enum pebs_place {
+	PLACE_USUAL,
+	PLACE_HIGH,
+	PLACE_MAPPED,
 };
 
 struct pmi_seen {
@@ -97,6 +113,12 @@ struct sampler {
 	bool full;	  /* architectural PEBS said so */
 	u32 pmi_count;
 	struct pmi_seen pmis[PEBS_MAX_PMIS];
+	size_t drained; /* of `used`, the bytes that handlers took */
+	struct {
+		unsigned index; /* NO_COUNTER if there was none to spare */
+		u64 counted;
+		bool overflows; /* it was set to, early in the run */
+	} bystander;
 
 	/* Private to this folder. */
 	struct pebs_run run;
@@ -104,10 +126,13 @@ struct sampler {
 	struct loop_model *model;
 	struct loop_job job;
 	struct mismatch mismatch;
-	size_t size; /* of the buffer */
+	size_t size;	/* of the buffer */
+	u8 *target;	/* where the processor writes: `buffer`, or memory that is copied there */
+	u64 code_alias; /* what to add to an address in the image, for its place in the upper half
+			 */
 	struct ds_state *ds;
 	struct pebs_blocks *blocks;
-	bool high, in_usermode;
+	enum pebs_place place;
 	u64 verified_records, excused_records; /* in the whole check */
 	u8 *copy;			       /* of the last records, for dump=all */
 	size_t copy_size;
@@ -122,6 +147,12 @@ struct sampler *pebs_open_sized(struct check *t, size_t size);
 
 /* The buffer and the DS area lie in the highest memory. */
 struct sampler *pebs_open_high(struct check *t);
+
+/*
+ * As under an operating system, they lie at linear addresses in the upper half, across pages that
+ * are no neighbours in memory. Architectural PEBS has physical addresses, and so is as usual.
+ */
+struct sampler *pebs_open_mapped(struct check *t);
 
 /* The counter with the least skid, at the usual period. Skips if the core lacks the event. */
 struct pebs_counter pebs_counter_for(struct sampler *s, enum pebs_role role);
@@ -174,6 +205,20 @@ u64 pebs_arm(struct sampler *s, const struct pebs_run *run);
 void pebs_disarm(struct sampler *s);
 void pebs_branches_begin(struct sampler *s, struct branch_verifier *v);
 void pebs_branches_end(struct sampler *s, const struct branch_verifier *v);
+
+/*
+ * Runs any code under PEBS, and returns its records unverified; run->room must be given. The code
+ * is called after pebs_arm, and starts and stops the counters that it is given.
+ */
+struct pebs_reader pebs_sample_code(struct sampler *s, const struct pebs_run *run,
+				    void (*code)(struct sampler *s, u64 counters, void *arg),
+				    void *arg);
+
+/* Steps to the next of them, if there is one. A malformed record ends the check. */
+bool pebs_next_record(struct sampler *s, struct pebs_reader *reader);
+
+/* One of run->further, which has a period of its own. */
+struct pebs_counter pebs_further(const struct pebs_run *run, unsigned index);
 
 /* The bit of IA32_PERF_GLOBAL_STATUS that a threshold sets. */
 u64 pebs_threshold_bit(const struct sampler *s);

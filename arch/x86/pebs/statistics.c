@@ -2,6 +2,7 @@
 #include "arch/x86/pebs/driver.h"
 
 #define CONTRAST_PERCENT 33
+#define FROM_MEMORY_PERCENT 10
 #define MOST_ITERATIONS KIB(128)
 #define PROBE_RUNS 4
 
@@ -19,9 +20,11 @@ static void add(struct pebs_summary *sum, const struct pebs_summary *part)
 	sum->addresses += part->addresses;
 	sum->l1_hits += part->l1_hits;
 	sum->l1_misses += part->l1_misses;
+	sum->l3_misses += part->l3_misses;
 	sum->stlb_misses += part->stlb_misses;
 	sum->locked += part->locked;
 	add_latencies(&sum->latency, &part->latency);
+	add_latencies(&sum->cache_latency, &part->cache_latency);
 	add_latencies(&sum->retire, &part->retire);
 }
 
@@ -88,15 +91,15 @@ static u64 percent(u64 part, u64 whole)
 	return whole ? 100 * part / whole : 0;
 }
 
-static void expect_quarter(struct check *t, u64 part, u64 whole, const char *what)
+static void expect_quarter(struct check *t, u64 share, u64 whole, const char *what)
 {
-	EXPECT_RANGE(t, percent(part, whole), 25, 100, "the percentage of %llu records that %s",
-		     whole, what);
+	EXPECT_RANGE(t, share, 25, 100, "the percentage of %llu records that %s", whole, what);
 }
 
 void statistics_expect_addresses(struct check *t, const struct pebs_summary *sum)
 {
-	expect_quarter(t, sum->addresses, sum->records, "give a data address other than 0");
+	expect_quarter(t, percent(sum->addresses, sum->records), sum->records,
+		       "give a data address other than 0");
 }
 
 /* `often` and `seldom` are percentages. */
@@ -136,16 +139,29 @@ void statistics_expect_slower(struct check *t, const struct latencies *warm,
 		       warm->cycles / MAX(warm->count, 1), cold->cycles / MAX(cold->count, 1));
 }
 
-static struct pebs_summary gather_from(struct sampler *s, struct pebs_run run,
-				       const struct loop *loop, bool flushed, const char *name)
+/* Percentages of `records`. */
+struct shares {
+	u64 records, l1_hits, l1_misses, l3_misses, stlb_misses, locked;
+};
+
+static struct shares gather_from(struct sampler *s, struct pebs_run run, const struct loop *loop,
+				 bool flushed, const char *name)
 {
 	check_case(s->check, "%s", name);
 	run.loop = loop;
 	run.flushed = flushed;
-	return statistics_gather(s, &run, CONTRAST_RECORDS);
-}
 
-#define SHARE(sum, field) percent((sum).field, (sum).records)
+	const struct pebs_summary sum = statistics_gather(s, &run, CONTRAST_RECORDS);
+
+	return (struct shares){
+		.records = sum.records,
+		.l1_hits = percent(sum.l1_hits, sum.records),
+		.l1_misses = percent(sum.l1_misses, sum.records),
+		.l3_misses = percent(sum.l3_misses, sum.records),
+		.stlb_misses = percent(sum.stlb_misses, sum.records),
+		.locked = percent(sum.locked, sum.records),
+	};
+}
 
 void statistics_expect_status(struct sampler *s, struct pebs_run run, const struct loop *far)
 {
@@ -155,27 +171,33 @@ void statistics_expect_status(struct sampler *s, struct pebs_run run, const stru
 	if (!layout->sources)
 		SKIP(t, "the status word is reserved or not documented (%s)", s->unit.core->name);
 
-	const struct pebs_summary warm = gather_from(s, run, &loop_near, false, "data in L1");
-	struct pebs_summary other = gather_from(s, run, far, true, "flushed lines");
+	const struct shares warm = gather_from(s, run, &loop_near, false, "data in L1");
+	struct shares other = gather_from(s, run, far, true, "flushed lines");
 
-	expect_contrast(t, "the status word shows an L1 hit", SHARE(warm, l1_hits), "of data in L1",
-			SHARE(other, l1_hits), "of flushed lines");
-	expect_contrast(t, "the status word shows a source beyond L1", SHARE(other, l1_misses),
-			"of flushed lines", SHARE(warm, l1_misses), "of data in L1");
-	check_measured(t, "L1 hits %llu%% when warm, %llu%% when flushed", SHARE(warm, l1_hits),
-		       SHARE(other, l1_hits));
+	expect_contrast(t, "the status word shows an L1 hit", warm.l1_hits, "of data in L1",
+			other.l1_hits, "of flushed lines");
+	expect_contrast(t, "the status word shows a source beyond L1", other.l1_misses,
+			"of flushed lines", warm.l1_misses, "of data in L1");
+	/* A prefetcher may bring in the other line of each pair, and a store need not say. */
+	if (run.counters[0].event.role == EVENT_LOAD_LATENCY)
+		EXPECT_RANGE(
+			t, other.l3_misses, FROM_MEMORY_PERCENT, 100,
+			"the percentage of %llu records of flushed lines that show a miss of L3",
+			other.records);
+	check_measured(t, "L1 hits %llu%% when warm, %llu%% when flushed", warm.l1_hits,
+		       other.l1_hits);
 	if (layout->stlb_miss) {
 		other = gather_from(s, run, far, false, "unseen pages");
-		expect_contrast(t, "the STLB-miss bit is set", SHARE(other, stlb_misses),
-				"of unseen pages", SHARE(warm, stlb_misses), "of a page in use");
+		expect_contrast(t, "the STLB-miss bit is set", other.stlb_misses, "of unseen pages",
+				warm.stlb_misses, "of a page in use");
 	}
 	if (layout->locked) { /* the verifier holds that bit against each record that it can */
-		u64 unseen = SHARE(other, stlb_misses);
+		u64 unseen = other.stlb_misses;
 
 		other = gather_from(s, run, &loop_locked, false, "locked accesses");
 		expect_quarter(t, other.locked, other.records, "have the Locked bit set");
 		expect_contrast(t, "the STLB-miss bit is set", unseen, "of unseen pages",
-				SHARE(other, stlb_misses), "of locked accesses to a page in use");
+				other.stlb_misses, "of locked accesses to a page in use");
 	}
 	pebs_control(s, &run);
 }

@@ -100,7 +100,8 @@ static const char *why_silent(const struct pebs_run *run)
 		[OFF_PEBS] = "PEBS was not enabled for the counter",
 		[OFF_SELECT] = "the counter's own enable bit was clear",
 		[OFF_GLOBAL] = "the counter's bit in IA32_PERF_GLOBAL_CTRL was clear",
-		[OFF_BOUNDS] = "the index lay beyond the absolute maximum",
+		[OFF_ABOVE] = "the index lay beyond the absolute maximum",
+		[OFF_BELOW] = "the index lay before the base",
 	};
 
 	if (run->off || run->rings & (run->user ? SELECT_USER : SELECT_OS))
@@ -153,6 +154,20 @@ void give_verdict(struct sampler *s)
 	else
 		verify(s);
 	keep_last_records(s);
+}
+
+bool pebs_next_record(struct sampler *s, struct pebs_reader *reader)
+{
+	enum pebs_result result = pebs_next(reader);
+
+	if (result == PEBS_END) {
+		s->mismatch.offset = s->used;
+		return false;
+	}
+	s->mismatch.offset = (size_t)(reader->record.bytes - s->buffer);
+	REQUIRE(s->check, result == PEBS_OK, "read as format %u, %s", s->unit.format,
+		pebs_result_text(result));
+	return true;
 }
 
 static void require_right(struct sampler *s, bool right)

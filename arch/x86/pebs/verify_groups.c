@@ -28,12 +28,15 @@ static bool verify_status(struct verifier *v, const struct pebs_record *record,
 
 		sum->l1_hits += level == PEBS_LEVEL_L1;
 		sum->l1_misses += level == PEBS_LEVEL_CACHE || level == PEBS_LEVEL_MEMORY;
+		sum->l3_misses += level == PEBS_LEVEL_MEMORY;
 	}
 	sum->stlb_misses += (status & layout->stlb_miss) != 0;
 	sum->locked += locked;
 	if (!layout->latency)
 		return true;
-	latencies_add(&sum->latency, latency);
+	latencies_add(&sum->latency, word & layout->latency);
+	if (layout->cache_latency)
+		latencies_add(&sum->cache_latency, (word & layout->cache_latency) >> 32);
 	return VERIFY_RANGE(v, latency, c->latency_low, c->latency_high,
 			    "the latency in cycles, which must lie between the threshold and the "
 			    "length of the run");

@@ -3,6 +3,7 @@
 
 #define FEW_RECORDS 2
 #define RECORDS 12
+#define SNAPSHOT_RUNS 16
 #define MOST_LBR_ENTRIES 32
 #define LBR_STEP 8 /* the least that architectural PEBS records */
 
@@ -133,6 +134,12 @@ static void adaptive_lbr(struct check *t)
 		run.counters[0] = pebs_counter_for(s, EVENT_BRANCHES);
 		pebs_expect_records(s, &run);
 	}
+	if (has(t, CAP_ARCH_LBR) && caps_of(t)->lbr.eax & 1 && !caps_of(t)->hypervisor) {
+		check_case(t, "a stack of %u entries, and more asked for", LBR_STEP);
+		run.lbr_entries = LBR_STEP;
+		run.lbr_shallow = true;
+		pebs_expect_records(s, &run);
+	}
 
 	check_case(t, "the LBR off");
 	run.lbr_off = true;
@@ -147,10 +154,11 @@ CHECK(adaptive_lbr, "pebs.adaptive.lbr",
 static void adaptive_snapshot(struct check *t)
 {
 	struct sampler *s = open_adaptive(t, PEBS_SNAPSHOT);
-	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), RECORDS);
+	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), FEW_RECORDS);
 
 	run.groups = PEBS_REGS | PEBS_SNAPSHOT;
-	pebs_expect_records(s, &run);
+	for (unsigned i = 0; i < SNAPSHOT_RUNS; i++) /* each chooses its own counters */
+		pebs_expect_records(s, &run);
 	pebs_control(s, &run);
 }
 CHECK(adaptive_snapshot, "pebs.adaptive.snapshot",

@@ -70,11 +70,33 @@ static void buffer_threshold(struct check *t)
 		expect_pmi(s, &s->pmis[i]);
 	pebs_control(s, &run);
 	EXPECT_EQ(t, s->pmi_count, 0, "the number of PMIs with PEBS off");
+	if (!has(t, CAP_PEBS_DS) || !s->unit.format || caps_of(t)->hypervisor)
+		return;
+	check_case(t, "no threshold, but the counter's own interrupt bit");
+	run = pebs_plan(s, pebs_usual_role(s), 1);
+	run.counters[0].interrupts = true;
+	REQUIRE_EQ(t, pebs_sample(s, &run)->records, 1, "the number of records");
+	EXPECT_RANGE(t, s->pmi_count, 1, PEBS_MAX_PMIS, "the number of PMIs");
 }
 CHECK(buffer_threshold, "pebs.buffer.threshold",
       "Each crossing of the threshold sets the status bit and raises exactly one PMI",
       .unit = UNIT_PEBS, .needs = CAP_PEBS | CAP_APIC, .core_alone = pebs_core_alone,
       .spec = SDM "vol. 3, 21.3.1.1.1");
+
+static void expect_no_record_outside(struct sampler *s, struct pebs_run run, enum pebs_off off)
+{
+	struct check *t = s->check;
+
+	check_case(t, "an index %s", off == OFF_ABOVE ? "beyond the maximum" : "before the base");
+	run.off = off;
+	pebs_sample(s, &run);
+	if (!s->unit.core->checks_bounds)
+		return;
+	EXPECT(t, s->status & pebs_threshold_bit(s),
+	       "IA32_PERF_GLOBAL_STATUS.OvfDSBuffer should be set at the overflow, but is 0");
+	EXPECT(t, s->expected.counters[0].final > 2 * run.counters[0].period,
+	       "the counter should count on past its overflow, but was reloaded");
+}
 
 /* The driver sees to it that the index stays in bounds, and that nothing else is written. */
 static void buffer_full(struct check *t)
@@ -102,20 +124,64 @@ static void buffer_full(struct check *t)
 			EXPECT(t, s->full,
 			       "the buffer is full, so bit 31 of IA32_PEBS_INDEX should be 1; it is 0");
 	}
-	if (!(s->unit.core->checks_bounds))
+	/* From Sandy Bridge on, the manual speaks of bounds checks; only for Goldmont, of more. */
+	if (arch || s->unit.format < 2 || caps_of(t)->hypervisor)
 		return;
-	check_case(t, "an index beyond the maximum");
-	run.off = OFF_BOUNDS;
-	pebs_sample(s, &run);
-	EXPECT(t, s->status & pebs_threshold_bit(s),
-	       "IA32_PERF_GLOBAL_STATUS.OvfDSBuffer should be set at the overflow, but is 0");
-	EXPECT(t, s->expected.counters[0].final > 2 * run.counters[0].period,
-	       "the counter should count on past its overflow, but was reloaded");
+	expect_no_record_outside(s, run, OFF_ABOVE);
+	if (s->unit.core->checks_bounds)
+		expect_no_record_outside(s, run, OFF_BELOW);
 }
 CHECK(buffer_full, "pebs.buffer.full",
       "Recording stops at the maximum: no wrap, and no byte beyond it", .unit = UNIT_PEBS,
       .needs = CAP_PEBS, .core_alone = pebs_core_alone,
       .spec = SDM "vol. 3, 21.3.1.1.1, 21.5.3.1.3");
+
+/* The DS area holds reset values of the counter's whole width. */
+static void expect_wide_resets(struct sampler *s, struct pebs_run run)
+{
+	static const u64 patterns[] = { 0x5555555555555555, 0xaaaaaaaaaaaaaaaa };
+	struct pebs_counter *counter = &run.counters[0];
+
+	for (size_t i = 0; i < COUNT(patterns); i++) {
+		counter->far_reset = patterns[i] & pmu_value_mask(&s->pmu->caps, counter->index);
+		check_case(s->check, "a reset value of 0x%llx", counter->far_reset);
+		EXPECT_EQ(s->check, pebs_sample(s, &run)->records, 1, "the number of records");
+		EXPECT_HEX_RANGE(s->check, s->finals[0], counter->far_reset,
+				 counter->far_reset + PEBS_ENDLESS_PERIOD,
+				 COUNTER_NAME " after its record, counting up from its reset value",
+				 COUNTER_ARGS(counter->index));
+	}
+}
+
+/* Branches where there is a choice, as PDIR must run alone and not be frozen (BJ92, BJ97). */
+static struct pebs_run plan_branches(struct sampler *s, u32 records)
+{
+	bool branches = s->unit.events[EVENT_BRANCHES].counters;
+
+	return pebs_plan(s, branches ? EVENT_BRANCHES : pebs_usual_role(s), records);
+}
+
+static void expect_bystander_spared(struct sampler *s)
+{
+	struct pebs_run run = plan_branches(s, RECORDS);
+	struct check *t = s->check;
+
+	check_case(t, "beside a counter that does not sample");
+	run.bystander = true;
+	pebs_expect_records(s, &run);
+
+	const unsigned n = s->bystander.index;
+	const u64 instructions = (u64)s->run.iterations * run.loop->count;
+
+	if (n == NO_COUNTER)
+		return;
+	EXPECT_RANGE(t, s->bystander.counted, instructions - instructions / 16,
+		     instructions + instructions / 8,
+		     COUNTER_NAME "'s count of instructions, which no record may reload",
+		     COUNTER_ARGS(n));
+	EXPECT_EQ(t, s->status >> n & 1, s->bystander.overflows,
+		  COUNTER_NAME "'s overflow bit, which no record may change", COUNTER_ARGS(n));
+}
 
 static void buffer_reset(struct check *t)
 {
@@ -139,6 +205,11 @@ static void buffer_reset(struct check *t)
 	       "the record should clear the bit of " COUNTER_NAME
 	       " in IA32_PERF_GLOBAL_STATUS, but that is still set",
 	       COUNTER_ARGS(counter->index));
+	if (caps_of(t)->hypervisor)
+		return;
+	if (has(t, CAP_PEBS_DS))
+		expect_wide_resets(s, run);
+	expect_bystander_spared(s);
 }
 CHECK(buffer_reset, "pebs.buffer.reset",
       "After a record the counter takes its reset value, and its overflow bit is cleared",
@@ -189,13 +260,41 @@ CHECK(buffer_high, "pebs.buffer.high",
       "Records reach a buffer in the highest memory, through a DS area there", .unit = UNIT_PEBS,
       .needs = CAP_PEBS, .core_alone = pebs_core_alone, .spec = SDM "vol. 3, 19.4.9");
 
-/* Branches where there is a choice, as PDIR must not be frozen (BJ92). */
+/* Only ring 3 is counted while the handler drains, so that it is not sampled itself. */
+static void buffer_mapped(struct check *t)
+{
+	struct sampler *s = pebs_open_mapped(t);
+	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), 6 * RECORDS);
+
+	check_case(t, "a loop in the upper half");
+	run.high_code = true;
+	run.groups = s->unit.groups & ~PEBS_SNAPSHOT;
+	run.lbr_entries = 8;
+	pebs_expect_records(s, &run);
+
+	check_case(t, "a handler that drains the buffer, and switches context");
+	run = pebs_plan(s, pebs_usual_role(s), CROSSINGS * CROSSING_STEP + 1);
+	run.user = run.drains = true;
+	run.rings = SELECT_USER;
+	run.threshold = CROSSING_STEP;
+	pebs_expect_records(s, &run);
+	EXPECT(t, s->used - s->drained < s->threshold,
+	       "%zu bytes were written after the last PMI, so another should have come at %zu",
+	       s->used - s->drained, s->threshold);
+	REQUIRE_RANGE(t, s->pmi_count, 1, PEBS_MAX_PMIS - 1, "the number of PMIs");
+	for (u32 i = 0; i < s->pmi_count; i++)
+		expect_pmi(s, &s->pmis[i]);
+	pebs_control(s, &run);
+}
+CHECK(buffer_mapped, "pebs.buffer.mapped",
+      "As under an OS: scattered pages and code in the upper half, and a handler that drains",
+      .unit = UNIT_PEBS, .needs = CAP_PEBS | CAP_APIC, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 19.4.9.2, 21.3.1.1.1");
+
 static void buffer_freeze(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
-	bool branches = s->unit.events[EVENT_BRANCHES].counters;
-	struct pebs_run run =
-		pebs_plan(s, branches ? EVENT_BRANCHES : pebs_usual_role(s), 2 * RECORDS);
+	struct pebs_run run = plan_branches(s, 2 * RECORDS);
 
 	if (caps_of(t)->hypervisor && (msr_try_write(t, MSR_DEBUGCTL, DEBUGCTL_FREEZE_COUNTERS) ||
 				       !(msr_read(t, MSR_DEBUGCTL) & DEBUGCTL_FREEZE_COUNTERS)))

@@ -71,7 +71,12 @@ static void expect_slower_when_flushed(struct sampler *s, struct pebs_run *run,
 
 	struct pebs_summary cold = statistics_gather(s, run, CONTRAST_RECORDS);
 
-	statistics_expect_slower(t, &warm.latency, &cold.latency, "latency");
+	/* Of the two fields in table 21-98, a store has only the cache's. */
+	if (cold.cache_latency.count)
+		statistics_expect_slower(t, &warm.cache_latency, &cold.cache_latency,
+					 "cache latency");
+	if (run->counters[0].event.role == EVENT_LOAD_LATENCY)
+		statistics_expect_slower(t, &warm.latency, &cold.latency, "latency");
 }
 
 static void store_latency(struct check *t)
@@ -124,6 +129,12 @@ static void load_threshold(struct check *t)
 	check_case(t, "flushed lines, and a threshold of %u cycles", SLOW_CYCLES);
 	run.latency = SLOW_CYCLES;
 	statistics_gather(s, &run, RECORDS);
+	for (run.latency = 2 * SLOW_CYCLES; run.latency < NEVER_THRESHOLD; run.latency *= 2) {
+		check_case(t, "flushed lines, and a threshold of %u cycles", run.latency);
+		run.iterations = LOAD_ITERATIONS / 8;
+		pebs_sample(s, &run);
+	}
+	run.latency = SLOW_CYCLES;
 	check_case(t, "data in L1, and a high threshold");
 	never.latency = NEVER_THRESHOLD;
 	never.iterations *= 4;

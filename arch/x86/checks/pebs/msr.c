@@ -1,11 +1,15 @@
 /* Which values the registers of PEBS take. No counter runs meanwhile. */
 #include "arch/x86/errata.h"
+#include "arch/x86/models.h"
 #include "arch/x86/pebs/sampler.h"
 #include "arch/x86/pmu/ds.h"
 
 #define LEAF7_HYBRID BIT(15)
 #define PERF_CAP_METRICS BIT(15)
 #define ARCH_SIZE_ORDER 1
+#define MSR_PEBS_FRONTEND 0x3f7
+#define FRONTEND_FIELDS (BITS(2, 0) | BIT(4) | BITS(22, 8))
+#define RELOADED (BITS(3, 0) | BITS(FIXED(2), FIXED(0))) /* the manual lists no more */
 
 static void expect_refused(struct sampler *s, u32 msr, u64 bit)
 {
@@ -130,6 +134,58 @@ CHECK(msr_ds_area, "pebs.msr.ds_area",
       "IA32_DS_AREA holds any canonical address, and faults on others",
       .needs = CAP_PEBS | CAP_PEBS_DS, .core_alone = pebs_core_alone,
       .spec = SDM "vol. 3, 19.4.9; vol. 2, WRMSR");
+
+static void expect_each_bit_kept(struct check *t, u32 msr, const char *name, u64 bits)
+{
+	expect_kept(t, msr, name, bits & 0x5555555555555555);
+	expect_kept(t, msr, name, bits & 0xaaaaaaaaaaaaaaaa);
+}
+
+static bool has_frontend_msr(const struct x86_caps *caps)
+{
+	const enum x86_core core = core_of(caps);
+
+	return core == CORE_SKYLAKE || core == CORE_SUNNY_COVE || core == CORE_GOLDEN_COVE ||
+	       core == CORE_REDWOOD_COVE;
+}
+
+static void expect_in_use(struct sampler *s)
+{
+	struct check *t = s->check;
+
+	FOR_EACH_PMC(n, s->unit.samplers & (GENERAL_COUNTERS | BITS(FIXED(2), FIXED(0)))) {
+		msr_write(t, MSR_PEBS_ENABLE, BIT(n));
+		EXPECT(t, msr_read(t, MSR_PERF_GLOBAL_INUSE) & GLOBAL_INUSE_PMI,
+		       "IA32_PERF_GLOBAL_INUSE[63] is 0, although PEBS is enabled for " COUNTER_NAME,
+		       COUNTER_ARGS(n));
+	}
+	msr_write(t, MSR_PEBS_ENABLE, 0);
+}
+
+static void msr_others(struct check *t)
+{
+	struct sampler *s = pebs_open(t);
+
+	if (caps_of(t)->hypervisor)
+		SKIP(t, "a hypervisor need not offer these registers");
+	if (s->unit.events[EVENT_LOAD_LATENCY].counters)
+		expect_each_bit_kept(t, MSR_PEBS_LATENCY_THRESHOLD, "MSR_PEBS_LD_LAT", BITS(15, 0));
+	if (has_frontend_msr(caps_of(t)))
+		expect_each_bit_kept(t, MSR_PEBS_FRONTEND, "MSR_PEBS_FRONTEND", FRONTEND_FIELDS);
+	FOR_EACH_PMC(n, has(t, CAP_PT | CAP_PEBS_DS | CAP_PEBS_TO_PT) ? s->unit.samplers & RELOADED
+								      : 0)
+		expect_each_bit_kept(
+			t, counter_is_fixed(n) ? MSR_RELOAD_FIXED(n - FIXED(0)) : MSR_RELOAD_PMC(n),
+			"a reload value for output to PT", pmu_value_mask(&s->pmu->caps, n));
+	if (has(t, CAP_PEBS_DS) && s->pmu->caps.version >= 4)
+		expect_in_use(s);
+	if (!t->assertions)
+		SKIP(t, "this core has none of these registers (%s)", s->unit.core->name);
+}
+CHECK(msr_others, "pebs.msr.others",
+      "The latency, front-end and reload registers keep their bits, and PEBS shows as in use",
+      .needs = CAP_PEBS, .core_alone = pebs_core_alone,
+      .spec = SDM "vol. 3, 21.2.4.3, 21.3.1.1.2, 21.3.8.2, 21.5.5.2.3");
 
 static void msr_capabilities(struct check *t)
 {

@@ -1,6 +1,7 @@
 /* Records sent into the PT stream. The driver verifies them like any others. */
 #include "arch/x86/pebs/statistics.h"
 #include "arch/x86/pt/trace.h"
+#include "arch/x86/workloads/count_loops.h"
 
 #define RECORDS 4
 #define ADDRESS_RECORDS 34
@@ -17,6 +18,31 @@ static struct pebs_run plan_traced(struct sampler *s, enum pebs_role role, struc
 	return run;
 }
 
+static void run_nops(struct sampler *s, u64 counters, void *arg)
+{
+	const struct workload loop = count_loop(LOOP_NOPS, *(u64 *)arg, NULL, 0);
+
+	workload_run(s->check, &loop, &(struct msr_switch){ MSR_PERF_GLOBAL_CTRL, counters, 0 });
+}
+
+static void expect_dropped_but_reloaded(struct sampler *s)
+{
+	struct pebs_run run = plan_traced(s, EVENT_INSTRUCTIONS, NULL);
+	const struct pebs_counter *counter = &run.counters[0];
+	const u64 mask = pmu_value_mask(&s->pmu->caps, counter->index);
+	u64 rounds = (4ULL * counter->period + counter->period / 2) / NOPS_INSTRUCTIONS;
+
+	check_case(s->check, "output to the trace, while tracing is off");
+	run.room = 2 * RECORDS;
+	pebs_sample_code(s, &run, run_nops, &rounds);
+	EXPECT_EQ(s->check, s->used, 0, "the bytes written to the DS buffer");
+	EXPECT_RANGE(s->check, (s->finals[0] + counter->period) & mask, 0, 2ULL * counter->period,
+		     "how far " COUNTER_NAME
+		     " ended above its reset value, which each overflow must "
+		     "reload though its record is dropped",
+		     COUNTER_ARGS(counter->index));
+}
+
 static void pt_records(struct check *t)
 {
 	static const u8 choices[] = { 0, PEBS_USUAL_GROUPS, PEBS_XMM, PEBS_REGS | PEBS_LBR };
@@ -30,10 +56,11 @@ static void pt_records(struct check *t)
 		run.groups = choices[i];
 		pebs_expect_records(s, &run);
 	}
-	if (run.counters[0].event.counters & BIT(FIXED(0))) {
-		check_case(t, "fixed0");
-		run.groups = PEBS_REGS;
-		run.counters[0].index = FIXED(0);
+	run.groups = PEBS_REGS;
+	FOR_EACH_PMC(index, run.counters[0].event.counters) { /* each has a reload MSR of its own */
+		check_case(t, COUNTER_NAME, COUNTER_ARGS(index));
+		run.counters[0].index = index;
+		run.counters[0].period += PEBS_PERIOD_STEP;
 		pebs_expect_records(s, &run);
 	}
 	if (s->unit.events[EVENT_STORES].counters) {
@@ -51,6 +78,8 @@ static void pt_records(struct check *t)
 	run.records = RECORDS;
 	pebs_expect_records(s, &run);
 	EXPECT_EQ(t, trace_count(tr, PKT_BBP), 0, "the number of BBP packets in the trace");
+	if (!caps_of(t)->hypervisor)
+		expect_dropped_but_reloaded(s);
 }
 CHECK(pt_records, "pebs.pt.records",
       "Records sent into the trace hold the same as others, and leave the DS buffer alone",

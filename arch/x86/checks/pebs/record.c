@@ -1,5 +1,6 @@
 /* When records are taken, and by which counter. The driver verifies every field of every one. */
 #include "arch/x86/errata.h"
+#include "arch/x86/models.h"
 #include "arch/x86/pebs/sampler.h"
 
 #define RECORDS 6
@@ -7,18 +8,23 @@
 #define SPACING_RECORDS 17
 #define LOW_SKID_RECORDS 66
 
-/* The loop then takes 18,000 cycles or more, on a core that retires eight instructions in each. */
-#define CYCLE_ITERATIONS 2048
+/* Either loop then takes 18,000 cycles or more. */
+#define NEAR_ITERATIONS 2048
+#define LOCKED_ITERATIONS 256
 #define CYCLES_TO_OVERFLOW 1536
 
+#define CODE_CYCLES 0x003c
+#define SKYLAKE_ALL_CYCLES (0x01c0 | SELECT_INVERT | FIELD_PUT(SELECT_CMASK, 10))
+
 /* Fixed counters 1 to 3 count cycles and slots. The later ones count what a loop may not cause. */
-static void sample_imprecise(struct sampler *s, struct pebs_run run, unsigned index)
+static void sample_imprecise(struct sampler *s, struct pebs_run run, unsigned index, u32 select)
 {
 	run.counters[0] =
-		(struct pebs_counter){ .event = { .role = EVENT_OTHER, .counters = BIT(index) },
+		(struct pebs_counter){ .event = { select, BIT(index), .role = EVENT_OTHER },
 				       .index = index,
 				       .first = CYCLES_TO_OVERFLOW };
-	run.iterations = CYCLE_ITERATIONS;
+	run.loop = index > FIXED(3) ? &loop_near : &loop_locked;
+	run.iterations = index > FIXED(3) ? NEAR_ITERATIONS : LOCKED_ITERATIONS;
 	if (pebs_sample_once(s, &run))
 		return;
 	if (index > FIXED(3))
@@ -33,7 +39,7 @@ static void sample_imprecise(struct sampler *s, struct pebs_run run, unsigned in
 			s->expected.counters[0].final - PEBS_ENDLESS_PERIOD + CYCLES_TO_OVERFLOW,
 			2 * CYCLES_TO_OVERFLOW, ~0ULL,
 			"no records, as the counter hardly counted: its events in %u instructions",
-			CYCLE_ITERATIONS * run.loop->count);
+			run.iterations * run.loop->count);
 }
 
 /* Each counter has a period of its own, so that a reload from another's slot shows. */
@@ -51,7 +57,7 @@ static void record_counters(struct check *t)
 			role = usual == EVENT_BRANCHES ? EVENT_INSTRUCTIONS : EVENT_BRANCHES;
 		check_case(t, COUNTER_NAME, COUNTER_ARGS(index));
 		if (index > FIXED(0)) {
-			sample_imprecise(s, run, index);
+			sample_imprecise(s, run, index, 0);
 		} else if (s->unit.events[role].counters & BIT(index)) {
 			run.counters[0] = pebs_counter_for(s, role);
 			run.counters[0].index = index;
@@ -71,6 +77,23 @@ CHECK(record_counters, "pebs.record.counters",
       "Every counter that can sample writes whole records, a period apart, and is reloaded",
       .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
       .spec = SDM "vol. 3, 21.3.1.1.1, 21.9.1");
+
+/* From Goldmont and Ice Lake on, any event can be sampled. Skylake has cycles by another way. */
+static void sample_cycles(struct sampler *s)
+{
+	const struct pebs_run run = pebs_plan(s, pebs_usual_role(s), 1);
+	const struct pebs_core *core = s->unit.core;
+	struct check *t = s->check;
+
+	if (caps_of(t)->hypervisor)
+		return;
+	check_case(t, "cycles");
+	if (core_of(caps_of(t)) == CORE_SKYLAKE)
+		sample_imprecise(s, run, 1, SKYLAKE_ALL_CYCLES);
+	else if (!core->precise && (!core->unlisted || has(t, CAP_PEBS_BASELINE)))
+		FOR_EACH_PMC(index, s->unit.samplers & GENERAL_COUNTERS)
+			sample_imprecise(s, run, index, CODE_CYCLES);
+}
 
 /*
  * Only some instructions raise these events, so the IP must be that of such an instruction, and the
@@ -101,11 +124,31 @@ static void record_events(struct check *t)
 	if (!run.loop)
 		SKIP(t, "only instructions can be sampled (%s)", s->unit.core->name);
 	pebs_control(s, &run);
+	sample_cycles(s);
 }
 CHECK(record_events, "pebs.record.events",
       "A record of a branch, load or store names one, trap-like or fault-like as advertised",
       .unit = UNIT_PEBS, .needs = CAP_PEBS, .core_alone = pebs_core_alone,
       .spec = SDM "vol. 3, 21.6.2.4.2, 21.3.6.3.1");
+
+/* PDist samples the event that overflows the counter; plain PEBS and reduced skid, a later one. */
+static void expect_right_event(struct sampler *s, const struct pebs_counter *counter,
+			       enum pebs_skid skid)
+{
+	const struct pebs_core *core = s->unit.core;
+	const bool all_plain = core->skid <= SKID_PDIR; /* later cores have more than they list */
+
+	if (caps_of(s->check)->hypervisor ||
+	    (skid == SKID_PLAIN ? !all_plain : !(core->exact_skid & BIT(counter->index))))
+		return;
+	if (skid == SKID_PDIST)
+		EXPECT_EQ(s->check, s->summary.gap_min, counter->period,
+			  "the fewest events from one record to the next, with PDist");
+	else
+		EXPECT_RANGE(s->check, s->summary.gap_max, counter->period + 1, ~0ULL,
+			     "the most events from one record to the next, where an overflow only "
+			     "arms PEBS");
+}
 
 static void measure_spacing(struct sampler *s, struct pebs_run *run, unsigned index,
 			    struct text *line)
@@ -126,6 +169,7 @@ static void measure_spacing(struct sampler *s, struct pebs_run *run, unsigned in
 			       COUNTER_ARGS(index));
 		return;
 	}
+	expect_right_event(s, counter, skid);
 	if (skid != SKID_PLAIN)
 		EXPECT_RANGE(
 			t, sum->tight_gaps, (sum->gaps + 1) / 2, sum->gaps,

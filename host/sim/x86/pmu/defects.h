@@ -42,11 +42,14 @@ enum pmu_site {
 
 	/* PEBS */
 	AT_PEBS_ENABLED,      /* whether it is, for the counter */
+	AT_SET_OVERFLOWS,     /* the counters that software's status bits arm */
 	AT_SKID,	      /* events from overflow to record, for the counter */
 	AT_ASSIST_DROPPED,    /* whether it is, for the set of counters */
 	AT_FAULT_LIKE,	      /* whether records are */
 	AT_LATENCY_THRESHOLD, /* in cycles */
 	AT_DATA_CFG,	      /* as it applies to this record */
+	AT_CFG_C_GROUPS,      /* likewise, in architectural PEBS */
+	AT_METRICS_RECORDED,  /* whether they are then cleared */
 	AT_SIZE_FIELD,	      /* in bytes */
 	AT_OUTPUT,	      /* IA32_PEBS_ENABLE, as a record leaves */
 	AT_STORE_ADDRESS,     /* of a record, or in the debug store */

@@ -29,6 +29,15 @@ static uint64_t in_registers(struct pmu *p, enum pmu_site site, uint64_t msr, ui
 	}
 }
 
+static uint64_t set_to_sample(const struct pmu *p)
+{
+	uint64_t counters = p->pebs_enable;
+
+	for_each_bit(n, p->model.pebs_counters)
+		counters |= bits_if(p->counters[n].cfg_c & CFG_C_EN, SIM_BIT(n));
+	return counters & p->model.pebs_counters;
+}
+
 static uint64_t in_sampling(struct pmu *p, enum pmu_site site, uint64_t number, uint64_t value)
 {
 	switch (p->core->defect) {
@@ -49,11 +58,14 @@ static uint64_t in_sampling(struct pmu *p, enum pmu_site site, uint64_t number, 
 	case DEFECT_PEBS_ONE_AT_A_TIME:
 		return site == AT_PEBS_ENABLED && (p->sampling_set & SIM_MASK(number)) ? false
 										       : value;
+	case DEFECT_PEBS_TWO_AT_A_TIME:
+		return site == AT_PEBS_ENABLED && __builtin_popcountll(p->sampling_set) >= 2
+			       ? false
+			       : value;
 	case DEFECT_PEBS_IGNORES_ENABLE:
-		return site == AT_PEBS_ENABLED && p->ds_area ? true : value;
+		return site == AT_PEBS_ENABLED && (p->ds_area || p->pebs_base) ? true : value;
 	case DEFECT_PEBS_IGNORES_GLOBAL:
-		return site == AT_GLOBAL_ENABLE ? value | (p->pebs_enable & p->model.pebs_counters)
-						: value;
+		return site == AT_GLOBAL_ENABLE ? value | set_to_sample(p) : value;
 	case DEFECT_PEBS_LOW_SKID_SKIDS:
 		return site == AT_SKID && p->counters[number].mechanism >= PDIR ? value + 40
 										: value;
@@ -98,17 +110,21 @@ static uint64_t in_buffer(struct pmu *p, enum pmu_site site, uint64_t detail, ui
 	}
 }
 
+/* `data_cfg` is MSR_PEBS_DATA_CFG, or architectural PEBS's CFG_C. */
 static uint64_t in_groups(struct pmu *p, uint64_t data_cfg)
 {
 	const uint64_t latched = p->defect->latched;
+	const bool arch = p->model.arch_pebs;
 
 	switch (p->core->defect) {
 	case DEFECT_PEBS_ALWAYS_ADAPTIVE:
-		return p->data_cfg;
+		return arch ? data_cfg : p->data_cfg;
 	case DEFECT_PEBS_FIXED_NOT_ADAPTIVE:
-		return p->sampling_set & GENERAL_COUNTERS ? data_cfg : 0;
+		return arch || (p->sampling_set & GENERAL_COUNTERS) ? data_cfg : 0;
 	case DEFECT_PEBS_XMM_NEEDS_REGS:
-		return data_cfg & GROUP_REGISTERS ? data_cfg : data_cfg & ~GROUP_XMM;
+		if (data_cfg & (arch ? CFG_C_REGISTERS : GROUP_REGISTERS))
+			return data_cfg;
+		return data_cfg & ~(arch ? CFG_C_XMM : GROUP_XMM);
 	case DEFECT_PEBS_DATA_CFG_LATCHED:
 		/* Only within one buffer, as when software changes the groups between records. */
 		p->defect->latched = data_cfg;
@@ -122,7 +138,7 @@ uint64_t pebs_defect_at(struct pmu *p, enum pmu_site site, uint64_t detail, uint
 {
 	if (site <= AT_MSR_REFUSED)
 		return in_registers(p, site, detail, value);
-	if (site == AT_DATA_CFG)
+	if (site == AT_DATA_CFG || site == AT_CFG_C_GROUPS)
 		return in_groups(p, value);
 	if (site == AT_SIZE_FIELD)
 		return p->core->defect == DEFECT_PEBS_SIZE_FIELD && value > 400 ? value - 8 : value;

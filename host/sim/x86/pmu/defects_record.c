@@ -28,6 +28,14 @@ static void in_basic_fields(struct pmu *p, struct record *r, const struct record
 	case DEFECT_PEBS_BRANCH_FALLS_THROUGH:
 		r->state.rip = r->ip + step->insn->length;
 		break;
+	case DEFECT_PEBS_IP_48_BITS:
+		r->ip &= SIM_MASK(48);
+		r->state.rip &= SIM_MASK(48);
+		break;
+	case DEFECT_PEBS_REGS_NARROW_LOST:
+		if (!r->long_code)
+			r->state.gpr[X86_RBP] = 0;
+		break;
 	case DEFECT_PEBS_WRONG_COUNTER:
 		r->status = 1;
 		break;

@@ -218,7 +218,7 @@ static bool is_refused(struct pmu *p, uint32_t msr, const struct reg *reg, uint6
 static void set_status(struct pmu *p, uint64_t bits)
 {
 	p->status |= bits;
-	for_each_bit(n, bits & p->sampling_set)
+	for_each_bit(n, FAULTY(p, AT_SET_OVERFLOWS, bits & p->sampling_set))
 		p->overflowed |= bits_if(p->counters[n].mechanism == IMPRECISE, SIM_BIT(n));
 }
 

@@ -99,12 +99,13 @@ static void gather_xmm(struct pmu *p, struct record *r)
 		machine_x86_xmm(p->cpu, i, (uint8_t *)&r->xmm[2 * i]);
 }
 
-static void choose_architectural_groups(const struct pmu *p, struct record *r)
+static void choose_architectural_groups(struct pmu *p, struct record *r)
 {
 	uint64_t asked = 0, classes, lbrs;
 
 	for_each_bit(n, r->counters)
 		asked |= p->counters[n].cfg_c;
+	asked = FAULTY(p, AT_CFG_C_GROUPS, asked);
 	classes = (asked & CFG_C_SNAPSHOT_GENERAL ? GENERAL_COUNTERS : 0) |
 		  (asked & CFG_C_SNAPSHOT_FIXED ? ~GENERAL_COUNTERS : 0);
 	for_each_bit(n, p->model.counters & classes)
@@ -199,7 +200,8 @@ static void gather(struct pmu *p, struct record *r, uint64_t due, const struct x
 	if (r->has_metrics) {
 		r->metrics_base = p->counters[FIXED_SLOTS].value;
 		r->metrics = metrics_read(p);
-		metrics_clear(p);
+		if (FAULTY(p, AT_METRICS_RECORDED, true))
+			metrics_clear(p);
 	}
 }
 

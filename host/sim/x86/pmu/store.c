@@ -102,6 +102,8 @@ bool pebs_buffer_is_empty(struct pmu *p)
 {
 	struct ds_buffer b;
 
+	if (p->model.arch_pebs)
+		return !(p->pebs_index & INDEX_OFFSET);
 	return (p->pebs_enable & PEBS_TO_PT) || !read_buffer(p, DS_PEBS, &b) || b.index == b.base;
 }
 
@@ -182,6 +184,8 @@ static void write_to_physical_buffer(struct pmu *p, const struct record *r, stru
 	if (!FAULTY_AT(p, AT_HAS_ROOM, capacity - offset,
 		       !(p->pebs_index & INDEX_FULL) && offset + size <= capacity)) {
 		p->pebs_index |= FAULTY(p, AT_FULL_FLAG, INDEX_FULL);
+		if (FAULTY(p, AT_WRAPS, false))
+			p->pebs_index &= ~(INDEX_OFFSET | INDEX_FULL);
 		return;
 	}
 	if (out->skip_count)
