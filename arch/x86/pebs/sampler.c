@@ -72,13 +72,16 @@ u64 pebs_threshold_bit(const struct sampler *s)
 	return s->output->threshold_bit;
 }
 
-/* Saves, loses and restores the first counter, unless it has overflowed and its record is due. */
+/*
+ * Saves, loses and restores the first counter, unless its record is due or would be within the
+ * least period. Broadwell cannot take any value back while it samples instructions (BDM55).
+ */
 static void switch_context(struct sampler *s)
 {
 	const unsigned n = s->run.counters[0].index;
-	const u64 value = pmu_value(s->pmu, n);
+	const u64 value = pmu_value(s->pmu, n), left = -value & pmu_value_mask(&s->pmu->caps, n);
 
-	if (value <= pmu_value_mask(&s->pmu->caps, n) / 2)
+	if (left < PEBS_PERIOD_MIN || left > s->run.counters[0].period)
 		return;
 	pmu_set_value(s->pmu, n, 0);
 	s->output->cycle(s);

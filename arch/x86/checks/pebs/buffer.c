@@ -153,7 +153,7 @@ static void expect_wide_resets(struct sampler *s, struct pebs_run run)
 	}
 }
 
-/* Branches where there is a choice, as PDIR must run alone and not be frozen (BJ92, BJ97). */
+/* Branches where there is a choice, as instructions have more errata (BJ92, BJ97, BDM55). */
 static struct pebs_run plan_branches(struct sampler *s, u32 records)
 {
 	bool branches = s->unit.events[EVENT_BRANCHES].counters;
@@ -273,7 +273,7 @@ static void buffer_mapped(struct check *t)
 	pebs_expect_records(s, &run);
 
 	check_case(t, "a handler that drains the buffer, and switches context");
-	run = pebs_plan(s, pebs_usual_role(s), CROSSINGS * CROSSING_STEP + 1);
+	run = plan_branches(s, CROSSINGS * CROSSING_STEP + 1);
 	run.user = run.drains = true;
 	run.rings = SELECT_USER;
 	run.threshold = CROSSING_STEP;
