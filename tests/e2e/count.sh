@@ -1,6 +1,7 @@
 #!/bin/bash
 # What users do with counters besides the suite: guests, `count.event=`, and a platform's counters.
 . tests/lib.sh
+. tests/support/intel_part.sh
 
 for cpu in guest-counters guest-v1; do
 	pmu run --cpu $cpu run=count
@@ -29,6 +30,23 @@ EOF
 pmu run --cpu skylake run=count.event.custom count.event=cycles,eq
 is "a term that the core lacks stops the run" "$status" 2
 ok "and names the bit" grep -q 'CPUID.23H.0:EBX\[1\]' "$out" "$err"
+
+# With Hyper-Threading off these cores have eight counters, and errata of PMC4 to 7.
+while read -r name signature version capabilities expected; do
+	intel_part "$name" "$signature" 0x7ffafbff \
+		"eax=0x0730080$version ebx=0x00000000 ecx=0x00000000 edx=0x00000603" "$capabilities"
+	pmu run --cpu "$tmp/$name.txt" --sim audit=on run=count.write.controls,count.control,count.freeze.pmi
+	is "$name with eight counters passes" "$status" 0
+	has "and names its erratum" "$out" "$expected"
+	ok "and has its registers back" test -z "$(grep 'audit: cpu' "$err")"
+done <<'EOF'
+ivybridge 0x000306a9 3 0x31c3 left out: IA32_PERFEVTSEL4 to 7: erratum BV80
+broadwell 0x000306d4 3 0x32c4 count.control.rings # XFAIL erratum BDM126
+skylake 0x000506e3 4 0x33c5 count.freeze.pmi # XFAIL erratum SKL090
+EOF
+
+pmu run --cpu ivybridge --defect status-stuck run=count.status.overflow
+has "a status bit that sticks is known on Ivy Bridge" "$out" 'count.status.overflow # XFAIL erratum BV38'
 
 for ((seed = 1; seed <= 20; seed++)); do
 	pmu run --cpu skylake --vary $seed run=count.exact.together

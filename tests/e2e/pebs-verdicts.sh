@@ -1,22 +1,14 @@
 #!/bin/bash
 # PEBS verdicts where a part has errata, is a guest or is unknown, and what a dump keeps.
 . tests/lib.sh
-
-# part NAME SIGNATURE ECX PERFMON CAPABILITIES: writes $tmp/NAME.txt. ECX is that of leaf 1.
-part() {
-	printf '%s\n' "CPU:" \
-		"   0x00000000 0x00: eax=0x0000000a ebx=0x756e6547 ecx=0x6c65746e edx=0x49656e69" \
-		"   0x00000001 0x00: eax=$2 ebx=0x00000800 ecx=$3 edx=0xbfebfbff" \
-		"   0x0000000a 0x00: $4" \
-		"msr 0x1a0 0x850089" "msr 0x345 $5" >"$tmp/$1.txt"
-}
+. tests/support/intel_part.sh
 
 metal=0x7ffafbff guest=0xfffafbff
 four="eax=0x07300403 ebx=0x00000000 ecx=0x00000000 edx=0x00000603"
 eight="eax=0x08300802 ebx=0x00000000 ecx=0x00000000 edx=0x00008603"
-part broadwell-ep 0x000406f1 $metal "$four" 0x32c4
-part nehalem-ep 0x000106a5 $metal "$four" 0x11c3
-part granite-guest 0x000a06d1 $guest "$eight" 0x25c0
+intel_part broadwell-ep 0x000406f1 $metal "$four" 0x32c4
+intel_part nehalem-ep 0x000106a5 $metal "$four" 0x11c3
+intel_part granite-guest 0x000a06d1 $guest "$eight" 0x25c0
 
 # fails NAME REGEX ARGUMENT...: the run fails, with those words.
 fails() {
@@ -60,6 +52,12 @@ has "its short addresses are known" "$out" 'pebs.load.address # XFAIL erratum AA
 has "its reserved bits are left out" "$out" 'left out: reserved bits: erratum AAJ152'
 passes "Haswell with Hyper-Threading" --cpu haswell --smp 2 --sim threads=2 run=pebs
 has "its lost events are known" "$out" 'XFAIL .*erratum HSD29'
+pmu run --cpu nehalem --defect count-loses-events run=pebs.event.custom pebs.event=stores,period=100032
+has "lost stores are known on Nehalem" "$out" 'pebs.event.custom # XFAIL erratum AAJ107'
+early=(--defect pebs-reload-short run=pebs.event.custom pebs.event=instructions)
+pmu run --cpu ivybridge "${early[@]}"
+has "records that come a little early are known on Ivy Bridge" "$out" 'XFAIL erratum BV112'
+fails "the same on Ice Lake" 'too soon' --cpu icelake "${early[@]}"
 passes "a soak on a part with occasional errata" --cpu skylake run=soak soak=1 require=soak
 passes "a long skid at the shortest period, in ring 3" --cpu tremont --vary 2 run=pebs.event.custom \
 	pebs.event=instructions,counter=3,period=256:u
