@@ -3,7 +3,6 @@
 #include "arch/x86/pebs/driver.h"
 #include "arch/x86/pmu/lbr.h"
 
-#define CODE_INSTRUCTIONS 0x00c0
 #define CODE_LOAD_AUXILIARY 0x8203
 #define BYSTANDER_PERIOD 128
 #define COUNTING (SELECT_RINGS | SELECT_ENABLE)
@@ -98,7 +97,7 @@ static void program_bystander(struct sampler *s)
 	s->bystander.overflows = s->unit.format >= 3;
 	s->bystander.counted = s->bystander.overflows ? BYSTANDER_PERIOD : 0;
 	if (s->bystander.index != NO_COUNTER)
-		pmu_program(s->pmu, s->bystander.index, CODE_INSTRUCTIONS | COUNTING,
+		pmu_program(s->pmu, s->bystander.index, s->run.bystander | COUNTING,
 			    -s->bystander.counted);
 }
 

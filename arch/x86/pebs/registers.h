@@ -5,6 +5,10 @@
 #include "arch/x86/caps.h"
 #include "arch/x86/pmu/registers.h"
 
+/* Two of the architectural events. */
+#define CODE_CYCLES 0x003c
+#define CODE_INSTRUCTIONS 0x00c0
+
 /* Reset values, for output to PT. */
 #define MSR_RELOAD_FIXED(n) (0x1309 + (n))
 #define MSR_RELOAD_PMC(n) (0x14c1 + (n))

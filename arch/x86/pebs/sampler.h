@@ -54,7 +54,7 @@ struct pebs_run {
 	bool user;	/* the loop runs in ring 3 */
 	enum pebs_off off;
 	bool high_code; /* it runs at an address in the upper half; only after pebs_open_mapped */
-	bool bystander; /* another counter counts instructions meanwhile, without PEBS */
+	u16 bystander; /* an event that another counter counts meanwhile, without PEBS; 0 is none */
 
 	bool any_code; /* the caller runs a workload of its own, between pebs_arm and pebs_disarm */
 	u64 further;   /* then these counters too sample the first one's event; see pebs_further */

@@ -2,7 +2,9 @@
 #include "arch/x86/pebs/driver.h"
 
 #define CONTRAST_PERCENT 33
-#define FROM_MEMORY_PERCENT 10
+#define FROM_ITS_LEVEL_PERCENT 10
+#define IN_L2_ALONE KIB(128) /* more than any L1 holds, and half of the smallest L2 */
+#define LINE_SIZE 64
 #define MOST_ITERATIONS KIB(128)
 #define PROBE_RUNS 4
 
@@ -20,6 +22,7 @@ static void add(struct pebs_summary *sum, const struct pebs_summary *part)
 	sum->addresses += part->addresses;
 	sum->l1_hits += part->l1_hits;
 	sum->l1_misses += part->l1_misses;
+	sum->l2_hits += part->l2_hits;
 	sum->l3_misses += part->l3_misses;
 	sum->stlb_misses += part->stlb_misses;
 	sum->locked += part->locked;
@@ -64,12 +67,17 @@ struct pebs_summary statistics_gather(struct sampler *s, const struct pebs_run *
 	const bool picked = run.counters[0].event.role == EVENT_LOAD_LATENCY;
 	const u32 longest = loop_is_far(run.loop) ? LOOP_FAR_ITERATIONS : LOOP_MAX_ITERATIONS / 64;
 	struct pebs_summary sum = { 0 };
+	u64 cycles = 0, loads = 0;
 	bool probed = false;
 
 	for (u64 total = 0; total < MOST_ITERATIONS && sum.records < records;) {
 		run.records = records - (u32)sum.records + 1;
 		add(&sum, pebs_sample(s, &run));
 		total += s->run.iterations;
+		if (s->bystander.index != NO_COUNTER) {
+			cycles += s->bystander.counted;
+			loads += (u64)s->run.iterations * loop_events(run.loop, LOOP_LOADS);
+		}
 		if (picked && !sum.records && !probed && run.iterations >= longest) {
 			require_load_latency(s, run);
 			probed = true;
@@ -77,6 +85,7 @@ struct pebs_summary statistics_gather(struct sampler *s, const struct pebs_run *
 		if (picked && 2 * sum.records < records)
 			run.iterations = MIN(2 * run.iterations, longest);
 	}
+	sum.cycles_a_load = cycles / MAX(loads, 1);
 	if (sum.records >= records)
 		return sum;
 	if (!picked)
@@ -139,9 +148,21 @@ void statistics_expect_slower(struct check *t, const struct latencies *warm,
 		       warm->cycles / MAX(warm->count, 1), cold->cycles / MAX(cold->count, 1));
 }
 
+void statistics_expect_cycles(struct check *t, const struct pebs_summary *sum,
+			      const struct latencies *latencies, const char *field)
+{
+	const u64 each = sum->cycles_a_load;
+
+	if (each && latencies->count)
+		EXPECT_RANGE(t, latencies->cycles / latencies->count, each / 16,
+			     each + 2 * each / 3,
+			     "the mean %s, of loads that ran one by one and %llu cycles apart",
+			     field, each);
+}
+
 /* Percentages of `records`. */
 struct shares {
-	u64 records, l1_hits, l1_misses, l3_misses, stlb_misses, locked;
+	u64 records, l1_hits, l1_misses, l2_hits, l3_misses, stlb_misses, locked;
 };
 
 static struct shares gather_from(struct sampler *s, struct pebs_run run, const struct loop *loop,
@@ -157,10 +178,30 @@ static struct shares gather_from(struct sampler *s, struct pebs_run run, const s
 		.records = sum.records,
 		.l1_hits = percent(sum.l1_hits, sum.records),
 		.l1_misses = percent(sum.l1_misses, sum.records),
+		.l2_hits = percent(sum.l2_hits, sum.records),
 		.l3_misses = percent(sum.l3_misses, sum.records),
 		.stlb_misses = percent(sum.stlb_misses, sum.records),
 		.locked = percent(sum.locked, sum.records),
 	};
+}
+
+/* Lion Cove has another level between L1 and L2, which would hold all of that memory. */
+static void expect_l2_hits(struct sampler *s, struct pebs_run run)
+{
+	if (run.counters[0].event.role != EVENT_LOAD_LATENCY || caps_of(s->check)->hypervisor ||
+	    run.counters[0].event.layout == PEBS_LAYOUT_LIONCOVE)
+		return;
+	loop_memory_spread(s->memory, IN_L2_ALONE);
+	run.iterations = 3 * IN_L2_ALONE / LINE_SIZE / loop_events(&loop_far_loads, LOOP_LOADS);
+
+	const struct shares shares = gather_from(s, run, &loop_far_loads, false, "data in L2");
+
+	loop_memory_spread(s->memory, PAGE_SIZE);
+	EXPECT_RANGE(
+		s->check, shares.l2_hits, FROM_ITS_LEVEL_PERCENT, 100,
+		"the percentage of %llu records that show an L2 hit, of loads that go round %llu "
+		"bytes",
+		shares.records, (u64)IN_L2_ALONE);
 }
 
 void statistics_expect_status(struct sampler *s, struct pebs_run run, const struct loop *far)
@@ -181,7 +222,7 @@ void statistics_expect_status(struct sampler *s, struct pebs_run run, const stru
 	/* A prefetcher may bring in the other line of each pair, and a store need not say. */
 	if (run.counters[0].event.role == EVENT_LOAD_LATENCY)
 		EXPECT_RANGE(
-			t, other.l3_misses, FROM_MEMORY_PERCENT, 100,
+			t, other.l3_misses, FROM_ITS_LEVEL_PERCENT, 100,
 			"the percentage of %llu records of flushed lines that show a miss of L3",
 			other.records);
 	check_measured(t, "L1 hits %llu%% when warm, %llu%% when flushed", warm.l1_hits,
@@ -199,5 +240,6 @@ void statistics_expect_status(struct sampler *s, struct pebs_run run, const stru
 		expect_contrast(t, "the STLB-miss bit is set", unseen, "of unseen pages",
 				other.stlb_misses, "of locked accesses to a page in use");
 	}
+	expect_l2_hits(s, run);
 	pebs_control(s, &run);
 }

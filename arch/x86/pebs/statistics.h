@@ -22,6 +22,20 @@ void statistics_expect_slower(struct check *t, const struct latencies *warm,
 			      const struct latencies *cold, const char *field);
 
 /*
+ * Fenced loads cannot overlap, so on average they take no longer than the loop has for each. That
+ * shows a field in another unit than core cycles.
+ */
+void statistics_expect_cycles(struct check *t, const struct pebs_summary *sum,
+			      const struct latencies *latencies, const char *field);
+
+/* The event for run->bystander that this needs; none in a guest, whose cycles leave out its exits.
+ */
+static inline u16 statistics_cycles(const struct check *t)
+{
+	return caps_of(t)->hypervisor ? 0 : CODE_CYCLES;
+}
+
+/*
  * Drives each field that the run's status word has both ways, with a loop for each: data in L1,
  * flushed lines, unseen pages, and locked accesses.
  */

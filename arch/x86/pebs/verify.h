@@ -102,8 +102,9 @@ struct pebs_summary {
 
 	u64 tsc_first, tsc_last;
 	u64 addresses; /* that were known, and right */
-	u64 l1_hits, l1_misses, l3_misses, stlb_misses, locked;
+	u64 l1_hits, l1_misses, l2_hits, l3_misses, stlb_misses, locked;
 	struct latencies latency, cache_latency, retire;
+	u64 cycles_a_load; /* from statistics_gather, if a bystander counted cycles */
 };
 
 /* With the registers in the order of that format's records. */

@@ -1,6 +1,7 @@
 /* The memory, XMM, LBR and counter groups of a record. */
 #include "arch/x86/pebs/verify_internal.h"
 
+#define SOURCE_L2 3	/* in every layout for loads but Lion Cove's */
 #define SNAPSHOT_SKID 8 /* another counter is read while instructions are still retiring */
 
 static bool verify_status(struct verifier *v, const struct pebs_record *record,
@@ -28,6 +29,7 @@ static bool verify_status(struct verifier *v, const struct pebs_record *record,
 
 		sum->l1_hits += level == PEBS_LEVEL_L1;
 		sum->l1_misses += level == PEBS_LEVEL_CACHE || level == PEBS_LEVEL_MEMORY;
+		sum->l2_hits += (status & layout->source) == SOURCE_L2;
 		sum->l3_misses += level == PEBS_LEVEL_MEMORY;
 	}
 	sum->stlb_misses += (status & layout->stlb_miss) != 0;

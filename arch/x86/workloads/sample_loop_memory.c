@@ -22,6 +22,7 @@ struct loop_memory {
 	u64 *root, *pages;
 	u8 *far;
 	u64 window;
+	size_t spread;
 };
 
 struct loop_memory *loop_memory_open(struct check *t)
@@ -29,9 +30,15 @@ struct loop_memory *loop_memory_open(struct check *t)
 	struct loop_memory *memory = check_alloc(t, sizeof(*memory), 1);
 
 	memory->check = t;
+	memory->spread = PAGE_SIZE;
 	memory->stack = check_reserve(t, TRAP_ROOM + LOOP_MAX_ITERATIONS + LOOP_FRAME, 1);
 	memory->near = check_reserve(t, LOOP_MAX_ITERATIONS + LOOP_NEAR_REACH, LINE_SIZE);
 	return memory;
+}
+
+void loop_memory_spread(struct loop_memory *memory, size_t size)
+{
+	memory->spread = size;
 }
 
 static u64 *table_of_copies(struct check *t, const void *below)
@@ -61,7 +68,7 @@ static void open_window(struct loop_memory *memory)
 /* The stride is an odd number of lines, so every line is used before one comes again. */
 static u64 prepare_far(struct loop_memory *memory, u64 accesses, bool flushed, u64 *random)
 {
-	size_t size = flushed ? COLD_SIZE : PAGE_SIZE;
+	size_t size = flushed ? COLD_SIZE : memory->spread;
 	size_t byte = random_next(random) % LINE_SIZE;
 
 	if (accesses > COLD_SIZE / LINE_SIZE)

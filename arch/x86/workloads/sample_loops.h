@@ -126,6 +126,9 @@ extern const u8 loops_start[], loops_end[];
 /* A stack and data for any number of runs. */
 struct loop_memory *loop_memory_open(struct check *t);
 
+/* How much memory a far loop goes round if it is not flushed: a power of two, at first one page. */
+void loop_memory_spread(struct loop_memory *memory, size_t size);
+
 /*
  * Seeds the job, and readies its data. A far loop gets page tables of its own, in which no TLB has
  * seen its addresses; with `flushed`, no cache holds its lines either.

@@ -8,7 +8,6 @@
 #define RUNNING_READS 16
 #define INDEX_FIXED 0x40000000U
 #define INDEX_METRICS 0x20000000U
-#define LEAF7_HYBRID BIT(15)
 #define INDEX_ABSENT 0x3fffU /* AMD's cache and fabric counters follow the core's */
 
 static u32 index_of(unsigned counter)

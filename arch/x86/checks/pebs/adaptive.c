@@ -3,7 +3,7 @@
 
 #define FEW_RECORDS 2
 #define RECORDS 12
-#define SNAPSHOT_RUNS 16
+#define SNAPSHOT_RUNS 4
 #define MOST_LBR_ENTRIES 32
 #define LBR_STEP 8 /* the least that architectural PEBS records */
 
@@ -156,9 +156,18 @@ static void adaptive_snapshot(struct check *t)
 	struct sampler *s = open_adaptive(t, PEBS_SNAPSHOT);
 	struct pebs_run run = pebs_plan(s, pebs_usual_role(s), FEW_RECORDS);
 
-	run.groups = PEBS_REGS | PEBS_SNAPSHOT;
-	for (unsigned i = 0; i < SNAPSHOT_RUNS; i++) /* each chooses its own counters */
-		pebs_expect_records(s, &run);
+	const u64 counters = caps_of(t)->hypervisor ? BIT(run.counters[0].index)
+						    : run.counters[0].event.counters;
+
+	run.lbr_entries = LBR_STEP;
+	FOR_EACH_PMC(index, counters) {
+		check_case(t, "sampling on " COUNTER_NAME, COUNTER_ARGS(index));
+		run.counters[0].index = index;
+		for (unsigned i = 0; i < SNAPSHOT_RUNS; i++) { /* each chooses its own counters */
+			run.groups = PEBS_REGS | PEBS_SNAPSHOT | (i % 2 ? PEBS_LBR : 0);
+			pebs_expect_records(s, &run);
+		}
+	}
 	pebs_control(s, &run);
 }
 CHECK(adaptive_snapshot, "pebs.adaptive.snapshot",
@@ -184,6 +193,7 @@ static void adaptive_retire(struct check *t)
 	check_case(t, "flushed lines");
 	run.loop = &loop_far_loads;
 	run.flushed = true;
+	run.bystander = statistics_cycles(t);
 
 	const struct pebs_summary cold = statistics_gather(s, &run, CONTRAST_RECORDS);
 
@@ -192,6 +202,7 @@ static void adaptive_retire(struct check *t)
 	REQUIRE_RANGE(t, cold.retire.count, cold.records / 2, cold.records,
 		      "how many of %llu records mark their retire latency as valid", cold.records);
 	statistics_expect_slower(t, &warm.retire, &cold.retire, "retire latency");
+	statistics_expect_cycles(t, &cold, &cold.retire, "retire latency");
 	pebs_control(s, &run);
 }
 CHECK(adaptive_retire, "pebs.adaptive.retire",

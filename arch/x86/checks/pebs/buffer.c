@@ -167,7 +167,7 @@ static void expect_bystander_spared(struct sampler *s)
 	struct check *t = s->check;
 
 	check_case(t, "beside a counter that does not sample");
-	run.bystander = true;
+	run.bystander = CODE_INSTRUCTIONS;
 	pebs_expect_records(s, &run);
 
 	const unsigned n = s->bystander.index;

@@ -68,9 +68,13 @@ static void expect_slower_when_flushed(struct sampler *s, struct pebs_run *run,
 	check_case(t, "flushed lines");
 	run->loop = far;
 	run->flushed = true;
+	run->bystander = far == &loop_far_loads ? statistics_cycles(t) : 0;
 
 	struct pebs_summary cold = statistics_gather(s, run, CONTRAST_RECORDS);
 
+	run->bystander = 0;
+	statistics_expect_cycles(t, &cold, &cold.latency, "latency");
+	statistics_expect_cycles(t, &cold, &cold.cache_latency, "cache latency");
 	/* Of the two fields in table 21-98, a store has only the cache's. */
 	if (cold.cache_latency.count)
 		statistics_expect_slower(t, &warm.cache_latency, &cold.cache_latency,

@@ -4,7 +4,6 @@
 #include "arch/x86/pebs/sampler.h"
 #include "arch/x86/pmu/ds.h"
 
-#define LEAF7_HYBRID BIT(15)
 #define PERF_CAP_METRICS BIT(15)
 #define ARCH_SIZE_ORDER 1
 #define MSR_PEBS_FRONTEND 0x3f7

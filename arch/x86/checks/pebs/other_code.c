@@ -12,7 +12,6 @@
 #define NARROW_REGISTERS 8
 
 #define MIXED_BRANCHES 4 /* in a round */
-#define CODE_CYCLES 0x003c
 
 #define SLOTS FIXED(3)
 #define METRICS_BASE_AND_DATA 3

@@ -13,7 +13,6 @@
 #define LOCKED_ITERATIONS 256
 #define CYCLES_TO_OVERFLOW 1536
 
-#define CODE_CYCLES 0x003c
 #define SKYLAKE_ALL_CYCLES (0x01c0 | SELECT_INVERT | FIELD_PUT(SELECT_CMASK, 10))
 
 /* Fixed counters 1 to 3 count cycles and slots. The later ones count what a loop may not cause. */
