@@ -56,6 +56,8 @@ static void intel_absent(struct check *t, const struct pmu_caps *pmu)
 	if (!has(t, CAP_FULL_WIDTH))
 		expect_absent(t, MSR_A_PMC(0), MARK,
 			      "IA32_PERF_CAPABILITIES[13] (full-width writes) is 0");
+	if (!(caps_of(t)->basic.ecx & BASIC_ECX_PDCM))
+		expect_absent(t, MSR_PERF_CAPABILITIES, 0, "CPUID.01H:ECX[15] (PDCM) is 0");
 	if (!has(t, CAP_METRICS))
 		expect_absent(t, MSR_PERF_METRICS, MARK,
 			      "IA32_PERF_CAPABILITIES[15] (PERF_METRICS) is 0");

@@ -46,10 +46,11 @@ static void expect_difference(struct counting *c, unsigned n, enum pmu_event_id 
 			     c->events[id].name, COUNTER_ARGS(n), count_loop_name(c->loop_id));
 }
 
-static void count_exactly(struct counting *c, u64 batch, enum pmu_event_id id, enum count_loop loop)
+static void count_exactly(struct counting *c, u64 batch, enum pmu_event_id id, enum count_loop loop,
+			  u64 rounds)
 {
 	count_only_on(c, batch, id);
-	count_run_loop(c, loop, COUNT_ROUNDS / 16);
+	count_run_loop(c, loop, rounds / 16);
 	count_remember(c);
 
 	u64 truth = count_truth(c, id);
@@ -57,7 +58,7 @@ static void count_exactly(struct counting *c, u64 batch, enum pmu_event_id id, e
 	FOR_EACH_PMC(n, batch)
 		if (!EXPECT_EVENTS(c, n, id))
 			return;
-	count_run_loop(c, loop, COUNT_ROUNDS);
+	count_run_loop(c, loop, rounds);
 	FOR_EACH_PMC(n, batch)
 		if (EXPECT_EVENTS(c, n, id))
 			expect_difference(c, n, id, c->counts[n] - c->earlier[n],
@@ -67,7 +68,7 @@ static void count_exactly(struct counting *c, u64 batch, enum pmu_event_id id, e
 static void on_each_counter(struct counting *c, enum pmu_event_id id, enum count_loop loop)
 {
 	FOR_EACH_BATCH(c, batch, c->events[id].counters)
-		MEASURE(c, count_exactly(c, batch, id, loop));
+		MEASURE(c, count_exactly(c, batch, id, loop, COUNT_ROUNDS));
 }
 
 /* No manual says whether INT is a branch, and E-cores count either as several instructions. */
@@ -77,11 +78,15 @@ static void count_traps(struct counting *c, u64 batch, enum pmu_event_id id)
 	count_run_loop(c, LOOP_TRAPS, SHORT_ROUNDS);
 
 	struct range allowed = count_allowed(c, id, count_truth(c, id));
-	bool several = core_of(caps_of(c->check)) == CORE_UNKNOWN ||
-		       erratum_of(caps_of(c->check), ERRATUM_COUNT_ENTRIES_HIGH);
+	u64 extra = 2;
 
+	if (core_of(caps_of(c->check)) == CORE_UNKNOWN ||
+	    erratum_of(caps_of(c->check), ERRATUM_COUNT_ENTRIES_HIGH))
+		extra = MOST_FOR_A_TRAP;
+	else if (id == PMU_INSTRUCTIONS && c->pmu->caps.version >= 5) /* P-cores from Ice Lake on */
+		extra = 0;
 	allowed.first -= id == PMU_BRANCHES ? SHORT_ROUNDS : 0;
-	allowed.last += SHORT_ROUNDS * (several ? MOST_FOR_A_TRAP : 2ULL);
+	allowed.last += SHORT_ROUNDS * extra;
 	FOR_EACH_PMC(n, batch)
 		EXPECT_EXACT(c, c->counts[n], allowed.first, allowed.last,
 			     COUNTER_NAME "'s count of %s, in %u rounds of INT and IRET",
@@ -91,13 +96,15 @@ static void count_traps(struct counting *c, u64 batch, enum pmu_event_id id)
 static void instructions(struct check *t)
 {
 	struct counting *c = count_open(t);
+	/* Where SMIs go unseen, a surplus must show on every try, and above a guest's jitter. */
+	const u64 rounds = COUNT_ROUNDS * (c->guest ? 4 : disturbance_counts_smis(t) ? 1 : 2);
 
 	FOR_EACH_PMC(n, c->pmu->caps.withheld)
 		check_left_out(t, COUNTER_NAME ", in every check: %s", COUNTER_ARGS(n),
 			       n == 3 ? "it works only while TSX is forced to abort (SKL179)"
 				      : "CPUID gives it no register or no width");
 	FOR_EACH_PMC(n, count_require(c, PMU_INSTRUCTIONS))
-		MEASURE(c, count_exactly(c, BIT(n), PMU_INSTRUCTIONS, LOOP_MIXED));
+		MEASURE(c, count_exactly(c, BIT(n), PMU_INSTRUCTIONS, LOOP_MIXED, rounds));
 	if (count_on_intel_metal(c))
 		MEASURE(c, count_traps(c, c->events[PMU_INSTRUCTIONS].counters, PMU_INSTRUCTIONS));
 }
@@ -221,23 +228,25 @@ static void expect_long(struct counting *c, unsigned n, enum pmu_event_id id, u6
 	struct range allowed;
 
 	erratum_of_difference(c, id, truth, &allowed);
+	if (c->entries_count)
+		allowed = count_allowed(c, id, truth);
+	else if (c->guest)
+		allowed.first -= GUEST_JITTER;
 	if (undisturbed)
 		expect_difference(c, n, id, counted, truth);
 	else
-		EXPECT_EXACT(c, counted,
-			     c->guest ? count_allowed(c, id, truth).first : allowed.first,
-			     truth + truth / 4,
+		EXPECT_EXACT(c, counted, allowed.first, truth + truth / 4,
 			     "how many more %s " COUNTER_NAME
 			     " counted in a long run than in a short one",
 			     c->events[id].name, COUNTER_ARGS(n));
 }
 
-/* Instructions and branches by turns: on all counters that have them or, in a guest, on two. */
+/* Instructions and branches by turns. A guest has just two counters, both of instructions. */
 static void plan_long(struct counting *c)
 {
 	count_forget(c);
 	FOR_EACH_PMC(n, c->events[PMU_INSTRUCTIONS].counters)
-		if (!c->guest || counters_in_set(c->planned) < 2)
+		if (!c->guest || (n % 2 == 0 && counters_in_set(c->planned) < 2))
 			count_add(c, n, event_in_company(c, n));
 }
 
@@ -245,6 +254,8 @@ static void plan_long(struct counting *c)
 static void count_long(struct counting *c)
 {
 	plan_long(c);
+	if (!c->planned)
+		SKIP(c->check, "the hypervisor offers no even-numbered counter of instructions");
 	count_run_loop(c, LOOP_MIXED, SHORT_ROUNDS);
 	count_remember(c);
 	count_run_loop(c, LOOP_MIXED, SHORT_ROUNDS);

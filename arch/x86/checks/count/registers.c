@@ -225,14 +225,49 @@ static void count_after_write(struct counting *c, unsigned n)
 		     COUNTER_ARGS(n), truth, RUNNING_VALUE);
 }
 
+static void pause_between_loops(const struct workload *loop, u64 msr, u64 select)
+{
+	count_call(loop);
+	wrmsr_guarded((u32)msr, select & ~SELECT_ENABLE);
+	wrmsr_guarded((u32)msr, select);
+	count_call(loop);
+}
+
+static void count_beside_write(struct counting *c, unsigned n, unsigned written)
+{
+	const struct workload *loop = count_make_loop(c, LOOP_MIXED, SHORT_ROUNDS);
+	u64 truth = 2 * count_truth(c, PMU_INSTRUCTIONS);
+
+	count_only_on(c, BIT(n) | BIT(written), PMU_INSTRUCTIONS);
+	count_run(c, &(struct workload){ .code = pause_between_loops,
+					 .arg = { (u64)loop, pmu_select_msr(&c->pmu->caps, written),
+						  c->selects[written] } });
+
+	struct range allowed = count_allowed(c, PMU_INSTRUCTIONS, truth);
+
+	EXPECT_EXACT(c, c->counts[n], allowed.first - CALL_INSTRUCTIONS,
+		     allowed.last + 4ULL * CALL_INSTRUCTIONS,
+		     COUNTER_NAME "'s count of instructions, while " COUNTER_NAME
+				  " was stopped and started",
+		     COUNTER_ARGS(n), COUNTER_ARGS(written));
+}
+
 static void running(struct check *t)
 {
 	struct counting *c = count_open(t);
 
 	FOR_EACH_PMC(n, count_require(c, PMU_INSTRUCTIONS))
 		MEASURE(c, count_after_write(c, n));
+
+	const u64 general = c->events[PMU_INSTRUCTIONS].counters & GENERAL_COUNTERS;
+
+	FOR_EACH_PMC(n, general & general >> 1) {
+		MEASURE(c, count_beside_write(c, n + 1, n));
+		MEASURE(c, count_beside_write(c, n, n + 1));
+	}
 }
-CHECK(running, "count.write.running", "A counter that is written while it runs goes on from there",
+CHECK(running, "count.write.running",
+      "A counter that is written while it runs goes on from there, and so do the others",
       .unit = UNIT_COUNTERS, .needs = CAP_COUNTERS, .spec = SDM "vol. 3, 21.2.1; " APM "13.2.1");
 
 static void expect_same_register(struct counting *c, u32 first, u32 second, u64 bits)

@@ -1,5 +1,6 @@
 /* One counter acting on another: Intel's auto counter reload, and AMD's merge. */
 #include "arch/x86/count/measure.h"
+#include "arch/x86/pmu/pmi.h"
 
 #define ROUNDS 320 /* of 16 NOPs: two and a half periods */
 #define PERIOD 2048ULL
@@ -37,8 +38,15 @@ static void plan_self_reload(struct counting *c, unsigned n)
 
 static void reload_self(struct counting *c, unsigned n)
 {
+	const u32 pmis = trap_count(c->check, VECTOR_PMI);
+
 	plan_self_reload(c, n);
 	count_run_loop(c, LOOP_NOPS, ROUNDS);
+	pmi_take(c->check, false);
+	EXPECT(c->check, trap_count(c->check, VECTOR_PMI) == pmis,
+	       COUNTER_NAME
+	       " raised a PMI as it reloaded itself, although its interrupt bit was clear",
+	       COUNTER_ARGS(n));
 	expect_reloaded(c, n, "its own overflow");
 	EXPECT(c->check, !(c->status & BIT(n)),
 	       COUNTER_NAME " reloads itself, yet its overflow bit was set", COUNTER_ARGS(n));
@@ -102,6 +110,7 @@ static void reload(struct check *t)
 
 	FOR_EACH_PMC(n, reloadable)
 		set_reload(c, n, 0, 0);
+	pmi_open(t, VECTOR_PMI, pmi_ignore, NULL);
 	if (!causes)
 		SKIP(t, "CPUID.23H.2 lists no counter of instructions that can reload itself");
 	FOR_EACH_PMC(n, reloadable) {
@@ -126,7 +135,7 @@ static void reload(struct check *t)
 	}
 }
 CHECK(reload, "count.reload", "An overflow reloads the counters that ask for it, and no others",
-      .unit = UNIT_COUNTERS, .needs = CAP_AUTO_RELOAD | CAP_PMC_ALIASES,
+      .unit = UNIT_COUNTERS, .needs = CAP_AUTO_RELOAD | CAP_PMC_ALIASES | CAP_APIC,
       .spec = SDM "vol. 3, 21.10");
 
 /* The odd counter gives the even one its top 16 bits, so the pair carries out of bit 47. */
