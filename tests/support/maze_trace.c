@@ -197,8 +197,10 @@ bool maze_trace_verify(struct matcher *m, const struct maze_trace *trace, struct
 	struct history *h = &m->history;
 
 	match_begin(m, &config, r);
-	if (!fast)
+	if (!fast) {
 		h->take_maze_steps = NULL;
+		h->take_outcomes = NULL;
+	}
 	HISTORY_ADD(h, OP_WRMSR, maze_address(0) - 2, maze_address(0), .detail = MSR_RTIT_CTL,
 		    .value = RTIT_CTL_TRACE_EN);
 	w.replay(&w, h);

@@ -15,6 +15,7 @@
 #define CBR_RUNS 3
 #define SAME_CBR_RUNS 8
 #define KIND_ROUNDS 16
+#define UNSEEN_LAPS 3
 
 /* Of the CYCs from the end of the first lap to the end of the last. */
 struct cycles {
@@ -141,6 +142,34 @@ void expect_cycs(struct timed_trace *timed, u16 thresholds)
 	for (unsigned field = 1; field < 16; field++)
 		if (thresholds >> field & 1)
 			check_threshold(t, timed, field, c.sum / MAX(c.bits, 1) + 1);
+}
+
+static const char *try_long_cycs(struct timed_trace *timed)
+{
+	const u64 ctl = TRACE_BRANCHES | RTIT_CTL_CYC_EN | RTIT_CTL_ADDR_FILTER(0);
+	const char *evidence = timed_try_unseen(timed, ctl, UNSEEN_LAPS);
+
+	/* By erratum SKL168, the cycles ahead of a PSB can be lost. */
+	return !evidence && trace_count(timed->trace, PKT_PSB) > 1 ? "a PSB came that was not due"
+								   : evidence;
+}
+
+/* 35.3.6.1: the count goes on while nothing is traced, and a CYC is sent before it can wrap. */
+void expect_long_cycs(struct timed_trace *timed)
+{
+	const struct timed_loop *loop = &timed->loop;
+	struct check *t = timed->trace->check;
+	u64 sum = 0, cycles;
+
+	if (!rtit_ranges(caps_of(t)) || loop->msrs[0] != MSR_APERF)
+		return;
+	check_case(t, "a long time outside an address range");
+	RETRY(t, try_long_cycs(timed));
+	for (struct lap_reader r = lap_reader(timed); lap_reader_next(&r);)
+		sum += r.p.kind == PKT_CYC ? r.p.value : 0;
+	cycles = loop->last[0] - loop->first[0];
+	REQUIRE_RANGE(t, sum, cycles - cycles / 8, ~0ULL,
+		      "the sum of the CYCs, where APERF counts %llu cycles", cycles);
 }
 
 /*

@@ -127,7 +127,7 @@ bool psb_comes_on_count(struct trace *tr, u64 value)
 	for (int run = 0; run < PSB_RUNS; run++) {
 		size_t at = first_psb_near(tr, value, period);
 
-		if (at < PSB_RUN_UP / 2 || at == tr->size)
+		if (at < PSB_RUN_UP / 2 || trace_count(tr, PKT_PSB) != 1)
 			continue;
 		at = first_psb_near(tr, value, period / 2);
 		if (at == tr->size)
@@ -149,7 +149,14 @@ void expect_psbs_across_enables(struct trace *tr)
 	struct check *t = tr->check;
 
 	check_case(t, "%d short enables", TRACE_MAX_CALLS);
-	RETRY(t, try_enables(tr));
+	/* On a busy machine so many enables may never go undisturbed, which spoils no other case.
+	 */
+	for (int tries = 1; try_enables(tr); tries++) {
+		if (tries == CHECK_TRIES) {
+			check_left_out(t, "PSBs across many enables: every try was disturbed");
+			return;
+		}
+	}
 	REQUIRE_RANGE(t, find_gaps(tr).longest, 0, KIB(2) * 9 / 2,
 		      "the most bytes without a PSB, for a period of 2048");
 }

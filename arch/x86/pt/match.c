@@ -384,7 +384,8 @@ void match_begin(struct matcher *m, const struct match_config *config, struct pa
 	m->interruption = config->interruption;
 	m->start = m->reader = r;
 	m->mode.interrupts = config->interrupts;
-	m->history = (struct history){ take, match_maze_steps, m->mode, .after = m->mode };
+	m->history = (struct history){ take, match_maze_steps, match_outcomes, m->mode,
+				       .after = m->mode };
 
 	/* A new trace has had no MODE.Exec yet, and can do without only by erratum. */
 	m->announced = match_mode_now(m);

@@ -83,5 +83,6 @@ static inline u64 match_mode_now(const struct matcher *m)
 /* match_maze.c */
 
 void match_maze_steps(struct history *h, struct maze_cursor *cursor);
+size_t match_outcomes(struct history *h, u64 bits, size_t count);
 
 #endif

@@ -76,3 +76,18 @@ void match_maze_steps(struct history *h, struct maze_cursor *cursor)
 			take_steps(m, cursor, true);
 	} while (*cursor->word < MAZE_EXIT && match_refill(m));
 }
+
+/* Leaves the last bit in the list too, so that the general way learns where execution has got to.
+ */
+size_t match_outcomes(struct history *h, u64 bits, size_t count)
+{
+	struct matcher *m = (struct matcher *)h;
+	const size_t listed = MIN(m->lists.bit_count - m->bit, count);
+
+	if (listed < 2 || !m->packet_en || m->ctl & RTIT_CTL_ADDR_CFGS ||
+	    (gathered_bits(&m->lists, m->bit) ^ bits << (64 - count)) >> (64 - listed))
+		return 0;
+	m->bit += listed - 1;
+	m->branches += listed - 1;
+	return listed - 1;
+}

@@ -70,6 +70,23 @@ void timed_run(struct timed_trace *timed, u64 ctl, unsigned enables, size_t laps
 	RETRY(timed->trace->check, timed_try(timed, ctl, enables, laps, ticks));
 }
 
+const char *timed_try_unseen(struct timed_trace *timed, u64 ctl, size_t laps)
+{
+	struct trace *tr = timed->trace;
+	const char *evidence;
+
+	timed->laps = timed->loop.laps = laps;
+	timed->loop.ticks = LONGEST_LAP;
+	tr->config.range[0] =
+		(struct range){ (u64)workload_switch_on, (u64)workload_switch_off + 1 };
+	trace_arm(tr, ctl);
+	trace_call(tr, timed_loop(&timed->loop, timed->lap));
+	evidence = trace_verify(tr);
+	return evidence || trace_count(tr, PKT_CBR) == trace_count(tr, PKT_PSB)
+		       ? evidence
+		       : "the core's clock changed";
+}
+
 /* When the packet that r is at can have been sent, with a lap to spare on either side. */
 static struct range window_of(const struct lap_reader *r)
 {
@@ -192,7 +209,21 @@ static void check_mtc_times(struct check *t, const struct timed_trace *timed, st
 	}
 }
 
-/* A few MTCs may be dropped. A lap with a TSC or CBR in it may have had its clocks stopped. */
+/* A few may be dropped. */
+static void require_most_mtcs(struct check *t, u64 mtcs, u64 due)
+{
+	REQUIRE_RANGE(t, mtcs, MAX(due * 2 / 3, 1) - 1, ~0ULL, "the number of MTCs in %llu periods",
+		      due);
+}
+
+static u64 mtc_period(const struct check *t, unsigned mtc_freq)
+{
+	const struct cpuid *ratio = &caps_of(t)->crystal;
+
+	return MAX(((u64)ratio->ebx << mtc_freq) / ratio->eax, 1);
+}
+
+/* A lap with a TSC or CBR in it may have had its clocks stopped. */
 static void check_mtc_count(struct check *t, const struct timed_trace *timed, u64 period_ticks)
 {
 	u64 mtcs = 0, ticks = 0, in_lap = 0, due;
@@ -211,8 +242,7 @@ static void check_mtc_count(struct check *t, const struct timed_trace *timed, u6
 		in_lap = 0;
 	}
 	due = ticks / period_ticks;
-	REQUIRE_RANGE(t, mtcs, MAX(due * 2 / 3, 1) - 1, ~0ULL, "the number of MTCs in %llu periods",
-		      due);
+	require_most_mtcs(t, mtcs, due);
 }
 
 void expect_mtcs(struct timed_trace *timed, unsigned mtc_freq)
@@ -220,7 +250,7 @@ void expect_mtcs(struct timed_trace *timed, unsigned mtc_freq)
 	struct check *t = timed->trace->check;
 	const struct cpuid *ratio = &caps_of(t)->crystal;
 	struct crystal crystal = { .shift = mtc_freq, .ticks = ratio->ebx, .per = ratio->eax };
-	u64 period = MAX((crystal.ticks << mtc_freq) / crystal.per, 1);
+	u64 period = mtc_period(t, mtc_freq);
 
 	check_case(t, "MTCFreq %u", mtc_freq);
 	/* Laps shorter than a period show an MTC that is one period out. */
@@ -228,4 +258,29 @@ void expect_mtcs(struct timed_trace *timed, unsigned mtc_freq)
 		  2, LAPS, period / 4);
 	check_mtc_times(t, timed, &crystal);
 	check_mtc_count(t, timed, period);
+}
+
+/* Table 35-31: MTC depends on TriggerEn alone. */
+void expect_mtcs_unfiltered(struct timed_trace *timed, unsigned mtc_freq)
+{
+	static const struct {
+		const char *name;
+		u64 ctl;
+	} ways[] = {
+		{ "out of context", TRACE_BRANCHES & ~RTIT_CTL_OS },
+		{ "outside an address range", TRACE_BRANCHES | RTIT_CTL_ADDR_FILTER(0) },
+		{ "BranchEn clear", TRACE_ALL_RINGS },
+	};
+	const u64 mtc = RTIT_CTL_MTC_EN | FIELD_PUT(RTIT_CTL_MTC_FREQ, mtc_freq);
+	struct check *t = timed->trace->check;
+
+	for (size_t i = 0; i < COUNT(ways); i++) {
+		if (rtit_refusal(caps_of(t), ways[i].ctl))
+			continue;
+		check_case(t, "MTCFreq %u, %s", mtc_freq, ways[i].name);
+		RETRY(t, timed_try_unseen(timed, ways[i].ctl | mtc, 1));
+		require_most_mtcs(t, trace_count(timed->trace, PKT_MTC),
+				  (timed->lap[0].end - timed->lap[0].start) /
+					  mtc_period(t, mtc_freq));
+	}
 }

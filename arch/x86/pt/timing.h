@@ -26,6 +26,12 @@ void timed_run(struct timed_trace *timed, u64 ctl, unsigned enables, size_t laps
 /* The same for RETRY, once. */
 const char *timed_try(struct timed_trace *timed, u64 ctl, unsigned enables, size_t laps, u64 ticks);
 
+/*
+ * For RETRY: traces long laps under exactly `ctl`, which leaves them out in some way. Its address
+ * range 0 holds only the code around them. A stop or a change of the clock is a disturbance.
+ */
+const char *timed_try_unseen(struct timed_trace *timed, u64 ctl, size_t laps);
+
 struct lap_reader {
 	const struct timed_trace *timed;
 	struct packet_reader packets;
@@ -42,9 +48,11 @@ bool lap_reader_next(struct lap_reader *r);
 /* Each of these runs the loop and judges one kind of packet. */
 void expect_tscs(struct timed_trace *timed);
 void expect_mtcs(struct timed_trace *timed, unsigned mtc_freq);
+void expect_mtcs_unfiltered(struct timed_trace *timed, unsigned mtc_freq);
 
 /* cycles.c. `thresholds` has a bit for each CycThresh to try besides 0. */
 void expect_cycs(struct timed_trace *timed, u16 thresholds);
+void expect_long_cycs(struct timed_trace *timed);
 void expect_cbr(struct timed_trace *timed);
 
 /* These two run workloads of their own. */

@@ -73,6 +73,13 @@ struct history {
 	/* Optional: takes as many whole steps of a maze as it can at once. See maze.h. */
 	void (*take_maze_steps)(struct history *h, struct maze_cursor *cursor);
 
+	/*
+	 * Optional: the low `count` bits of `bits` are the outcomes of the next conditional
+	 * branches, the first highest. Takes some at once, but never the last, and returns how
+	 * many.
+	 */
+	size_t (*take_outcomes)(struct history *h, u64 bits, size_t count);
+
 	/* The mode on either side of the operation. A workload sets `after` before it adds one. */
 	struct cpu_mode before, after;
 

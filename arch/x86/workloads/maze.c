@@ -63,6 +63,8 @@ static void replay_step(struct history *h, struct maze_cursor *cursor)
 	u64 door = maze_address(maze_doors[maze_door(*cursor->word)]);
 
 	for (size_t bit = maze_bits(word); --bit;) {
+		if (h->take_outcomes)
+			bit -= h->take_outcomes(h, word >> 1, bit);
 		replay_gate(h, &c->gates[MAZE_GATES + 1 - bit], word >> bit & 1);
 		history_plain(h, (bit > 1) & ~(word >> bit)); /* the NOP that a gate jumps over */
 	}

@@ -46,7 +46,7 @@ static void trace_each_way(struct trace *tr, const struct context *context, u64 
 
 	tr->config.cr3_match = usermode_open(t)->cr3[context->root];
 	for (size_t i = 0; i < COUNT(sources); i++) {
-		u64 ctl = context->ctl | range | ptw | sources[i];
+		u64 ctl = RTIT_CTL_TSC_EN | context->ctl | range | ptw | sources[i];
 
 		if (rtit_refusal(caps_of(t), ctl))
 			continue;

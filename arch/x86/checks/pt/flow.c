@@ -10,6 +10,7 @@
 #define SHORT_MAZE_STEPS 256
 #define CONTROL_STEPS 16
 #define DEEP_CALLS 100
+#define DEEP_RUNS 4 /* a PSB may come between the CALLs and the RETs */
 #define INTERRUPTS 4
 #define INTERRUPT_TRIES 24
 #define SHORTEST_PERIOD 5	/* microseconds */
@@ -32,6 +33,18 @@ static void run_maze(struct trace *tr, const char *name, u64 *script, size_t ste
 	trace_run(tr, TRACE_BRANCHES | ctl, maze_workload(script));
 }
 
+/* Chance gives no full TNT of nothing but zeros, or nothing but ones. Each step here is a jump. */
+static void run_uniform(struct trace *tr, u64 *script, bool taken)
+{
+	const u64 outcomes = BITS(MAZE_DOOR_SHIFT - 1, 0);
+
+	check_case(tr->check, "long runs of branches %s", taken ? "taken" : "not taken");
+	maze_plan(script, CONTROL_STEPS, tr->check->seed);
+	for (size_t i = 0; i < CONTROL_STEPS; i++)
+		script[i] = (script[i] & ~outcomes) | (taken ? outcomes - (MOVES - 1) : 0);
+	trace_run(tr, TRACE_BRANCHES, maze_workload(script));
+}
+
 static void maze(struct check *t)
 {
 	u64 *script;
@@ -40,6 +53,8 @@ static void maze(struct check *t)
 	/* A PSB ends compression, so a long period lets it reach the depth of 64. */
 	u64 rare_psb = FIELD_PUT(RTIT_CTL_PSB_FREQ, 31 - __builtin_clz(periods | 1U));
 
+	run_uniform(tr, script, false);
+	run_uniform(tr, script, true);
 	run_maze(tr, "the shortest PSB period", script, MAZE_STEPS, 0);
 	run_maze(tr, "the longest PSB period", script, MAZE_STEPS / 2, rare_psb);
 	check_measured(t, "%llu branches, %llu RETs compressed", tr->matcher.branches,
@@ -97,7 +112,15 @@ CHECK(near, "pt.flow.near", "Each condition code, LOOP and JrCXZ both ways; odd 
 
 static void deep(struct check *t)
 {
-	run_thrice(trace_open(t, PAGE_SIZE), recursion(DEEP_CALLS));
+	struct trace *tr = trace_open(t, PAGE_SIZE);
+
+	run_thrice(tr, recursion(DEEP_CALLS));
+	for (int run = 0; run < DEEP_RUNS && !tr->matcher.compressed_returns; run++)
+		trace_run(tr, TRACE_BRANCHES, recursion(DEEP_CALLS));
+	if (!tr->matcher.compressed_returns)
+		INCONCLUSIVE(
+			t,
+			"no RET was compressed, although DisRETC is clear; the manual allows that");
 }
 
 CHECK(deep, "pt.flow.deep", "Of 100 RETs in a row, only the first 64 may be compressed",

@@ -252,7 +252,7 @@ static void psb_period(struct check *t)
 	tr->config.status = 0;
 	expect_psbs_across_enables(tr);
 	for (u64 value = 0; value <= LONGEST_PSB_FREQ; value++)
-		if (listed & BIT(value) && (!value || !psb_comes_on_count(tr, value)))
+		if (listed & BIT(value) && (value < 2 || !psb_comes_on_count(tr, value)))
 			expect_psb_period(tr, value, (value ? KIB(4) : KIB(10)) << value);
 }
 

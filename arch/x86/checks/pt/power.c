@@ -1,5 +1,6 @@
 /* Power events. arch/x86/pt/power.c judges the packets of each sleep. */
 #include "arch/x86/pt/power.h"
+#include "arch/x86/insn.h"
 
 #define SPEC SDM "vol. 3, 35.4.2.22 to 35.4.2.25 and table 35-57"
 #define NEEDS (CAP_PT | CAP_PT_POWER | CAP_APIC)
@@ -71,11 +72,25 @@ CHECK(mwait, "pt.power.mwait",
       "MWAIT gives its extensions, PWRE, EXSTOP, FUP and PWRX in order; nothing if not armed",
       .unit = UNIT_PT, .needs = NEEDS | CAP_MWAIT, .spec = SPEC);
 
+/* Filters that admit all of our code, but would not if a deep sleep lost their registers. */
+static u64 open_filters(struct trace *tr)
+{
+	const unsigned ranges = rtit_ranges(caps_of(tr->check));
+	u64 ctl = has(tr->check, CAP_PT_CR3) ? RTIT_CTL_CR3_FILTER : 0;
+
+	tr->config.cr3_match = read_cr3();
+	if (!ranges)
+		return ctl;
+	tr->config.range[ranges - 1] = (struct range){ PAGE_SIZE, BITS(46, 0) };
+	return ctl | RTIT_CTL_ADDR_FILTER(ranges - 1);
+}
+
 static void states(struct check *t)
 {
 	const struct cpuid *leaf = &caps_of(t)->mwait;
 	struct trace *tr = trace_open(t, PAGE_SIZE);
 	struct sleep s = mwait_with(t, 0, true);
+	const u64 filters = open_filters(tr);
 	char line[96];
 	struct text reached = TEXT(line);
 
@@ -87,7 +102,7 @@ static void states(struct check *t)
 		for (u32 sub = 0; sub < (leaf->edx >> 4 * (state + 1) & 0xf); sub++) {
 			s = mwait_with(t, state << 4 | sub, true);
 			check_case(t, "hint 0x%02x", s.hint);
-			sleep_traced(tr, POWER, &s);
+			sleep_traced(tr, POWER | filters, &s);
 			text_add(&reached, " %02x:%x/%x", s.hint, s.thread_state, s.core_state);
 		}
 	}

@@ -30,6 +30,8 @@ static void mtc(struct check *t)
 	if (!listed)
 		SKIP(t, "CPUID.14H.1:EAX[31:16] lists no MTC frequency");
 	timed = open_timed(t);
+	/* MTCFreq 0 can fill the internal buffer, so it is the last choice. */
+	expect_mtcs_unfiltered(timed, listed > 1 ? (unsigned)__builtin_ctz(listed & ~1U) : 0);
 	for (unsigned mtc_freq = 0; mtc_freq < 16; mtc_freq++) {
 		if (!(listed >> mtc_freq & 1))
 			continue;
@@ -48,6 +50,7 @@ static void cyc(struct check *t)
 	struct timed_trace *timed = open_timed(t);
 
 	expect_cycs_of_each_kind(timed->trace);
+	expect_long_cycs(timed);
 	expect_cycs(timed, rtit_values(caps_of(t), RTIT_CTL_CYC_THRESH));
 }
 

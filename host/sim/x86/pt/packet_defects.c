@@ -1,6 +1,7 @@
 /* The named defects that damage packets and branches. */
 #include "host/sim/x86/pt/unit.h"
 
+#define C6 0x20 /* as PWRE has it */
 #define MILLION 1000000
 #define CUT_CYC_NUMBER 8
 #define FIRST_INTERRUPT_VECTOR 32
@@ -90,6 +91,17 @@ static bool user_only(const struct pt *t, const struct packet *p)
 	return !configured(t, CTL_OS);
 }
 
+static bool out_of_context(const struct pt *t, const struct packet *p)
+{
+	(void)p;
+	return !t->context_en;
+}
+
+static bool full_of_zeros(const struct pt *t, const struct packet *p)
+{
+	return !p->value && !partial_tnt(t, p);
+}
+
 static bool into_context(const struct pt *t, const struct packet *p)
 {
 	return !p->flag && !t->packet_en;
@@ -106,6 +118,7 @@ static const struct rule rules[DEFECT_COUNT] = {
 
 	RULE(TNT_FLIP_ONCE, K(TNT), 0, XOR, 1, .once = 40),
 	RULE(TNT_FLIP_ONE_CPU, K(TNT), 0, XOR, 1, .every = 100),
+	RULE(TNT_ZEROS_LOST, K(TNT), 0, DROP, .when = full_of_zeros),
 	RULE(TNT_PARTIAL_LOST, K(TNT), 0, DROP, .when = partial_tnt),
 	RULE(TIP_OFF_BY_ONE, K(TIP), BY_INDIRECT, ADD, 1, .every = 50),
 	RULE(TIP_LOST_ONCE, K(TIP), BY_INDIRECT, DROP, .once = 40),
@@ -143,9 +156,11 @@ static const struct rule rules[DEFECT_COUNT] = {
 	RULE(TMA_CORRUPT, K(TMA), 0, XOR, 0x5a5a),
 	RULE(TMA_LOST, K(TMA), 0, DROP),
 	RULE(MTC_NEVER, K(MTC), 0, DROP),
+	RULE(MTC_NEEDS_CONTEXT, K(MTC), 0, DROP, .when = out_of_context),
 	RULE(MTC_HALF_RATE, K(MTC), 0, DROP, .every = 2),
 	RULE(CYC_NEVER, K(CYC), 0, DROP),
 	RULE(CYC_NOT_BEFORE_PTW, K(CYC), BY_PTWRITE, DROP),
+	RULE(CYC_WRAPS, K(CYC), 0, AND, SIM_MASK(15)),
 	RULE(CYC_DOUBLED, K(CYC), 0, DOUBLE),
 	RULE(CYC_EATS_TNT, K(TNT), 0, DROP, .every = 16, .when = with_threshold),
 	RULE(CBR_ZERO, K(CBR), 0, AND, 0),
@@ -266,6 +281,8 @@ unsigned int defects_on_packet(struct pt *t, struct packet *p)
 		queue_put(t, &(struct packet){ .kind = PK_VMCS });
 	if (defect == DEFECT_PT_WAKE_TSC_STALE && p->kind == PK_TSC && (p->cause & BY_SLEEP))
 		p->value = t->timing.began;
+	if (defect == DEFECT_PT_SLEEP_LOSES_RANGES && p->kind == PK_PWRE && p->value == C6)
+		memset(t->config.addr, 0, sizeof(t->config.addr));
 	if (defect == DEFECT_PT_CUT_CYC_THEN_SILENT && p->kind == PK_CYC &&
 	    defect_once(t->core, CUT_CYC_NUMBER)) {
 		*p = errata_cut_cyc(p->value);
