@@ -2,169 +2,159 @@
  * Takes the packets that make up nearly all of a trace in bulk, for pt_scan.c and pt_gather.c. No
  * rule lives in these files: a packet bypasses stream_step() only if stream_inert() vouches for it.
  *
- * Packets follow each other in no order that a branch predictor could learn. So a small automaton
- * finds where they start, and vectors do the rest, a block at a time, with no branch on any one
- * byte. All the automaton's transitions for one byte fit a word, and a state is the shift that
- * selects among them, which makes a step one shift.
+ * Packets follow each other in no order that a branch predictor could learn. So a block of bytes is
+ * turned into eight masks, one for each bit of a byte, and logic on those treats all its bytes at
+ * once, with no branch on any one.
  */
 #ifndef LIB_DECODE_PT_BULK_H
 #define LIB_DECODE_PT_BULK_H
 
 #include "lib/decode/pt_internal.h"
-#include "lib/decode/pt_vector.h"
+#include "lib/decode/pt_masks.h"
 
-#define ROW 16
-#define ROWS 4
-#define BLOCK (ROWS * ROW)
-#define BLOCK_REACH (2 * BLOCK) /* bytes that reading one looks at */
+#define BLOCK (SECOND_LANE + LANE)
+#define BLOCK_REACH (BLOCK + PACKET_MAX_SIZE) /* bytes that reading one may look at */
 
-/* It knows PAD, short TNT, TIP with 2 to 6 bytes of IP, MTC, CYC of 1 or 2 bytes, and PIP. */
-#define STATE_BITS 6
-#define STATE_MASK 63
-#define HEADER 0
-#define PAYLOAD(left) ((left)*STATE_BITS) /* 1 to 6 */
-#define CYC_TAIL (7 * STATE_BITS)
-#define EXTENDED (8 * STATE_BITS)
-#define STUCK (9 * STATE_BITS)
-
-extern const u64 block_transitions[256];
-
-/* The packets that start in BLOCK bytes. */
 struct block {
-	const u8 *pos;
-	u64 first, last; /* the state at its start, and at its end */
-	u64 ahead;	 /* the state as far as the next block has been read */
-	u8x16 states[ROWS];
-	u64 tips, mtcs;			     /* a bit for each header */
-	u8x16 pads, tnts, cycs, pips, jumps; /* bytes that add up to the count */
+	u64x2 bit[8];
+	size_t size;			      /* of the packets that were taken */
+	u64x2 tnts, long_tnts, tips, untimed; /* their headers; untimed: all but MTC and CYC */
 };
 
-/* For each short TNT, a 1 for each branch that it has, from bit 0 up. */
-static inline u8x16 tnt_masks(u8x16 tnts)
-{
-	u8x16 masks = bytes_right(tnts, 2);
+/* The bytes that would start each kind of packet, if a packet started there. */
+struct candidates {
+	u64x2 pads, tnts, cycs, mtcs, tips, pips, long_tnts;
+	u64x2 size2, size3, size5, size7, size8; /* the packets of at least that size */
+};
 
-	masks |= bytes_right(masks, 1);
-	masks |= bytes_right(masks, 2);
-	return masks | bytes_right(masks, 4);
+INLINE u64x2 if_inert(u64x2 mask, u32 inert, enum packet_kind kind)
+{
+	return mask & -(u64)(inert >> kind & 1);
 }
 
-static inline void lex_row(struct block *b, size_t row, const u8 *bytes)
+/* PAD, TNT, TIP with 2 to 6 bytes of IP, MTC, CYC of 1 or 2 bytes, and PIP. */
+INLINE struct candidates find_candidates(const u64x2 bit[8], u32 inert, bool with_long_tnts)
 {
-	u8 *states = (u8 *)&b->states[row];
-	u64 state = b->ahead;
+	u64x2 below_4 = masks_match(bit, 0xfc, 0), below_2 = below_4 & ~bit[1];
+	u64x2 extended = below_4 & bit[1] & ~bit[0];
+	struct candidates c = {
+		.pads = if_inert(below_2 & ~bit[0], inert, PKT_PAD),
+		.tnts = if_inert(~(below_4 | bit[0]), inert, PKT_TNT),
+		.mtcs = if_inert(masks_match(bit, 0xff, HEADER_MTC), inert, PKT_MTC),
+		.tips = if_inert(masks_match(bit, HEADER_IP_MASK, HEADER_TIP), inert, PKT_TIP),
+		.pips = if_inert(extended & masks_match(bit, 0xff, EXTENDED_PIP) >> 1, inert,
+				 PKT_PIP),
+	};
 
-#pragma GCC unroll 16
-	for (size_t i = 0; i < ROW; i++) {
-		states[i] = (u8)state;
-		state = block_transitions[bytes[ROW * row + i]] >> (state & STATE_MASK);
+	if (inert & PKT_SET(PKT_CYC)) {
+		u64x2 ovfs = extended & masks_match(bit, 0xff, EXTENDED_OVF) >> 1;
+
+		/* A second byte must be the last, and not where an OVF has cut the CYC short. */
+		c.cycs = bit[0] & bit[1] & ~(bit[2] & (bit[0] | ovfs) >> 1);
 	}
-	b->ahead = state & STATE_MASK;
+	if (with_long_tnts) {
+		/* One with no branches is reserved. It has such a pair, as few others do. */
+		u64x2 empty = below_2 >> 2 & below_2 >> 3;
+
+		c.long_tnts =
+			if_inert(extended & masks_match(bit, 0xff, EXTENDED_LONG_TNT) >> 1 & ~empty,
+				 inert, PKT_TNT);
+	}
+	/* IPBytes, in the top three bits, is 1 for two bytes, 2 for four, and 3 or 4 for six. */
+	c.tips &= bit[7] ^ (bit[6] | bit[5]);
+	c.size8 = c.pips | c.long_tnts;
+	c.size7 = c.size8 | (c.tips & ~(bit[6] ^ bit[5]));
+	c.size5 = c.size7 | (c.tips & bit[6]);
+	c.size3 = c.size8 | c.tips;
+	c.size2 = c.size3 | c.mtcs | (c.cycs & bit[2]);
+	return c;
+}
+
+/* The payloads that there are, if packets start at the candidates outside these payloads. */
+INLINE u64x2 next_guess(const struct candidates *c, u64x2 payloads)
+{
+	u64x2 pairs = (~payloads & c->size5) << 3 | (~payloads & c->size7) << 5;
+	u64x2 all = (~payloads & c->size2) << 1 | (~payloads & c->size3) << 2 | pairs | pairs << 1 |
+		    (~payloads & c->size8) << 7;
+
+	return all | lane_before(all) >> SECOND_LANE;
 }
 
 /*
- * for (block_first(&b, pos, end); block_begin(&b, end); block_next(&b)) {
- *	for each row: block_row(&b, row)
- *	if (!block_count(s, &b, inert))
- *		break;
- * }
- * pos = block_resume(&b);
+ * Whether a byte is a header depends only on those before it, so each guess is right for longer
+ * than the last. Few payloads look like a header, and so the second guess is usually right.
  */
-static inline void block_first(struct block *b, const u8 *pos, const u8 *end)
+INLINE u64x2 find_headers(const struct candidates *c)
 {
-	b->pos = pos;
-	b->first = b->ahead = HEADER;
-	for (size_t row = 0; row < ROWS && end - pos >= BLOCK_REACH && b->ahead != STUCK; row++)
-		lex_row(b, row, pos);
+	u64x2 payloads = next_guess(c, next_guess(c, (u64x2){ 0 })), last;
+
+	do {
+		last = payloads;
+		payloads = next_guess(c, last);
+	} while (!mask_is_empty(payloads ^ last));
+	return ~payloads & (u64x2){ BIT(SECOND_LANE) - 1, ~0ULL };
 }
 
-static inline bool block_begin(struct block *b, const u8 *end)
+/* The MTCs whose payload is not one more than the last, which for each lane is at first `before`.
+ */
+INLINE u64x2 find_odd_mtcs(const u64x2 bit[8], u64x2 mtcs, u64x2 before)
 {
-	b->last = b->ahead;
-	b->tips = b->mtcs = 0;
-	b->pads = b->tnts = b->cycs = b->pips = b->jumps = (u8x16){ 0 };
-	if (end - b->pos < BLOCK_REACH)
-		return false;
-	/* The byte after the block settles a packet that has only just begun. */
-	return (b->last == HEADER) |
-	       ((block_transitions[b->pos[BLOCK]] >> b->last & STATE_MASK) != STUCK);
+	u64x2 payloads = mtcs << 1, flips = payloads, odd = { 0 };
+
+#pragma GCC unroll 8
+	for (size_t n = 0; n < 8; n++) {
+		/* The carry of an addition takes each payload's bit along to the next payload. */
+		u64x2 now = bit[n] & payloads,
+		      earlier = ~payloads + (now + now + (before >> n & 1));
+
+		odd |= earlier ^ now ^ flips;
+		flips &= earlier;
+	}
+	return (odd & payloads) >> 1;
 }
 
 /*
- * Returns the row's short TNTs, with zero for other bytes. Meanwhile the automaton runs over the
- * next block, as each uses units that the other leaves idle.
+ * Takes the inert packets at pos, and counts all but long TNTs and the branches of short ones. The
+ * last to start in the block may not end in it, and is left. Returns false if it stopped before
+ * that one.
  */
-static inline u8x16 block_row(struct block *b, size_t row)
+INLINE bool block_take(struct stream *s, struct block *b, const u8 *pos, u32 inert,
+		       bool with_long_tnts)
 {
-	u8x16 starts = bytes_equal(b->states[row], STATE_MASK, HEADER);
-	u8x16 headers = bytes_load(b->pos + ROW * row) & starts;
-	u8x16 zero = bytes_equal(headers, 0xff, 0);
-	u8x16 pips = bytes_equal(headers, 0xff, HEADER_EXTENDED);
-	u8x16 tnts = bytes_equal(headers, 1, 0) & ~(zero | pips);
-	u8x16 tips = bytes_equal(headers, HEADER_IP_MASK, HEADER_TIP);
+	masks_split(b->bit, pos);
 
-	b->tips |= bytes_top_bits(tips) << ROW * row;
-	b->mtcs |= bytes_top_bits(bytes_equal(headers, 0xff, HEADER_MTC)) << ROW * row;
-	/* A match is 0xff, so subtracting it adds one. */
-	b->pads -= zero & starts;
-	b->tnts -= tnts;
-	b->cycs -= bytes_equal(headers, 3, 3);
-	b->pips -= pips;
-	b->jumps -= tips;
-	lex_row(b, row, b->pos + BLOCK);
-	return headers & tnts;
-}
+	struct candidates c = find_candidates(b->bit, inert, with_long_tnts);
+	u64x2 headers = find_headers(&c);
+	size_t last = 63 - (size_t)__builtin_clzll(headers[1]);
 
-/* Whether the bytes of an OVF occur in the block. They could be hidden in the tail of a CYC. */
-static inline bool block_has_ovf_bytes(const struct block *b)
-{
-	const u16 ovf = HALVES(HEADER_EXTENDED, EXTENDED_OVF, 8);
-	u8x16 found = { 0 };
+	headers ^= (u64x2){ 0, BIT(last) };
 
-#pragma GCC unroll 4
-	for (const u8 *row = b->pos + 1; row <= b->pos + BLOCK; row += ROW)
-		found |= (u8x16)(((u16x8)bytes_load(row) == ovf) |
-				 ((u16x8)bytes_load(row + 1) == ovf));
-	return bytes_top_bits(found);
-}
+	u64x2 stops = headers & ~(c.pads | c.tnts | c.cycs | c.size2);
+	u64x2 mtcs = mask_counts(headers & c.mtcs);
 
-/* Counts the block's packets, if all are inert. */
-static inline bool block_count(struct stream *s, const struct block *b, u32 inert)
-{
-	static const u8 kinds[] = { PKT_PAD, PKT_TNT, PKT_CYC, PKT_PIP, PKT_TIP, PKT_MTC };
-	u64 counts[] = { bytes_sum(b->pads), bytes_sum(b->tnts),  bytes_sum(b->cycs),
-			 bytes_sum(b->pips), bytes_sum(b->jumps), 0 };
-	u64 *mtcs = &counts[COUNT(counts) - 1], skipped = 0;
-	u32 present = 0;
-
-	for (u64 left = b->mtcs; left; left &= left - 1)
-		skipped |= b->pos[__builtin_ctzll(left) + 1] ^ (s->clock.mtc + ++*mtcs);
-#pragma GCC unroll 8
-	for (size_t i = 0; i < COUNT(kinds); i++)
-		present |= counts[i] ? PKT_SET(kinds[i]) : 0;
-	if (present & ~inert || (u8)skipped)
-		return false;
-	if (present & PKT_SET(PKT_CYC) && block_has_ovf_bytes(b))
-		return false;
-#pragma GCC unroll 8
-	for (size_t i = 0; i < COUNT(kinds); i++)
-		s->count[kinds[i]] += counts[i];
-	clock_tick(s, *mtcs);
-	return true;
-}
-
-static inline void block_next(struct block *b)
-{
-	b->pos += BLOCK;
-	b->first = b->last;
-}
-
-/* The first header that no counted block had. */
-static inline const u8 *block_resume(const struct block *b)
-{
-	return b->pos + (b->first == CYC_TAIL	? 1
-			 : b->first == EXTENDED ? 7
-						: b->first / STATE_BITS);
+	if (inert & PKT_SET(PKT_MTC))
+		stops |= find_odd_mtcs(b->bit, headers & c.mtcs, lane_before(mtcs) + s->clock.mtc);
+	b->size = SECOND_LANE + last;
+	/* Behind a branch, so that neither the counts nor the next block wait for the stops. */
+	if (__builtin_expect(!mask_is_empty(stops), false)) {
+		b->size = mask_first(stops);
+		headers &= mask_before_first(stops);
+		mtcs = mask_counts(headers & c.mtcs);
+	}
+	b->tnts = headers & c.tnts;
+	b->long_tnts = headers & c.long_tnts;
+	b->tips = headers & c.tips;
+	b->untimed = headers & ~(c.mtcs | c.cycs);
+	s->count[PKT_PAD] += mask_count(headers & c.pads);
+	s->count[PKT_TNT] += mask_count(b->tnts);
+	s->count[PKT_TIP] += mask_count(b->tips);
+	if (inert & PKT_SET(PKT_CYC))
+		s->count[PKT_CYC] += mask_count(headers & c.cycs);
+	if (inert & PKT_SET(PKT_PIP))
+		s->count[PKT_PIP] += mask_count(headers & c.pips);
+	s->count[PKT_MTC] += mtcs[0] + mtcs[1];
+	clock_tick(s, mtcs[0] + mtcs[1]);
+	return mask_is_empty(stops);
 }
 
 /* Counts a PAD, MTC or short CYC, and returns its size; or 0, if the packet is no inert one. */

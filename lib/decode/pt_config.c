@@ -46,17 +46,6 @@ void config_init(struct stream *s)
 	s->present = ~s->absent & (PKT_SET(PKT_TSC) | PKT_SET(PKT_MTC));
 }
 
-bool stream_learn(struct stream *s, enum packet_kind kind, bool present)
-{
-	u32 *learnt = present ? &s->present : &s->absent;
-	u32 *opposite = present ? &s->absent : &s->present;
-	bool agrees = !(*opposite & PKT_SET(kind));
-
-	*learnt |= PKT_SET(kind);
-	*opposite &= ~PKT_SET(kind);
-	return agrees;
-}
-
 static const char *against_facts(const struct stream *s, const struct packet *p)
 {
 	const struct stream_facts *f = &s->facts;

@@ -4,7 +4,6 @@
 
 _Static_assert(GATHER_BLOCK >= BLOCK, "the lists have room for one block more");
 
-#define LONG_TNT (HEADER_EXTENDED | EXTENDED_LONG_TNT << 8)
 #define SHORT_TIP (HEADER_TIP | 1 << 5)
 #define CALM_BYTES 12 /* with no long TNT, after which blocks are worth a try */
 
@@ -110,11 +109,21 @@ static bool take_packets(struct stream *s, struct packet_reader *r, struct gathe
 	return size;
 }
 
-/* The branches of a block's short TNTs. */
+/* The branches of a lane's short TNTs. */
 struct joined {
-	_Alignas(ROW) u64 bits[BLOCK / 8];     /* those in each 8 bytes */
-	_Alignas(ROW) u32 ends[BLOCK / 4 + 4]; /* [3 + n]: the list's bits after 4n bytes */
+	_Alignas(ROW) u64 bits[LANE / 8];     /* those in each 8 bytes */
+	_Alignas(ROW) u32 ends[LANE / 4 + 4]; /* [3 + n]: the list's bits after 4n bytes */
 };
+
+/* For each short TNT, a 1 for each branch that it has, from bit 0 up. */
+static inline u8x16 tnt_masks(u8x16 tnts)
+{
+	u8x16 masks = bytes_right(tnts, 2);
+
+	masks |= bytes_right(masks, 1);
+	masks |= bytes_right(masks, 2);
+	return masks | bytes_right(masks, 4);
+}
 
 /* Of powers of two. They convert exactly, so the exponent of the float is the answer. */
 static inline u32x4 logarithms(u32x4 powers)
@@ -155,49 +164,50 @@ static inline void join_row(struct joined *j, size_t row, u8x16 tnts, u32x4 *end
 	((u32x4 *)j->ends)[1 + row] = *end;
 }
 
-static inline u64 list_block(struct gathered *g, const struct block *b, const struct joined *j,
-			     u64 ip)
+/* Adds a lane's TNTs and TIPs to the lists. Returns the last IP. */
+static inline u64 list_lane(struct gathered *g, const u8 *pos, u64 tnts, u64 tips, u64 ip)
 {
 	struct target *target = g->targets + g->target_count;
-	const u32 *ends = j->ends + 3;
+	u32x4 end = (u32x4){ 0 } + (u32)g->bit_count;
 	u64 youngest = youngest_bits(g);
+	struct joined j;
+	const u32 *ends = j.ends + 3;
 
+	j.ends[3] = (u32)g->bit_count;
+#pragma GCC unroll 4
+	for (size_t row = 0; row < ROWS; row++)
+		join_row(&j, row, bytes_load(pos + ROW * row) & mask_row(tnts, row), &end);
 #pragma GCC unroll 8
-	for (size_t i = 0; i < BLOCK / 8; i++) {
-		youngest = youngest << (ends[2 * i + 2] - ends[2 * i]) | j->bits[i];
+	for (size_t i = 0; i < LANE / 8; i++) {
+		youngest = youngest << (ends[2 * i + 2] - ends[2 * i]) | j.bits[i];
 		store_bits(g, youngest, ends[2 * i], ends[2 * i + 2]);
 	}
 	/* A TIP has three bytes or more, so it covers or adjoins a multiple of four. */
-	for (u64 left = b->tips; left; left &= left - 1) {
+	for (u64 left = tips; left; left &= left - 1) {
 		size_t at = (size_t)__builtin_ctzll(left);
 
-		ip = packet_expand_ip(ip, b->pos[at] >> 5, le64(b->pos + at + 1));
+		ip = packet_expand_ip(ip, pos[at] >> 5, le64(pos + at + 1));
 		*target++ = (struct target){ ip, ends[(at + 3) / 4] };
 	}
 	g->target_count = (size_t)(target - g->targets);
-	g->bit_count = ends[BLOCK / 4];
+	g->bit_count = ends[LANE / 4];
 	return ip;
 }
 
-/* Takes whole blocks, and stops at the first header after them. */
+/* Takes blocks for as long as they hold nothing but inert packets. */
 static void take_blocks(struct stream *s, struct packet_reader *r, struct gathered *g, u32 inert)
 {
 	size_t first_bit = g->bit_count;
-	struct joined j;
+	const u8 *pos = r->pos;
 	struct block b;
 
-	for (block_first(&b, r->pos, r->end); block_begin(&b, r->end) && !is_full(g);
-	     block_next(&b)) {
-		u32x4 end = (u32x4){ 0 } + (u32)g->bit_count;
-
-		j.ends[3] = (u32)g->bit_count;
-		for (size_t row = 0; row < ROWS; row++)
-			join_row(&j, row, block_row(&b, row), &end);
-		if (!block_count(s, &b, inert & ~PKT_SET(PKT_PIP)))
-			break;
-		r->last_ip = list_block(g, &b, &j, r->last_ip);
+	for (bool more = true; more && r->end - pos >= BLOCK_REACH && !is_full(g); pos += b.size) {
+		more = block_take(s, &b, pos, inert & ~PKT_SET(PKT_PIP), false);
+		for (size_t lane = 0; lane < 2; lane++)
+			r->last_ip = list_lane(g, pos + lane * SECOND_LANE, b.tnts[lane],
+					       b.tips[lane], r->last_ip);
 	}
-	r->pos = block_resume(&b);
+	r->pos = pos;
 	s->tnt_bits += g->bit_count - first_bit;
 }
 

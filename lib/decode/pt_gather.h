@@ -9,7 +9,7 @@
 
 #define GATHER_BITS 16384
 #define GATHER_TARGETS 512
-#define GATHER_BLOCK 64 /* bytes of trace by which the lists can overshoot those two */
+#define GATHER_BLOCK 128 /* bytes of trace by which the lists can overshoot those two */
 #define TNT_MAX_COUNT 47
 
 struct target {

@@ -8,7 +8,16 @@ void stream_fault(struct stream *s, enum stream_rule rule, const struct packet *
 		  const char *what);
 
 /* Notes that the configuration does or does not produce a kind. False if that contradicts it. */
-bool stream_learn(struct stream *s, enum packet_kind kind, bool present);
+static inline bool stream_learn(struct stream *s, enum packet_kind kind, bool present)
+{
+	u32 *learnt = present ? &s->present : &s->absent;
+	u32 *opposite = present ? &s->absent : &s->present;
+	bool agrees = !(*opposite & PKT_SET(kind));
+
+	*learnt |= PKT_SET(kind);
+	*opposite &= ~PKT_SET(kind);
+	return agrees;
+}
 
 /*
  * The kinds that would now break no rule and change nothing but the counts. That is promised for

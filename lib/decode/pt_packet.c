@@ -397,7 +397,8 @@ bool reader_next(struct packet_reader *r, struct packet *p)
 		b = window;
 	}
 	good = parse(r, b, p);
-	if (r->ovf_cuts_cyc && p->kind == PKT_CYC && p->size == 2 && b[1] == HEADER_EXTENDED)
+	if (r->ovf_cuts_cyc && p->kind == PKT_CYC && b[0] & HEADER_CYC_MORE &&
+	    b[1] == HEADER_EXTENDED)
 		find_ovf_in_cyc(b, have, p);
 	if (p->size > have)
 		return false;

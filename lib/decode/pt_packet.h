@@ -242,6 +242,7 @@ size_t packet_format(const struct packet *p, char text[PACKET_TEXT_SIZE]);
 #define EXTENDED_PIP 0x43
 #define EXTENDED_OVF 0xf3
 #define EXTENDED_LONG_TNT 0xa3
+#define LONG_TNT (HEADER_EXTENDED | EXTENDED_LONG_TNT << 8) /* as le16() reads it */
 #define EXTENDED_PTW 0x12
 #define EXTENDED_PTW_WIDE 0x20
 #define EXTENDED_FUP_FOLLOWS 0x80

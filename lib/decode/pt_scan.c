@@ -5,30 +5,25 @@
 
 #define IS_TIP(b)                                                                                  \
 	(((b)&HEADER_IP_MASK) == HEADER_TIP && IP_PAYLOAD_SIZE(b) && IP_PAYLOAD_SIZE(b) <= 6)
-#define AFTER_HEADER(b)                                                                            \
-	((b) == HEADER_EXTENDED ? EXTENDED                                                         \
-	 : !((b)&1)		? HEADER                                                           \
-	 : HEADER_IS_CYC(b)	? ((b)&HEADER_CYC_MORE ? CYC_TAIL : HEADER)                        \
-	 : (b) == HEADER_MTC	? PAYLOAD(1)                                                       \
-	 : IS_TIP(b)		? PAYLOAD(IP_PAYLOAD_SIZE(b))                                      \
-				: STUCK)
-#define GOES(from, to) ((u64)(to) << (from))
-#define COUNT_DOWN(left) GOES(PAYLOAD(left), PAYLOAD((left)-1))
-#define TRANSITIONS(b)                                                                             \
-	(GOES(HEADER, AFTER_HEADER(b)) | COUNT_DOWN(2) | COUNT_DOWN(3) | COUNT_DOWN(4) |           \
-	 COUNT_DOWN(5) | COUNT_DOWN(6) | GOES(CYC_TAIL, (b)&1 ? STUCK : HEADER) |                  \
-	 GOES(EXTENDED, (b) == EXTENDED_PIP ? PAYLOAD(6) : STUCK) | GOES(STUCK, STUCK))
 
-const u64 block_transitions[256] = { EACH_BYTE(TRANSITIONS) };
+/* The highest set bit marks where the branches start. */
+INLINE void count_tnt(struct stream *s, u64 marked)
+{
+	s->count[PKT_TNT]++;
+	s->tnt_bits += (u64)(63 - __builtin_clzll(marked));
+	s->tnt_taken += count_ones(marked) - 1;
+}
 
 /* Counts the packet at pos and returns its size; or 0, if it has to go through the rules. */
-static inline size_t skim_packet(struct stream *s, u32 inert, const u8 *pos)
+INLINE size_t skim_packet(struct stream *s, u32 inert, const u8 *pos)
 {
 	if (HEADER_IS_TNT(*pos) && inert & PKT_SET(PKT_TNT)) {
-		s->count[PKT_TNT]++;
-		s->tnt_bits += (u64)TNT_COUNT(*pos);
-		s->tnt_taken += count_ones(*pos) - 1;
+		count_tnt(s, *pos >> 1);
 		return 1;
+	}
+	if (le16(pos) == LONG_TNT && le64(pos) >> 17 && inert & PKT_SET(PKT_TNT)) {
+		count_tnt(s, le64(pos) >> 16);
+		return 8;
 	}
 	if (IS_TIP(*pos) && inert & PKT_SET(PKT_TIP)) {
 		s->count[PKT_TIP]++;
@@ -37,57 +32,116 @@ static inline size_t skim_packet(struct stream *s, u32 inert, const u8 *pos)
 	return count_timing(s, inert, pos);
 }
 
-/* The number of ones in each nibble. */
-static inline u8x16 nibbles_ones(u8x16 bytes)
+/* A number for each byte of a block, as a mask for each of its three bits. */
+struct numbers {
+	u64x2 ones, twos, fours;
+};
+
+INLINE u64 sum_of(struct numbers n, u64x2 bytes)
 {
-	bytes -= bytes_field(bytes, 1, 0x55);
-	return (bytes & 0x33) + bytes_field(bytes, 2, 0x33);
+	u64x2 low = mask_byte_counts(n.ones & bytes) + 2 * mask_byte_counts(n.twos & bytes);
+	u64x2 sums = bytes_sums((u8x16)low) + 4 * mask_counts(n.fours & bytes);
+
+	return sums[0] + sums[1];
 }
 
-static inline u64 nibbles_sum(u8x16 nibbles)
+INLINE struct numbers add_three(u64x2 a, u64x2 b, u64x2 c)
 {
-	return bytes_sum((nibbles & 0x0f) + bytes_right(nibbles, 4));
+	return (struct numbers){ .ones = a ^ b ^ c, .twos = (a & b) | ((a ^ b) & c) };
 }
 
-static const u8 *skim_blocks(struct stream *s, const u8 *pos, const u8 *end, u32 inert)
+/* How many of bits 7:1 are set. In a short TNT, those are the marker and the taken branches. */
+INLINE struct numbers set_bits(const u64x2 bit[8])
+{
+	struct numbers low = add_three(bit[1], bit[2], bit[3]),
+		       high = add_three(bit[4], bit[5], bit[6]);
+	struct numbers ones = add_three(low.ones, high.ones, bit[7]);
+	struct numbers twos = add_three(low.twos, high.twos, ones.twos);
+
+	return (struct numbers){ ones.ones, twos.ones, twos.twos };
+}
+
+/* The place of the highest set bit, which in a short TNT is one more than its branches. */
+INLINE struct numbers highest_bit(const u64x2 bit[8])
+{
+	u64x2 top_two = bit[7] | bit[6], top_four = top_two | bit[5] | bit[4];
+
+	return (struct numbers){ bit[7] | (bit[5] & ~bit[6]) | (bit[3] & ~top_four),
+				 top_two | ~top_four, top_four };
+}
+
+/* Not inlined, as its set-up would then run for every rare packet. */
+static __attribute__((noinline)) const u8 *skim_blocks(struct stream *s, const u8 *pos,
+						       const u8 *end, u32 inert)
 {
 	struct block b;
+	bool more;
 
-	for (block_first(&b, pos, end); block_begin(&b, end); block_next(&b)) {
-		/* Branches lie in bits 6:1, so a nibble gains 3 a row at most. */
-		u8x16 bits = { 0 }, taken = bits;
+	do {
+		more = block_take(s, &b, pos, inert, true);
 
-		for (size_t row = 0; row < ROWS; row++) {
-			u8x16 tnts = block_row(&b, row), masks = tnt_masks(tnts);
+		u64 markers = mask_count(b.tnts);
 
-			masks += masks;
-			bits += nibbles_ones(masks);
-			taken += nibbles_ones(tnts & masks);
-		}
-		if (!block_count(s, &b, inert))
-			break;
-		s->tnt_bits += nibbles_sum(bits);
-		s->tnt_taken += nibbles_sum(taken);
-		if (b.mtcs == 0x5555555555555555 || b.mtcs == 0xaaaaaaaaaaaaaaaa) {
-			block_next(&b);
-			break; /* skim_mtcs() is faster */
-		}
-	}
-	return block_resume(&b);
+		s->tnt_bits += sum_of(highest_bit(b.bit), b.tnts) - markers;
+		s->tnt_taken += sum_of(set_bits(b.bit), b.tnts) - markers;
+#pragma GCC unroll 2
+		for (size_t lane = 0; lane < 2; lane++)
+			for (u64 left = b.long_tnts[lane]; left; left &= left - 1)
+				count_tnt(s,
+					  le64(pos + lane * SECOND_LANE + __builtin_ctzll(left)) >>
+						  16);
+		pos += b.size;
+		/* With nothing but timing packets, skim_idle() is faster. */
+	} while (more && !mask_is_empty(b.untimed) && end - pos >= BLOCK_REACH);
+	return pos;
 }
 
-/* A core that is idle or filtered out sends nothing but MTCs. */
-static const u8 *skim_mtcs(struct stream *s, const u8 *pos, const u8 *end)
-{
-	const u64 lanes = 0x0001000100010001;
-	u64 payloads = ((u64)s->clock.mtc * lanes + 0x0004000300020001) & 0xff * lanes;
-	const u8 *start = pos;
+/* A core that is idle or filtered out sends nothing but MTCs, each behind a CYC if those are on. */
+struct idle_row {
+	u8x16 mask, value;
+	u8x16 periods; /* in each MTC's payload: how many there have been */
+	u8 size;       /* of an MTC and its CYC */
+};
 
-	for (; end - pos >= 8 && le64(pos) == (payloads << 8 | HEADER_MTC * lanes); pos += 8)
-		payloads = (payloads + 4 * lanes) & 0xff * lanes;
-	s->count[PKT_MTC] += (u64)(pos - start) / 2;
-	clock_tick(s, (u64)(pos - start) / 2);
-	return pos;
+#define TIMES_4(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+static const struct idle_row only_mtcs = {
+	{ TIMES_4(0xff, 0xff, 0xff, 0xff) },
+	{ TIMES_4(HEADER_MTC, 0, HEADER_MTC, 0) },
+	{ 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 6, 0, 7, 0, 8 },
+	2,
+};
+static const struct idle_row cycs_and_mtcs = {
+	{ TIMES_4(7, 1, 0xff, 0xff) },
+	{ TIMES_4(3 | HEADER_CYC_MORE, 0, HEADER_MTC, 0) },
+	{ 0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0, 4 },
+	4,
+};
+
+/* Returns the number of MTCs that it took. */
+INLINE size_t skim_idle(struct stream *s, const struct idle_row *row, const u8 **pos, const u8 *end)
+{
+	const u8x16 payloads = (u8x16)(row->periods != 0);
+	u8x16 next = row->value | ((row->periods + s->clock.mtc) & payloads);
+	size_t size = 0;
+
+	for (; size + ROW <= (size_t)(end - *pos);
+	     size += ROW, next += payloads & (u8)(ROW / row->size)) {
+		u64x2 differ = bytes_little_endian((bytes_load(*pos + size) & row->mask) ^ next);
+
+		if (differ[0] | differ[1]) {
+			size += (size_t)(differ[0] ? __builtin_ctzll(differ[0])
+						   : 64 + __builtin_ctzll(differ[1])) /
+				8;
+			break;
+		}
+	}
+
+	size_t mtcs = size / row->size;
+
+	*pos += mtcs * row->size;
+	s->count[PKT_MTC] += mtcs;
+	clock_tick(s, mtcs);
+	return mtcs;
 }
 
 /* Takes pairs of PTW and FUP. A loop repeats one size, so the branch on it hides the loads. */
@@ -120,22 +174,27 @@ static const u8 *skim(struct stream *s, const u8 *pos, const u8 *end)
 {
 	u32 inert = stream_inert(s);
 
-	for (size_t calm = CALM_BYTES;; calm = BLOCK) {
+	for (size_t round = 1;; round++) {
 		const u8 *start = pos, *limit;
 		size_t size = 1;
 
 		if (inert & PKT_SET(PKT_PTW))
 			pos = skim_ptws(s, pos, end);
-		if (inert & PKT_SET(PKT_MTC))
-			pos = skim_mtcs(s, pos, end);
-		if (end - pos < BLOCK_REACH)
+		if (inert & PKT_SET(PKT_MTC)) {
+			skim_idle(s, &only_mtcs, &pos, end);
+			if (inert & PKT_SET(PKT_CYC))
+				s->count[PKT_CYC] += skim_idle(s, &cycs_and_mtcs, &pos, end);
+		}
+		if (end - pos < CALM_BYTES + PACKET_MAX_SIZE + BLOCK_REACH)
 			return pos;
-		for (limit = pos + calm; pos < limit && size; pos += size)
+		for (limit = pos + CALM_BYTES; pos < limit && size; pos += size)
 			size = skim_packet(s, inert, pos);
-		if (size)
-			pos = skim_blocks(s, pos, end, inert);
-		else if (pos == start || !(inert & PKT_SET(PKT_PTW)))
+		if (!size && (pos == start || !(inert & PKT_SET(PKT_PTW))))
 			return pos;
+		/* With no branches to come, either an event's next packet is near, or the core is
+		 * idle. */
+		if (size && (inert & PKT_SET(PKT_TNT) || round % 4 == 0))
+			pos = skim_blocks(s, pos, end, inert);
 	}
 }
 

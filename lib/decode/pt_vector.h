@@ -1,6 +1,6 @@
 /*
  * Sixteen bytes at a time, in the compiler's vector types, for any processor and byte order.
- * Four operations have no operator. For each of those x86 has one instruction, and others a loop.
+ * Three operations have no operator. For each x86 has one instruction, and others a plain form.
  */
 #ifndef LIB_DECODE_PT_VECTOR_H
 #define LIB_DECODE_PT_VECTOR_H
@@ -34,49 +34,27 @@ static inline u8x16 bytes_load(const u8 *from)
 	return bytes;
 }
 
-/* 0xff for each byte whose bits under the mask have the value, and 0 for the others. */
-static inline u8x16 bytes_equal(u8x16 bytes, u8 mask, u8 value)
-{
-	return (u8x16)((bytes & mask) == value);
-}
-
-/* Shifts each byte right and keeps the bits of `mask`, which must leave out those shifted in. */
-static inline u8x16 bytes_field(u8x16 bytes, int shift, u8 mask)
-{
-	return (u8x16)((u16x8)bytes >> shift) & mask;
-}
-
 static inline u8x16 bytes_right(u8x16 bytes, int shift)
 {
-	return bytes_field(bytes, shift, (u8)(0xff >> shift));
+	return (u8x16)((u16x8)bytes >> shift) & (u8)(0xff >> shift);
 }
 
-/* Bit n is the top bit of byte n. */
-static inline u64 bytes_top_bits(u8x16 bytes)
+/* Each eight bytes as a number, the first lowest. */
+static inline u64x2 bytes_little_endian(u8x16 bytes)
 {
-#ifdef __SSE2__
-	return (u32)__builtin_ia32_pmovmskb128((VECTOR(char))bytes);
-#else
-	u64 bits = 0;
-
-	for (unsigned int i = 0; i < sizeof(bytes); i++)
-		bits |= (u64)(bytes[i] >> 7) << i;
-	return bits;
-#endif
+	if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+		bytes = __builtin_shufflevector(bytes, bytes, 7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13,
+						12, 11, 10, 9, 8);
+	return (u64x2)bytes;
 }
 
-static inline u64 bytes_sum(u8x16 bytes)
+/* Of each eight bytes. Neither sum may pass 255. */
+static inline u64x2 bytes_sums(u8x16 bytes)
 {
 #ifdef __SSE2__
-	u64x2 sums = (u64x2)__builtin_ia32_psadbw128((VECTOR(char))bytes, (VECTOR(char)){ 0 });
-
-	return sums[0] + sums[1];
+	return (u64x2)__builtin_ia32_psadbw128((VECTOR(char))bytes, (VECTOR(char)){ 0 });
 #else
-	u64 sum = 0;
-
-	for (unsigned int i = 0; i < sizeof(bytes); i++)
-		sum += bytes[i];
-	return sum;
+	return (u64x2)bytes * 0x0101010101010101 >> 56;
 #endif
 }
 
