@@ -24,7 +24,7 @@ struct block {
 /* The bytes that would start each kind of packet, if a packet started there. */
 struct candidates {
 	u64x2 pads, tnts, cycs, mtcs, tips, pips, long_tnts;
-	u64x2 size2, size3, size5, size7, size8; /* the packets of at least that size */
+	u64x2 size2, size3, size5, size7, size8, size9; /* the packets of at least that size */
 };
 
 INLINE u64x2 if_inert(u64x2 mask, u32 inert, enum packet_kind kind)
@@ -32,7 +32,7 @@ INLINE u64x2 if_inert(u64x2 mask, u32 inert, enum packet_kind kind)
 	return mask & -(u64)(inert >> kind & 1);
 }
 
-/* PAD, TNT, TIP with 2 to 6 bytes of IP, MTC, CYC of 1 or 2 bytes, and PIP. */
+/* PAD, TNT, TIP with an IP, MTC, CYC of 1 or 2 bytes, and PIP. */
 INLINE struct candidates find_candidates(const u64x2 bit[8], u32 inert, bool with_long_tnts)
 {
 	u64x2 below_4 = masks_match(bit, 0xfc, 0), below_2 = below_4 & ~bit[1];
@@ -60,9 +60,11 @@ INLINE struct candidates find_candidates(const u64x2 bit[8], u32 inert, bool wit
 			if_inert(extended & masks_match(bit, 0xff, EXTENDED_LONG_TNT) >> 1 & ~empty,
 				 inert, PKT_TNT);
 	}
-	/* IPBytes, in the top three bits, is 1 for two bytes, 2 for four, and 3 or 4 for six. */
-	c.tips &= bit[7] ^ (bit[6] | bit[5]);
-	c.size8 = c.pips | c.long_tnts;
+	/* IPBytes, in the top three bits: 1 for two bytes, 2 for four, 3 or 4 for six, 6 for eight.
+	 */
+	c.size9 = c.tips & bit[7] & bit[6] & ~bit[5];
+	c.tips = (c.tips & (bit[7] ^ (bit[6] | bit[5]))) | c.size9;
+	c.size8 = c.size9 | c.pips | c.long_tnts;
 	c.size7 = c.size8 | (c.tips & ~(bit[6] ^ bit[5]));
 	c.size5 = c.size7 | (c.tips & bit[6]);
 	c.size3 = c.size8 | c.tips;
@@ -75,7 +77,7 @@ INLINE u64x2 next_guess(const struct candidates *c, u64x2 payloads)
 {
 	u64x2 pairs = (~payloads & c->size5) << 3 | (~payloads & c->size7) << 5;
 	u64x2 all = (~payloads & c->size2) << 1 | (~payloads & c->size3) << 2 | pairs | pairs << 1 |
-		    (~payloads & c->size8) << 7;
+		    (~payloads & c->size8) << 7 | (~payloads & c->size9) << 8;
 
 	return all | lane_before(all) >> SECOND_LANE;
 }

@@ -1,6 +1,6 @@
 /*
  * Masks with a bit for each byte of a block of trace. In the first lane, bit n stands for byte n;
- * in the second, for byte SECOND_LANE + n. The lanes overlap, so that a packet of up to eight bytes
+ * in the second, for byte SECOND_LANE + n. The lanes overlap, so that a packet of up to nine bytes
  * that starts before the second lies wholly in the first.
  */
 #ifndef LIB_DECODE_PT_MASKS_H

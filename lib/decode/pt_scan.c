@@ -1,10 +1,9 @@
 /* Counts packets, and applies the rules to them, many times faster than one by one. */
 #include "lib/decode/pt_bulk.h"
 
-#define CALM_BYTES 8 /* rare packets come in groups, so blocks are tried only after these */
-
-#define IS_TIP(b)                                                                                  \
-	(((b)&HEADER_IP_MASK) == HEADER_TIP && IP_PAYLOAD_SIZE(b) && IP_PAYLOAD_SIZE(b) <= 6)
+/* Rare packets come in groups, so blocks are tried only after this many bytes without one. */
+#define CALM_MIN 8
+#define CALM_MAX 128
 
 /* The highest set bit marks where the branches start. */
 INLINE void count_tnt(struct stream *s, u64 marked)
@@ -25,7 +24,8 @@ INLINE size_t skim_packet(struct stream *s, u32 inert, const u8 *pos)
 		count_tnt(s, le64(pos) >> 16);
 		return 8;
 	}
-	if (IS_TIP(*pos) && inert & PKT_SET(PKT_TIP)) {
+	if ((*pos & HEADER_IP_MASK) == HEADER_TIP && IP_PAYLOAD_SIZE(*pos) &&
+	    inert & PKT_SET(PKT_TIP)) {
 		s->count[PKT_TIP]++;
 		return 1 + IP_PAYLOAD_SIZE(*pos);
 	}
@@ -148,9 +148,10 @@ INLINE size_t skim_idle(struct stream *s, const struct idle_row *row, const u8 *
 static const u8 *skim_ptws(struct stream *s, const u8 *pos, const u8 *end)
 {
 	const unsigned int ptw = HEADER_EXTENDED | (EXTENDED_PTW | EXTENDED_FUP_FOLLOWS) << 8;
+	const u8 *last = end - MIN(end - pos, 2 * PACKET_MAX_SIZE);
 	u64 pairs = 0;
 
-	while (end - pos >= 2 * PACKET_MAX_SIZE && (le16(pos) & ~(EXTENDED_PTW_WIDE << 8)) == ptw) {
+	while (pos < last && (le16(pos) & ~(EXTENDED_PTW_WIDE << 8)) == ptw) {
 		u16 header = le16(pos);
 		size_t fup_at = pos[1] & EXTENDED_PTW_WIDE ? 10 : 6;
 		u8 fup = pos[fup_at];
@@ -161,16 +162,18 @@ static const u8 *skim_ptws(struct stream *s, const u8 *pos, const u8 *end)
 		do {
 			pos += size;
 			pairs++;
-		} while (end - pos >= 2 * PACKET_MAX_SIZE && le16(pos) == header &&
-			 pos[fup_at] == fup);
+		} while (pos < last && le16(pos) == header && pos[fup_at] == fup);
 	}
 	s->count[PKT_PTW] += pairs;
 	s->count[PKT_FUP] += pairs;
 	return pos;
 }
 
-/* Returns the first packet from pos on that has to go through the rules. */
-static const u8 *skim(struct stream *s, const u8 *pos, const u8 *end)
+/*
+ * Returns the first packet from pos on that has to go through the rules. *calm grows while blocks
+ * end too soon to be worth it.
+ */
+static const u8 *skim(struct stream *s, const u8 *pos, const u8 *end, size_t *calm)
 {
 	u32 inert = stream_inert(s);
 
@@ -185,27 +188,31 @@ static const u8 *skim(struct stream *s, const u8 *pos, const u8 *end)
 			if (inert & PKT_SET(PKT_CYC))
 				s->count[PKT_CYC] += skim_idle(s, &cycs_and_mtcs, &pos, end);
 		}
-		if (end - pos < CALM_BYTES + PACKET_MAX_SIZE + BLOCK_REACH)
+		if ((size_t)(end - pos) < *calm + PACKET_MAX_SIZE + BLOCK_REACH)
 			return pos;
-		for (limit = pos + CALM_BYTES; pos < limit && size; pos += size)
+		for (limit = pos + *calm; pos < limit && size; pos += size)
 			size = skim_packet(s, inert, pos);
 		if (!size && (pos == start || !(inert & PKT_SET(PKT_PTW))))
 			return pos;
-		/* With no branches to come, either an event's next packet is near, or the core is
-		 * idle. */
-		if (size && (inert & PKT_SET(PKT_TNT) || round % 4 == 0))
-			pos = skim_blocks(s, pos, end, inert);
+		/* With no branches due, an event's next packet is near, or the core is idle. */
+		if (!size || (!(inert & PKTS_FLOW) && round % 4))
+			continue;
+		start = pos;
+		pos = skim_blocks(s, pos, end, inert);
+		*calm = pos - start < LANE / 2 && inert & PKTS_FLOW ? MIN(2 * *calm, CALM_MAX)
+								    : CALM_MIN;
 	}
 }
 
 void stream_scan(struct stream *s, struct packet_reader *r)
 {
+	size_t calm = CALM_MIN;
 	struct packet p;
 
 	while (reader_next(r, &p)) {
 		stream_step(s, &p);
 		if (!r->lost && !r->item_bytes && r->pos != r->end &&
 		    (!r->in_psb || (!*r->pos && p.kind == PKT_PAD)))
-			r->pos = skim(s, r->pos, r->end);
+			r->pos = skim(s, r->pos, r->end, &calm);
 	}
 }

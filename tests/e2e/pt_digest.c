@@ -19,15 +19,22 @@ static size_t shape_packet(u8 *at, u64 choice, u8 *mtc)
 		return 1;
 	case 1:
 		at[0] = HEADER_MTC;
-		at[1] = ++*mtc;
+		*mtc = (u8)(*mtc + (at[1] % 64 ? 1 : at[2])); /* now and then out of step */
+		at[1] = *mtc;
 		return 2;
 	case 2:
 		at[0] |= 3; /* CYC */
 		at[1] &= 0xfe;
 		return at[0] & HEADER_CYC_MORE ? 2 : 1;
 	case 3:
-		at[0] = (u8)(HEADER_TIP | (1 + at[0] % 4) << 5);
+		at[0] = (u8)(HEADER_TIP | "\1\2\3\4\6"[at[0] % 5] << 5);
 		return 1 + IP_PAYLOAD_SIZE(at[0]);
+	case 29:
+		at[0] = HEADER_EXTENDED;
+		at[1] = EXTENDED_LONG_TNT;
+		at[2] %= 64; /* few branches; none is reserved */
+		memset(at + 3, 0, 5);
+		return 8;
 	case 30:
 	case 31:
 		at[0] = HEADER_EXTENDED;
@@ -37,6 +44,18 @@ static size_t shape_packet(u8 *at, u64 choice, u8 *mtc)
 		at[0] = MAX(at[0] & 0xfe, 4); /* a short TNT */
 		return 1;
 	}
+}
+
+/* What an idle core sends, with or without CYCs. */
+static size_t shape_idle_packet(u8 *at, bool cycs, u8 *mtc)
+{
+	size_t size = 0;
+
+	if (cycs) {
+		at[0] |= at[2] % 32 ? HEADER_CYC_MORE : 0;
+		size = shape_packet(at, 2, mtc);
+	}
+	return size + shape_packet(at + size, 1, mtc);
 }
 
 int main(void)
@@ -52,9 +71,13 @@ int main(void)
 
 		for (size_t i = 0; i < sizeof(bytes); i++)
 			bytes[i] = i < size ? (u8)start[i] : (u8)random_next(&seed);
-		while (size < TRACE_SIZE)
-			size += shape_packet(bytes + size,
-					     random_next(&seed) % (trace % 2 ? 32 : 8), &mtc);
+		while (size < TRACE_SIZE) {
+			u64 choice = random_next(&seed) % (trace % 2 ? 32 : 8);
+
+			size += size / 512 % 4 == 1
+					? shape_idle_packet(bytes + size, trace % 3, &mtc)
+					: shape_packet(bytes + size, choice, &mtc);
+		}
 		pt_paths_check(&s, NULL, bytes, size, trace * 199);
 		for (size_t i = 0; i < COUNT(kinds); i++)
 			counts[i] += s.count[kinds[i]];
