@@ -6,17 +6,19 @@
 
 struct difference {
 	s64 least[PMC_MAX + 1], most[PMC_MAX + 1];
-	bool preempted;
+	unsigned int disturbed; /* the counters whose runs differed, while the hypervisor ran */
 };
 
 /* The lowest and highest count of each counter over a few runs of one length. */
 static void measure_length(struct check *t, struct pmu_run *run, u64 iterations,
 			   struct difference *d)
 {
+	bool preempted = false;
+
 	run->iterations = iterations;
 	for (unsigned int repeat = 0; repeat < REPEATS; repeat++) {
 		pmu_run(t, run);
-		d->preempted |= run->preempted;
+		preempted |= run->preempted;
 		FOR_EACH_PMC(pmc, run->schedule.used) {
 			s64 count = run->count[pmc];
 
@@ -24,6 +26,8 @@ static void measure_length(struct check *t, struct pmu_run *run, u64 iterations,
 			d->most[pmc] = repeat ? MAX(d->most[pmc], count) : count;
 		}
 	}
+	FOR_EACH_PMC(pmc, preempted ? run->schedule.used : 0)
+		d->disturbed |= d->most[pmc] - d->least[pmc] > COUNT_SLACK ? PMC(pmc) : 0;
 }
 
 /* Instructions must come out right in every pair of runs. Cycles vary, so the quickest count. */
@@ -34,7 +38,7 @@ static struct difference measure(struct check *t, struct pmu_run *run, u64 itera
 	run->iterations = SHORT_ITERATIONS;
 	pmu_run(t, run); /* fills the caches and the TLB */
 	measure_length(t, run, SHORT_ITERATIONS, &brief);
-	d.preempted = brief.preempted;
+	d.disturbed = brief.disturbed;
 	measure_length(t, run, SHORT_ITERATIONS + iterations, &d);
 	FOR_EACH_PMC(pmc, run->instruction_pmcs) {
 		d.least[pmc] -= brief.most[pmc];
@@ -78,7 +82,7 @@ static const char *try_counts(struct check *t, struct pmu_run *run, u64 iteratio
 	FOR_EACH_PMC(pmc, judged)
 		if (!is_within(d, pmc, bounds_of(run, pmc, iterations, counting & PMC(pmc))))
 			wrong |= PMC(pmc);
-	if (wrong && !pmu_controllable(t, wrong) && d->preempted)
+	if (wrong && !pmu_controllable(t, wrong) && !(wrong & ~d->disturbed))
 		return "the hypervisor ran, and PMC5 and PMC6 count it too";
 	return NULL;
 }

@@ -9,6 +9,8 @@
 /* No core completes more of the arithmetic loop's dependent instructions in a cycle. */
 #define INSTRUCTIONS_PER_CYCLE_MAX 8
 
+#define CYCLES_PER_MICROSECOND_MAX 10000 /* twice the fastest POWER */
+
 /* No barrier makes a counter exact: a few events at either end may be missing or extra. */
 #define COUNT_SLACK 32
 

@@ -5,7 +5,6 @@
 #include "arch/ppc/processor.h"
 
 #define LONG_ITERATIONS 8192
-#define CYCLES_PER_MICROSECOND_MAX 10000 /* twice the fastest POWER */
 
 /* Control: under MMCR0[FC] the same run counts nothing. */
 static void expect_nothing_when_frozen(struct check *t, struct pmu_run *run)
@@ -85,6 +84,13 @@ static void width(struct check *t)
 					 pmc, run->preset[pmc], total);
 		}
 	}
+	check_case(t, "writing 64 bits");
+	FOR_EACH_PMC(pmc, pmcs)
+		pmu_write_counter(pmc, BITS(63, 32) | pmc);
+	synchronise();
+	pmu_read(model_of(t), &run->end);
+	FOR_EACH_PMC(pmc, pmcs)
+		EXPECT_HEX(t, run->end.pmc[pmc], pmc, "PMC%u, which keeps the low 32 bits", pmc);
 }
 
 CHECK(width, "ppc.count.width", "Counters carry through bit 31 and wrap at 32 bits",

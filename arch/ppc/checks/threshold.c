@@ -1,10 +1,12 @@
 /* ppc.sample.threshold: the latency of a marked instruction, and its comparison with a limit. */
+#include "arch/ppc/counting.h"
 #include "arch/ppc/processor.h"
 #include "arch/ppc/sampling.h"
 
 #define PM_THRESH_MET 0x101ec
-#define EXACT_BELOW 128	       /* larger numbers are rounded, by up to 1 in 32 */
-#define THRESHOLD_MAX 0x1fc000 /* 127 times 4 to the 7th */
+#define PM_THRESH_NOT_MET 0x4016e /* POWER8 cannot mark loads alone, and POWER10 lacks it */
+#define EXACT_BELOW 128		  /* larger numbers are rounded, by up to 1 in 32 */
+#define THRESHOLD_MAX 0x1fc000	  /* 127 times 4 to the 7th */
 
 /* Linux's setting for the latency of loads: cycles from issue to finish, or to completion. */
 static u64 latency_setting(enum generation generation)
@@ -72,26 +74,30 @@ static struct latencies sample_latencies(struct check *t, u64 setting, enum loop
 		seen.lowest = MIN(seen.lowest, sampler->last.threshold_count);
 		seen.highest = MAX(seen.highest, sampler->last.threshold_count);
 		expect_flag(t, &sampler->last, threshold);
+		EXPECT_RANGE(t, sampler->last.threshold_count, 0,
+			     (sampler->run->microseconds + 1) * CYCLES_PER_MICROSECOND_MAX,
+			     "MMCRA's threshold counter after a run of %llu microseconds",
+			     sampler->run->microseconds);
 	}
 	sampler_conclude(t, sampler);
 	return seen;
 }
 
-/* Every marked load exceeds a threshold of 1, and none the largest. */
-static void expect_event(struct check *t, u64 latency)
+/* The event must count with one threshold and not with the other. */
+static void expect_event(struct check *t, u64 code, u32 counting, u32 silent)
 {
-	struct sampler *low = plan_threshold(t, PM_THRESH_MET | latency, LOOP_MEMORY, 1);
+	struct sampler *some = plan_threshold(t, code, LOOP_MEMORY, counting);
 
-	sampler_calibrate(t, low, SAMPLES);
+	sampler_calibrate(t, some, SAMPLES);
 
-	struct sampler *high =
-		plan_threshold(t, PM_THRESH_MET | latency, LOOP_MEMORY, THRESHOLD_MAX);
+	struct sampler *none = plan_threshold(t, code, LOOP_MEMORY, silent);
 
-	high->run->iterations = low->run->iterations;
-	pmu_run(t, high->run);
-	EXPECT_RANGE(t, high->run->count[high->pmc], 0, LATE_EVENTS_MAX,
-		     "the marked instructions that PM_THRESH_MET says took over %u cycles",
-		     THRESHOLD_MAX);
+	none->run->iterations = some->run->iterations;
+	pmu_run(t, none->run);
+	EXPECT_RANGE(t, none->run->count[none->pmc], 0,
+		     some->run->count[some->pmc] / 4 + LATE_EVENTS_MAX,
+		     "the events in PMC%u, of which there were %u with threshold %u", none->pmc,
+		     some->run->count[some->pmc], counting);
 }
 
 static void threshold(struct check *t)
@@ -104,7 +110,9 @@ static void threshold(struct check *t)
 		"load in cycles, but was always 0");
 	sample_latencies(t, latency, LOOP_MEMORY, EXACT_BELOW - 1);
 	if (hits.lowest > 1)
-		expect_event(t, latency);
+		expect_event(t, PM_THRESH_MET | latency, 1, THRESHOLD_MAX);
+	if (hits.lowest > 1 && model_of(t)->generation == POWER9)
+		expect_event(t, PM_THRESH_NOT_MET | latency, THRESHOLD_MAX, 1);
 
 	/* Thresholds that need an exponent, or the eighth bit of POWER10's mantissa. */
 	struct latencies misses = sample_latencies(t, latency, LOOP_MISSES, 200);

@@ -172,6 +172,8 @@ uint64_t ppc_defect_write(struct ppc_cpu *cpu, unsigned int spr, uint64_t value)
 
 uint64_t ppc_defect_read(struct ppc_cpu *cpu, unsigned int spr, uint64_t value)
 {
+	if (cpu->core.defect == D(PMC6_READS_0) && spr == SPR_PMC1 + 5)
+		return 0;
 	if (cpu->core.defect == D(READ_STALE) && spr == SPR_PMC1 + 2 && cpu->counting >> 2 & 1 &&
 	    !(cpu->live.mmcr0 & MMCR0_FC))
 		return cpu->loaded[2];
