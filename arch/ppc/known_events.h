@@ -9,7 +9,7 @@ enum accuracy {
 	EXACT,
 	SPECULATIVE, /* it counts when an instruction finishes, maybe in vain: up to twice as many
 		      */
-	ROUGH,	     /* it counts a unit's operations: from half to four times as many */
+	ROUGH,	     /* it counts a unit's operations: from half to twice as many */
 };
 
 #define KNOWN_EVENTS 8

@@ -13,6 +13,7 @@
 DECLARE(arithmetic_loop);
 DECLARE(memory_loop);
 DECLARE(branch_loop);
+DECLARE(store_loop);
 DECLARE(forms_loop);
 DECLARE(call_loop);
 DECLARE(miss_loop);
@@ -24,6 +25,7 @@ const struct loop_code loops[LOOPS] = {
 			  COUNTS(LOOP_GROUPS, LOOP_GROUPS, 1, 0) },
 	[LOOP_BRANCHES] = { "branches", CODE(branch_loop),
 			    COUNTS(0, 0, 1 + LOOP_JUMPS, 2 * LOOP_JUMPS) },
+	[LOOP_STORES] = { "stores", CODE(store_loop), COUNTS(0, LOOP_GROUPS, 1, 0) },
 	[LOOP_FORMS] = { "accesses of every form", CODE(forms_loop), COUNTS(13, 9, 1, 0) },
 	[LOOP_CALLS] = { "calls and returns", CODE(call_loop), COUNTS(0, 0, 4, 0) },
 	[LOOP_MISSES] = { "loads that miss every cache", CODE(miss_loop), COUNTS(2, 0, 1, 0) },

@@ -8,6 +8,7 @@ enum loop {
 	LOOP_ARITHMETIC,
 	LOOP_MEMORY,
 	LOOP_BRANCHES,
+	LOOP_STORES,
 	LOOP_FORMS,
 	LOOP_CALLS,
 	COUNTED_LOOPS, /* those above fix the count of every known event */

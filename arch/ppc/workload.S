@@ -120,6 +120,16 @@ LABEL(workload_loops)
 	additions (LOOP_INSTRUCTIONS - 3 * LOOP_GROUPS - 1)
 	end_loop memory_loop
 
+	loop	store_loop
+	.set	offset, 512
+	.rept	LOOP_GROUPS
+	is	KIND_STORE, offset, std r6, offset(r4)
+	additions 2
+	.set	offset, offset + 24
+	.endr
+	additions (LOOP_INSTRUCTIONS - 3 * LOOP_GROUPS - 1)
+	end_loop store_loop
+
 /* A jump skips two instructions: a core may turn a branch over one into a conditional move. */
 	loop	branch_loop
 	is	KIND_OTHER, 0, cmpd r4, r4

@@ -3,7 +3,7 @@
 
 #include "tests/support/pt_paths.h"
 
-#define TRACES 40
+#define TRACES 80
 #define TRACE_SIZE 8192
 
 /* PSB, CBR, MODE.Exec, FUP and PSBEND. */

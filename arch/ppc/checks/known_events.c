@@ -47,9 +47,7 @@ static void expect_event(struct check *t, const struct known_event *event, u64 c
 	s64 due = (s64)ADDED_ITERATIONS * known_event_per_iteration(event, loop);
 	s64 slack = event->accuracy == EXACT ? COUNT_SLACK : INEXACT_SLACK;
 	s64 low = event->accuracy == ROUGH ? due / 2 : due;
-	s64 high = event->accuracy == ROUGH	    ? 4 * due
-		   : event->accuracy == SPECULATIVE ? 2 * due
-						    : due;
+	s64 high = event->accuracy == EXACT ? due : 2 * due;
 
 	expect_growth(t, event->name, growth_of(t, code, loop), due, low - slack, high + slack);
 }
