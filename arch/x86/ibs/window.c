@@ -13,6 +13,7 @@
 #define LINE_SIZE 64
 #define MEMORY_PAGES (WINDOW_SIZE / PAGE_SIZE)
 #define PAGE_STRIDE 5 /* no two neighbours are neighbours in memory, so a TLB cannot join them */
+#define FIRST_PAGE 27 /* odd, so that even bit 12 of an address changes */
 
 struct translation paging_translate(u64 linear)
 {
@@ -56,7 +57,7 @@ struct window *window_open(struct check *t, u64 *random)
 		w->small |= index << shift;
 	}
 	for (size_t i = 0; i < TABLE_ENTRIES; i++)
-		pages[i] = (memory + i * PAGE_STRIDE % MEMORY_PAGES * PAGE_SIZE) | ENTRY_FLAGS;
+		pages[i] = (memory + (i * PAGE_STRIDE + FIRST_PAGE) % MEMORY_PAGES * PAGE_SIZE) | ENTRY_FLAGS;
 	table[0] = (u64)pages | ENTRY_FLAGS;
 	table[1] = (memory & -MIB(2)) | ENTRY_LARGE | ENTRY_FLAGS;
 	w->large = w->small + MIB(2) + memory % MIB(2);
@@ -72,7 +73,7 @@ static u64 link_address(const struct window *w, enum chain_layout layout, size_t
 	case CHAIN_LARGE:
 		return w->large + n * LINE_SIZE;
 	case CHAIN_SPLIT:
-		return w->small + (2 * n + 1) * LINE_SIZE - sizeof(u64) / 2;
+		return w->small + (2 * n + 1) * LINE_SIZE - (sizeof(u64) - 1);
 	case CHAIN_ONE_SET:
 		return w->small + n * PAGE_SIZE;
 	case CHAIN_FEW_PAGES: /* with gaps, for the prefetchers of neighbouring lines */

@@ -30,7 +30,7 @@ enum chain_layout {
 	CHAIN_ONE_SET,	 /* 32 that compete for one set of L1, and fit in L2 */
 	CHAIN_FEW_PAGES, /* 256 in 16 pages, which fit in any TLB */
 	CHAIN_ALL_PAGES, /* 256, each in a page of its own */
-	CHAIN_SPLIT,	 /* 4 pointers, each across two lines */
+	CHAIN_SPLIT,	 /* 4 pointers, each with its last byte in another line */
 };
 
 /* Lays a ring of pointers or of code (single_ops.h) in a random order, and returns its start. */

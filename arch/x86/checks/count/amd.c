@@ -3,12 +3,14 @@
 #include "arch/x86/count/measure.h"
 #include "arch/x86/insn.h"
 #include "arch/x86/pmu/pmi.h"
+#include "arch/x86/pmu/reserved.h"
 #include "arch/x86/workloads/branch_script.h"
 #include "arch/x86/workloads/self_interrupt.h"
 
 #define ROUNDS 256ULL
 #define SOON 100ULL
 #define WIDTH 48
+#define FAMILY_ZEN 0x17
 #define EXTENDED_COUNTERS 6
 
 #define LEAF_FEATURES_2 0x80000021
@@ -51,6 +53,21 @@ static void write_selects(struct counting *c)
 		}
 		msr_write(t, msr, 0);
 	}
+}
+
+/* Some lower bits are reserved too, but are in use on one part or another. */
+static void write_reserved_bits(struct counting *c)
+{
+	struct check *t = c->check;
+	const struct pmu_caps *pmu = &c->pmu->caps;
+
+	if (caps_of(t)->family < FAMILY_ZEN || core_of(caps_of(t)) == CORE_UNKNOWN)
+		return;
+	FOR_EACH_PMC(n, pmu->counters)
+		EXPECT_RESERVED(t, pmu_select_msr(pmu, n), BITS(63, 44), "PerfEvtSel");
+	if (pmu->control_msr)
+		EXPECT_RESERVED(t, pmu->control_msr, BITS(63, 16), "PerfCntGlobalCtl");
+	EXPECT_RESERVED(t, MSR_DEBUGCTL, BITS(63, 16), "DebugCtl");
 }
 
 /* The indexes after the sixth are those of the northbridge's counters. */
@@ -143,6 +160,7 @@ static void registers(struct check *t)
 	struct counting *c = open_bare_metal(t);
 
 	write_selects(c);
+	write_reserved_bits(c);
 	read_absent(c);
 	MEASURE(c, wrap_together(c));
 	for (unsigned bit = 16; bit < WIDTH && has(t, CAP_AMD_IRPERF); bit += 8)
@@ -251,35 +269,45 @@ static void count_p0_cycles(struct counting *c, unsigned n)
 
 extern const u8 flop_loop_ss[], flop_loop_sd[], flop_loop_ps[], flop_loop_pd[];
 
+static const struct flop_case {
+	const u8 *code;
+	u64 lanes, rings;
+	u64 top; /* the odd counter's value */
+} flop_cases[] = {
+	{ flop_loop_ss, 1, SELECT_OS, 0 },
+	{ flop_loop_sd, 1, SELECT_RINGS, UINT16_MAX },
+	{ flop_loop_pd, 2, SELECT_RINGS, UINT16_MAX / 2 },
+	{ flop_loop_ps, 4, SELECT_OS, UINT16_MAX },
+	{ flop_loop_ps, 4, SELECT_USER, UINT16_MAX },
+};
+
 /* The pair is one counter of 64 bits, so it overflows only if the odd one's 16 are all ones. */
-static void count_flops(struct counting *c, unsigned even, unsigned lanes, const void *code,
-			u64 top)
+static void count_flops(struct counting *c, unsigned even, const struct flop_case *f)
 {
-	const bool zen1 = core_of(caps_of(c->check)) == CORE_ZEN1;
-	const u64 start = top << WIDTH | (BIT(WIDTH) - SOON);
-	const struct range allowed = count_allowed(c, PMU_FLOPS, 4 * lanes * ROUNDS);
+	const u64 event = core_of(caps_of(c->check)) == CORE_ZEN1 ? EVENT_ALL_FLOPS_ZEN1 : EVENT_ALL_FLOPS;
+	const u64 start = f->top << WIDTH | (BIT(WIDTH) - SOON);
+	const u64 truth = f->rings & SELECT_OS ? 4 * f->lanes * ROUNDS : 0;
+	const struct range allowed = count_allowed(c, PMU_FLOPS, truth);
+	const bool overflows = truth && f->top == UINT16_MAX;
 	struct pmu *p = c->pmu;
 
 	pmu_clear_status(p);
 	msr_preserve(c->check, pmu_counter_msr(&p->caps, even)); /* while it reads 48 bits */
-	pmu_program(p, even + 1, EVENT_MERGE | SELECT_ENABLE, top);
-	pmu_program(p, even, (zen1 ? EVENT_ALL_FLOPS_ZEN1 : EVENT_ALL_FLOPS) | SELECT_COUNTING,
-		    start);
+	pmu_program(p, even + 1, EVENT_MERGE | SELECT_ENABLE, f->top);
+	pmu_program(p, even, event | f->rings | SELECT_ENABLE, start);
 	pmu_start(p, BIT(even + 1));
 	pmu_start(p, BIT(even + 1) | BIT(even));
-	count_call(&(struct workload){ .code = code, .arg = { ROUNDS } });
+	count_call(&(struct workload){ .code = f->code, .arg = { ROUNDS } });
 
 	const u64 counted = pmu_value(p, even) - start, status = pmu_status(p);
 
 	pmu_release(p);
-	EXPECT_EXACT(
-		c, counted, allowed.first, allowed.last,
-		"the FLOPs that PMC%u and PMC%u counted from 0x%llx, in %llu instructions of %u lanes",
-		even, even + 1, start, 4 * ROUNDS, lanes);
+	EXPECT_EXACT(c, counted, allowed.first, allowed.last,
+		     "the FLOPs that PMC%u and PMC%u counted%s from 0x%llx, in %llu ring 0 instructions of %llu lanes",
+		     even, even + 1, truth ? "" : " for ring 3", start, 4 * ROUNDS, f->lanes);
 	if (p->caps.status_msr)
-		EXPECT_EXACT(c, status >> even & 1, top == UINT16_MAX, top == UINT16_MAX,
-			     "PMC%u's overflow bit, after the merged pair counted up from 0x%llx",
-			     even, start);
+		EXPECT_EXACT(c, status >> even & 1, overflows, overflows,
+			     "PMC%u's overflow bit, after the merged pair counted %llu from 0x%llx", even, counted, start);
 }
 
 static void events(struct check *t)
@@ -298,12 +326,9 @@ static void events(struct check *t)
 	}
 	c->loop = (struct workload){ 0 };
 	count_forget(c);
-	for (unsigned even = 0; c->events[PMU_FLOPS].counters & BIT(even + 1); even += 2) {
-		MEASURE(c, count_flops(c, even, 1, flop_loop_ss, 0));
-		MEASURE(c, count_flops(c, even, 1, flop_loop_sd, UINT16_MAX));
-		MEASURE(c, count_flops(c, even, 2, flop_loop_pd, UINT16_MAX / 2));
-		MEASURE(c, count_flops(c, even, 4, flop_loop_ps, UINT16_MAX));
-	}
+	for (unsigned even = 0; c->events[PMU_FLOPS].counters & BIT(even + 1); even += 2)
+		for (size_t i = 0; i < COUNT(flop_cases); i++)
+			MEASURE(c, count_flops(c, even, &flop_cases[i]));
 }
 CHECK(events, "count.amd.events",
       "Ops, far transfers, interrupts, P0 cycles and FLOPs of each width are counted",

@@ -1,6 +1,7 @@
 /* When IBS takes a sample: its registers, enables and periods. */
 #include "arch/x86/ibs/unit.h"
 #include "arch/x86/pmu/counters.h"
+#include "arch/x86/pmu/reserved.h"
 #include "arch/x86/workloads/single_ops.h"
 
 #define SPEC APM "13.3.1 to 13.3.4"
@@ -65,6 +66,25 @@ static void write_op_registers(struct check *t)
 	}
 }
 
+/* Later cores may give these bits a meaning, as Zen 5 did to the top of IbsOpCtl. */
+static void write_reserved_bits(struct check *t)
+{
+	const enum x86_core core = core_of(caps_of(t));
+	const u64 control = msr_read(t, MSR_IBS_CONTROL);
+
+	if (core == CORE_UNKNOWN)
+		return;
+	if (has(t, CAP_IBS_FETCH))
+		EXPECT_RESERVED(t, MSR_IBS_FETCH_CTL, BITS(63, 62), "IbsFetchCtl");
+	EXPECT_RESERVED(t, MSR_IBS_OP_CTL, BITS(31, 27), "IbsOpCtl");
+	if (core != CORE_ZEN5 && !has(t, CAP_IBS_LATENCY_FILTER))
+		EXPECT_RESERVED(t, MSR_IBS_OP_CTL, BITS(63, 59), "IbsOpCtl");
+	if (!wrmsr_guarded(MSR_IBS_CONTROL, control ^ IBS_CONTROL_LVT_VALID)) {
+		EXPECT_HEX(t, msr_read(t, MSR_IBS_CONTROL), control, "the read-only MSRC001_103A, after a write");
+		wrmsr_guarded(MSR_IBS_CONTROL, control);
+	}
+}
+
 static void registers(struct check *t)
 {
 	const u64 fetch = IBS_FETCH_PERIOD | IBS_FETCH_RANDOM |
@@ -95,8 +115,10 @@ static void registers(struct check *t)
 		}
 		ibs_read_registers(ibs, kind, 0); /* each that CPUID offers must exist */
 	}
-	if (has(t, CAP_IBS_OP) && ibs->header & IBS_HEADER_ZEN)
+	if (has(t, CAP_IBS_OP) && ibs->header & IBS_HEADER_ZEN && !caps_of(t)->hypervisor) {
 		write_op_registers(t);
+		write_reserved_bits(t);
+	}
 }
 
 CHECK(registers, "ibs.registers", "Each register and field that CPUID offers is there",
@@ -239,6 +261,9 @@ static void check_fetch_period_bits(struct ibs *ibs)
 
 		check_case(ibs->check, "a count (IbsFetchCnt) that starts near a period of %llu",
 			   period);
+		REQUIRE_RANGE(ibs->check,
+			      count_gain(ibs, IBS_FETCH, LONGEST_FETCH_PERIOD | FIELD_PUT(IBS_FETCH_COUNT, period / 16 - 1), ops),
+			      fetches / 2, fetches * 2, "the gain of IbsFetchCnt, against that from zero");
 		expect_sampled(ibs, IBS_FETCH,
 			       control | FIELD_PUT(IBS_FETCH_COUNT, (period - 2 * fetches) / 16),
 			       ops, false);
@@ -282,7 +307,7 @@ CHECK(fetch_period, "ibs.fetch.period", "A fetch is tagged after the period",
 #define EVENT_OPS_SAMPLED (0x02cf | FIELD_PUT(SELECT_AMD_EVENT_HIGH, 1))
 #define EVENT_RUNS 32ULL
 
-/* A tag on a wrong path gives no sample, and stopping may tag one more op. */
+/* Stopping IBS may tag one more op, so the counters stop first. A tag on a wrong path is lost. */
 static void events(struct check *t)
 {
 	const struct erratum *erratum = erratum_of(caps_of(t), ERRATUM_IBS_TAGS_UNDERCOUNTED);
@@ -295,20 +320,21 @@ static void events(struct check *t)
 	struct pmu *p = pmu_open(t);
 
 	pmu_program(p, 0, EVENT_OPS_TAGGED | SELECT_RINGS | SELECT_ENABLE, 0);
-	pmu_program(p, 1, EVENT_OPS_SAMPLED | SELECT_RINGS | SELECT_ENABLE, 0);
-	pmu_start(p, BITS(1, 0));
+	pmu_program(p, 1, EVENT_OPS_SAMPLED | SELECT_OS | SELECT_ENABLE, 0);
+	pmu_program(p, 2, EVENT_OPS_SAMPLED | SELECT_USER | SELECT_ENABLE, 0);
 	for (unsigned run = 0; run < EVENT_RUNS; run++) {
-		samples += ibs_is_valid(IBS_OP, ibs_run_ops(ibs, IBS_OP, soon(IBS_OP), 512));
+		pmu_start(p, BITS(2, 0));
+		samples += ibs_is_valid(IBS_OP, ibs_run_ops(ibs, IBS_OP, ibs_op_control(768, 0), KIB(1)));
+		pmu_stop(p);
 		ibs_stop(ibs, IBS_OP);
 	}
-	pmu_stop(p);
-	REQUIRE_RANGE(t, samples, EVENT_RUNS / 2, EVENT_RUNS, "the samples in %llu runs",
-		      EVENT_RUNS);
-	EXPECT_RANGE(t, pmu_value(p, 1), samples * 3 / 4, 4 * EVENT_RUNS,
-		     "the tagged ops that retired (event 1CF/02), for %llu samples", samples);
+	REQUIRE_RANGE(t, samples, EVENT_RUNS / 2, EVENT_RUNS, "the samples in %llu runs", EVENT_RUNS);
+	EXPECT_RANGE(t, pmu_value(p, 1), samples * 3 / 4, EVENT_RUNS * 5 / 4,
+		     "the tagged ops that retired in ring 0 (event 1CF/02), for %llu samples", samples);
+	EXPECT_EQ(t, pmu_value(p, 2), 0, "the tagged ops that retired in ring 3, where nothing ran");
 	if (erratum && pmu_value(p, 0) < samples * 3 / 4)
 		KNOWN(t, "erratum %s: event 1CF/01 counted too few tags", erratum->id);
-	EXPECT_RANGE(t, pmu_value(p, 0), samples * 3 / 4, 16 * EVENT_RUNS,
+	EXPECT_RANGE(t, pmu_value(p, 0), samples * 3 / 4, EVENT_RUNS * 7 / 4,
 		     "the tagged ops (event 1CF/01), for %llu samples", samples);
 }
 

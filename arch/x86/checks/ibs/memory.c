@@ -93,7 +93,7 @@ static void expect_retire_cycles(struct loads *l, bool slow)
 
 		disordered += since_tag <= FIELD_GET(IBS_DATA_SINCE_COMPLETION, s->data) ||
 			      (slow && s->data3 & IBS_DATA3_CACHE_MISS &&
-			       since_tag < FIELD_GET(IBS_DATA3_LATENCY, s->data3) / 2);
+			       since_tag < FIELD_GET(IBS_DATA3_LATENCY, s->data3) * 3 / 4);
 	}
 	if (erratum && disordered > BATCH_FEW)
 		check_mark(t, VERDICT_KNOWN, "erratum %s: the cycles to retirement are wrong",

@@ -1,4 +1,5 @@
 /* What the overflow of a counter does to branch records: it freezes an LBR, and starts BRS. */
+#include "arch/x86/lbr/alias.h"
 #include "arch/x86/lbr/stack.h"
 #include "arch/x86/pmu/counters.h"
 #include "arch/x86/pmu/events.h"
@@ -250,7 +251,7 @@ static void branch_sampling(struct check *t)
 	struct recorder *r = &brs->recorder;
 	struct trigger trigger = open_trigger(t, PMU_TAKEN_BRANCHES, BIT(0), VECTOR_NMI);
 	u32 *script = recorder_new_script(t);
-	const struct workload once = script_workload(script, NULL);
+	struct workload once = script_workload(script, NULL);
 	const struct workload repeated = workload_repeated(&once, BRS_REPEATS);
 	const struct workload start = workload_repeated(&once, 3);
 
@@ -269,6 +270,8 @@ static void branch_sampling(struct check *t)
 
 		check_case(t, "an overflow after %llu taken branches", trigger.period);
 		r->ends = (struct range){ trigger.period + BRS_DEPTH - EARLY_BRANCHES, UINT64_MAX };
+		if (run == 2)
+			once.code = alias_in_upper_half(t, once.code, &r->random);
 		script_plan(script, BRS_STEPS, SCRIPT_PLAIN_STEPS, &r->random);
 		recorder_run(r, &repeated);
 		REQUIRE_EQ(t, r->output.count, BRS_DEPTH,

@@ -2,6 +2,7 @@
 #include "arch/x86/pmu/registers.h"
 #include "arch/x86/image.h"
 #include "arch/x86/lbr/stack.h"
+#include "arch/x86/pmu/reserved.h"
 #include "arch/x86/workloads/branch_script.h"
 
 #define LBR_FORMAT_NONE 0x3f
@@ -126,6 +127,10 @@ static void check_control(struct lbr *l)
 			expect_refused(t, msr, name, bits & -bits);
 	}
 	msr_write(t, msr, 0);
+	if (f->kind == LBR_AMD_STACK && core_of(caps_of(t)) != CORE_UNKNOWN) {
+		EXPECT_RESERVED(t, msr, BITS(63, 9), "LastBranchStackSelect");
+		EXPECT_RESERVED(t, MSR_AMD_DEBUG_EXTN_CTL, BITS(63, 32), "DebugExtnCtl");
+	}
 }
 
 /* Erratum SKL047 says that Skylake refuses an address that is not canonical, unless PT is on. */
