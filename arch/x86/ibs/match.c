@@ -117,8 +117,8 @@ static bool fits_access(struct ibs_search *s, const struct op *op)
 	     !flag_is(s, name, "store flag (IbsStOp)", data3 & IBS_DATA3_STORE, !load) ||
 	     !flag_is(s, name, "lock flag (IbsDcLockedOp)", data3 & IBS_DATA3_LOCKED, false)))
 		return false;
-	if (!(op->value % op->detail) &&
-	    !flag_is(s, name, "misalignment flag (IbsDcMisAcc)", data3 & IBS_DATA3_MISALIGNED, false))
+	if (!(op->value % op->detail) && !flag_is(s, name, "misalignment flag (IbsDcMisAcc)",
+						  data3 & IBS_DATA3_MISALIGNED, false))
 		return false;
 	return fits_addresses(s, name, op) &&
 	       (!ibs_width(s->sample) || is_split(op) ||

@@ -57,7 +57,8 @@ struct window *window_open(struct check *t, u64 *random)
 		w->small |= index << shift;
 	}
 	for (size_t i = 0; i < TABLE_ENTRIES; i++)
-		pages[i] = (memory + (i * PAGE_STRIDE + FIRST_PAGE) % MEMORY_PAGES * PAGE_SIZE) | ENTRY_FLAGS;
+		pages[i] = (memory + (i * PAGE_STRIDE + FIRST_PAGE) % MEMORY_PAGES * PAGE_SIZE) |
+			   ENTRY_FLAGS;
 	table[0] = (u64)pages | ENTRY_FLAGS;
 	table[1] = (memory & -MIB(2)) | ENTRY_LARGE | ENTRY_FLAGS;
 	w->large = w->small + MIB(2) + memory % MIB(2);

@@ -17,6 +17,7 @@ static inline u64 reserved_bits_kept(struct check *t, u32 msr, u64 bits)
 }
 
 #define EXPECT_RESERVED(t, msr, bits, name)                                                        \
-	EXPECT_HEX(t, reserved_bits_kept(t, msr, bits), 0, "the reserved bits of %s (MSR 0x%x) that kept a written 1", name, msr)
+	EXPECT_HEX(t, reserved_bits_kept(t, msr, bits), 0,                                         \
+		   "the reserved bits of %s (MSR 0x%x) that kept a written 1", name, msr)
 
 #endif

@@ -95,6 +95,14 @@ static void enable(struct check *t)
 	check_case(t, "IA32_DEBUGCTL has TR but not BTS");
 	bts_configure(b, DEBUGCTL_TR);
 	recorder_run_script(&b->recorder, b->script, 16, SCRIPT_PLAIN_STEPS, false);
+	if (core_type_of(caps_of(t)) != CORE_EFFICIENT || !bts_needs_lbr(t) ||
+	    caps_of(t)->hypervisor)
+		return;
+	check_case(t, "LBR_FRZ set, which suspends the BTS of an Atom core (SDM 20.4.1)");
+	bts_configure(b, STORING);
+	b->recorder.rules.filter.rings = 0;
+	msr_write(t, MSR_PERF_GLOBAL_STATUS_SET, GLOBAL_STATUS_LBR_FROZEN);
+	recorder_run_script(&b->recorder, b->script, 16, SCRIPT_PLAIN_STEPS, false);
 }
 
 CHECK(enable, "bts.enable", "Records are stored while both TR and BTS are set, and only then",

@@ -55,7 +55,7 @@ static void write_selects(struct counting *c)
 	}
 }
 
-/* Some lower bits are reserved too, but are in use on one part or another. */
+/* Lower bits are reserved too, but Milan keeps bits 19, 42 and 43 of a select. */
 static void write_reserved_bits(struct counting *c)
 {
 	struct check *t = c->check;
@@ -150,11 +150,6 @@ static void set_status(struct counting *c, unsigned n)
 		     "the PMIs after software set PMC%u's overflow bit", n);
 }
 
-static void ignore_pmi(struct check *t, struct trap_frame *frame, void *arg)
-{
-	(void)t, (void)frame, (void)arg;
-}
-
 static void registers(struct check *t)
 {
 	struct counting *c = open_bare_metal(t);
@@ -167,7 +162,7 @@ static void registers(struct check *t)
 		MEASURE(c, write_irperf(c, BIT(bit) - SOON));
 	if (!has(t, CAP_AMD_PERFMON_V2 | CAP_AMD_FREEZE | CAP_APIC))
 		return;
-	pmi_open(t, VECTOR_PMI, ignore_pmi, NULL);
+	pmi_open(t, VECTOR_PMI, pmi_ignore, NULL);
 	msr_write(t, MSR_DEBUGCTL, DEBUGCTL_FREEZE_COUNTERS);
 	FOR_EACH_PMC(n, c->pmu->caps.counters)
 		MEASURE(c, set_status(c, n));
@@ -284,7 +279,8 @@ static const struct flop_case {
 /* The pair is one counter of 64 bits, so it overflows only if the odd one's 16 are all ones. */
 static void count_flops(struct counting *c, unsigned even, const struct flop_case *f)
 {
-	const u64 event = core_of(caps_of(c->check)) == CORE_ZEN1 ? EVENT_ALL_FLOPS_ZEN1 : EVENT_ALL_FLOPS;
+	const u64 event =
+		core_of(caps_of(c->check)) == CORE_ZEN1 ? EVENT_ALL_FLOPS_ZEN1 : EVENT_ALL_FLOPS;
 	const u64 start = f->top << WIDTH | (BIT(WIDTH) - SOON);
 	const u64 truth = f->rings & SELECT_OS ? 4 * f->lanes * ROUNDS : 0;
 	const struct range allowed = count_allowed(c, PMU_FLOPS, truth);
@@ -302,12 +298,14 @@ static void count_flops(struct counting *c, unsigned even, const struct flop_cas
 	const u64 counted = pmu_value(p, even) - start, status = pmu_status(p);
 
 	pmu_release(p);
-	EXPECT_EXACT(c, counted, allowed.first, allowed.last,
-		     "the FLOPs that PMC%u and PMC%u counted%s from 0x%llx, in %llu ring 0 instructions of %llu lanes",
-		     even, even + 1, truth ? "" : " for ring 3", start, 4 * ROUNDS, f->lanes);
+	EXPECT_EXACT(
+		c, counted, allowed.first, allowed.last,
+		"the FLOPs that PMC%u and PMC%u counted%s from 0x%llx, in %llu ring 0 instructions of %llu lanes",
+		even, even + 1, truth ? "" : " for ring 3", start, 4 * ROUNDS, f->lanes);
 	if (p->caps.status_msr)
 		EXPECT_EXACT(c, status >> even & 1, overflows, overflows,
-			     "PMC%u's overflow bit, after the merged pair counted %llu from 0x%llx", even, counted, start);
+			     "PMC%u's overflow bit, after the merged pair counted %llu from 0x%llx",
+			     even, counted, start);
 }
 
 static void events(struct check *t)

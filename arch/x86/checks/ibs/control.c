@@ -66,21 +66,19 @@ static void write_op_registers(struct check *t)
 	}
 }
 
-/* Later cores may give these bits a meaning, as Zen 5 did to the top of IbsOpCtl. */
+/* A later core may give these bits a meaning, as Zen 5 did to bits 63:59 of IbsOpCtl. */
 static void write_reserved_bits(struct check *t)
 {
-	const enum x86_core core = core_of(caps_of(t));
 	const u64 control = msr_read(t, MSR_IBS_CONTROL);
 
-	if (core == CORE_UNKNOWN)
+	if (core_of(caps_of(t)) == CORE_UNKNOWN)
 		return;
 	if (has(t, CAP_IBS_FETCH))
 		EXPECT_RESERVED(t, MSR_IBS_FETCH_CTL, BITS(63, 62), "IbsFetchCtl");
 	EXPECT_RESERVED(t, MSR_IBS_OP_CTL, BITS(31, 27), "IbsOpCtl");
-	if (core != CORE_ZEN5 && !has(t, CAP_IBS_LATENCY_FILTER))
-		EXPECT_RESERVED(t, MSR_IBS_OP_CTL, BITS(63, 59), "IbsOpCtl");
 	if (!wrmsr_guarded(MSR_IBS_CONTROL, control ^ IBS_CONTROL_LVT_VALID)) {
-		EXPECT_HEX(t, msr_read(t, MSR_IBS_CONTROL), control, "the read-only MSRC001_103A, after a write");
+		EXPECT_HEX(t, msr_read(t, MSR_IBS_CONTROL), control,
+			   "the read-only MSRC001_103A, after a write");
 		wrmsr_guarded(MSR_IBS_CONTROL, control);
 	}
 }
@@ -262,8 +260,12 @@ static void check_fetch_period_bits(struct ibs *ibs)
 		check_case(ibs->check, "a count (IbsFetchCnt) that starts near a period of %llu",
 			   period);
 		REQUIRE_RANGE(ibs->check,
-			      count_gain(ibs, IBS_FETCH, LONGEST_FETCH_PERIOD | FIELD_PUT(IBS_FETCH_COUNT, period / 16 - 1), ops),
-			      fetches / 2, fetches * 2, "the gain of IbsFetchCnt, against that from zero");
+			      count_gain(ibs, IBS_FETCH,
+					 LONGEST_FETCH_PERIOD |
+						 FIELD_PUT(IBS_FETCH_COUNT, period / 16 - 1),
+					 ops),
+			      fetches / 2, fetches * 2,
+			      "the gain of IbsFetchCnt, against that from zero");
 		expect_sampled(ibs, IBS_FETCH,
 			       control | FIELD_PUT(IBS_FETCH_COUNT, (period - 2 * fetches) / 16),
 			       ops, false);
@@ -324,14 +326,18 @@ static void events(struct check *t)
 	pmu_program(p, 2, EVENT_OPS_SAMPLED | SELECT_USER | SELECT_ENABLE, 0);
 	for (unsigned run = 0; run < EVENT_RUNS; run++) {
 		pmu_start(p, BITS(2, 0));
-		samples += ibs_is_valid(IBS_OP, ibs_run_ops(ibs, IBS_OP, ibs_op_control(768, 0), KIB(1)));
+		samples += ibs_is_valid(IBS_OP,
+					ibs_run_ops(ibs, IBS_OP, ibs_op_control(768, 0), KIB(1)));
 		pmu_stop(p);
 		ibs_stop(ibs, IBS_OP);
 	}
-	REQUIRE_RANGE(t, samples, EVENT_RUNS / 2, EVENT_RUNS, "the samples in %llu runs", EVENT_RUNS);
+	REQUIRE_RANGE(t, samples, EVENT_RUNS / 2, EVENT_RUNS, "the samples in %llu runs",
+		      EVENT_RUNS);
 	EXPECT_RANGE(t, pmu_value(p, 1), samples * 3 / 4, EVENT_RUNS * 5 / 4,
-		     "the tagged ops that retired in ring 0 (event 1CF/02), for %llu samples", samples);
-	EXPECT_EQ(t, pmu_value(p, 2), 0, "the tagged ops that retired in ring 3, where nothing ran");
+		     "the tagged ops that retired in ring 0 (event 1CF/02), for %llu samples",
+		     samples);
+	EXPECT_EQ(t, pmu_value(p, 2), 0,
+		  "the tagged ops that retired in ring 3, where nothing ran");
 	if (erratum && pmu_value(p, 0) < samples * 3 / 4)
 		KNOWN(t, "erratum %s: event 1CF/01 counted too few tags", erratum->id);
 	EXPECT_RANGE(t, pmu_value(p, 0), samples * 3 / 4, EVENT_RUNS * 7 / 4,

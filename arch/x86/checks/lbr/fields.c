@@ -1,4 +1,5 @@
 /* The fields beside the addresses: mispredicts, cycles and logged events. */
+#include "arch/x86/lbr/alias.h"
 #include "arch/x86/lbr/stack.h"
 #include "arch/x86/pmu/counters.h"
 #include "arch/x86/pmu/events.h"
@@ -93,6 +94,7 @@ CHECK(mispredicts, "lbr.field.mispredict",
 #define ENDLESS_DELAY 6000ULL
 #define SLOWEST_MULTIPLY 12 /* cycles, beside a busy sibling thread */
 #define TIMING_TRIES 8
+#define FINE_BITS BITS(3, 0)
 
 /* The least of several tries: whatever else the CPU does only adds to a time. */
 struct timing {
@@ -106,12 +108,14 @@ static void start_cycles(struct recorder *r)
 	struct timing *timing = r->arg;
 
 	timing->started = pmu_value(timing->pmu, timing->counter);
+	pmu_start(timing->pmu, BIT(timing->counter));
 }
 
 static void stop_cycles(struct recorder *r)
 {
 	struct timing *timing = r->arg;
 
+	pmu_stop(timing->pmu);
 	timing->counted =
 		MIN(timing->counted, pmu_value(timing->pmu, timing->counter) - timing->started);
 }
@@ -152,8 +156,32 @@ static struct timing count_cycles(struct check *t)
 	if (!timing.pmu || timing.counter == NO_COUNTER)
 		return (struct timing){ 0 };
 	pmu_program(timing.pmu, timing.counter, event.select | SELECT_RINGS | SELECT_ENABLE, 0);
-	pmu_start(timing.pmu, BIT(timing.counter));
 	return timing;
+}
+
+/* Only a large count may be rounded. Branches that are hard to predict take all kinds of times. */
+static void expect_fine_counts(struct lbr *l)
+{
+	struct recorder *r = &l->recorder;
+	struct workload w = script_workload(l->script, NULL);
+	u64 set = 0, clear = 0, runs = 0;
+
+	check_case(r->check, "random branches");
+	w.code = alias_in_upper_half(r->check, w.code, &r->random);
+	while ((set & clear & FINE_BITS) != FINE_BITS && runs++ < MOST_RUNS) {
+		script_plan(l->script, l->format.depth, SCRIPT_PLAIN_STEPS | BIT(SCRIPT_DELAY),
+			    &r->random);
+		recorder_run(r, &w);
+		for (size_t i = 0; i < r->output.count; i++) {
+			const u64 info = r->output.records[i].info;
+
+			set |= info & LBR_INFO_CYCLES_VALID ? info : 0;
+			clear |= info & LBR_INFO_CYCLES_VALID ? ~info : 0;
+		}
+	}
+	EXPECT_HEX(r->check, set & clear & FINE_BITS, FINE_BITS,
+		   "the low bits of the cycle count that were seen both set and clear, in %d runs",
+		   MOST_RUNS);
 }
 
 static void cycles(struct check *t)
@@ -163,6 +191,7 @@ static void cycles(struct check *t)
 
 	if (!l->format.cycles || !lbr_can_filter(&l->format, jumps))
 		SKIP(t, "this LBR has no cycle count, or no filter with which to check it");
+	expect_fine_counts(l);
 	lbr_set_filter(l, jumps);
 
 	const struct timing counter = count_cycles(t);
@@ -197,6 +226,8 @@ static void cycles(struct check *t)
 CHECK(cycles, "lbr.field.cycles", "The cycle count is the time since the last entry, and saturates",
       .unit = UNIT_LBR, .needs = CAP_INTEL | CAP_LBR, .spec = SDM "vol. 3, 19.12.1 and 20.1.3.3");
 
+#define INSERT_STEPS 128ULL
+
 static void log_events(struct lbr *l, struct pmu *p, u64 counters, u64 logged)
 {
 	struct recorder *r = &l->recorder;
@@ -212,6 +243,37 @@ static void log_events(struct lbr *l, struct pmu *p, u64 counters, u64 logged)
 		recorder_run_script(r, l->script, 2 * l->format.depth,
 				    SCRIPT_PLAIN_STEPS | BIT(SCRIPT_DELAY), false);
 	pmu_release(p);
+}
+
+/*
+ * The event counts what passes the filter, and each RET that pops the call stack (SDM 21.2.7). A
+ * step here is a CALL and its RET, a CALL to the next instruction, and two indirect jumps.
+ */
+static void count_inserts(struct lbr *l, struct pmu *p, struct branch_filter filter, u64 each_step)
+{
+	struct recorder *r = &l->recorder;
+	const struct pmu_event event = pmu_event(caps_of(r->check), PMU_LBR_INSERTS);
+	const struct workload w = script_workload(l->script, NULL);
+	const unsigned n = lowest_counter(event.counters);
+	u64 least = UINT64_MAX;
+
+	if (n == NO_COUNTER || caps_of(r->check)->hypervisor || !lbr_can_filter(&l->format, filter))
+		return;
+	lbr_set_filter(l, filter);
+	check_case(r->check, "IA32_LBR_CTL 0x%llx", r->on_off.on);
+	script_plan(l->script, 2 * INSERT_STEPS, BIT(SCRIPT_ZERO_LENGTH_CALL), &r->random);
+	for (size_t i = 0; i < INSERT_STEPS; i++)
+		l->script[2 * i] = SCRIPT_LEAF;
+	for (unsigned tries = 0; tries < 3; tries++) {
+		pmu_program(p, n, event.select | SELECT_RINGS | SELECT_ENABLE, 0);
+		pmu_start(p, BIT(n));
+		workload_run(r->check, &w, &r->on_off);
+		pmu_release(p);
+		least = MIN(least, pmu_value(p, n));
+	}
+	EXPECT_RANGE(r->check, least, each_step * INSERT_STEPS - INSERT_STEPS / 8,
+		     each_step * INSERT_STEPS + INSERT_STEPS / 8,
+		     "the LBR inserts that PMC%u counted", n);
 }
 
 /* With only the indirect jumps recorded, one to four branches lie between two entries. */
@@ -230,6 +292,9 @@ static void event_log(struct check *t)
 	FOR_EACH_PMC(n, counters)
 		log_events(l, p, counters, BIT(n));
 	log_events(l, p, counters, counters);
+	count_inserts(l, p, jumps, 2);
+	count_inserts(l, p, (struct branch_filter){ BIT(BRANCH_CALL), BOTH_RINGS, false }, 1);
+	count_inserts(l, p, (struct branch_filter){ CALLS_AND_RETURNS, BOTH_RINGS, true }, 2);
 }
 
 CHECK(event_log, "lbr.field.events",

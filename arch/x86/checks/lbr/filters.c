@@ -98,6 +98,15 @@ static void overflow_call_stack(struct lbr *l, u32 returns)
 	recorder_run(&l->recorder, &w);
 }
 
+static void overflow_and_return(struct lbr *l)
+{
+	for (u32 returns = 0; returns < l->format.depth; returns += 5) {
+		check_case(l->recorder.check, "more calls than the %u entries, and %u returns",
+			   l->format.depth, returns + 1);
+		overflow_call_stack(l, returns);
+	}
+}
+
 static void call_stack(struct check *t)
 {
 	struct lbr *l = lbr_open(t);
@@ -118,9 +127,13 @@ static void call_stack(struct check *t)
 	}
 	filter.rings = BOTH_RINGS;
 	lbr_set_filter(l, filter);
-	for (u32 returns = 0; returns < l->format.depth; returns += 5) {
-		check_case(t, "more calls than entries, and %u returns", returns + 1);
-		overflow_call_stack(l, returns);
+	if (l->format.kind != LBR_ARCHITECTURAL) {
+		overflow_and_return(l);
+		return;
+	}
+	for (u64 left = FIELD_GET(LEAF1C_DEPTHS, caps_of(t)->lbr.eax); left; left &= left - 1) {
+		lbr_set_depth(l, 8 * ((u32)__builtin_ctzll(left) + 1));
+		overflow_and_return(l);
 	}
 }
 

@@ -20,11 +20,6 @@ struct trigger {
 	bool frozen, still_enabled;
 };
 
-static void ignore_pmi(struct check *t, struct trap_frame *frame, void *arg)
-{
-	(void)t, (void)frame, (void)arg;
-}
-
 static struct trigger open_trigger(struct check *t, enum pmu_event_id id, u64 among, u8 vector)
 {
 	const struct pmu_event event = pmu_event(caps_of(t), id);
@@ -36,7 +31,7 @@ static struct trigger open_trigger(struct check *t, enum pmu_event_id id, u64 am
 	trigger.counter = pmu_spare(trigger.pmu, event.counters & among);
 	if (trigger.counter == NO_COUNTER)
 		SKIP(t, "no counter is offered that can count branches");
-	pmi_open(t, vector, ignore_pmi, NULL);
+	pmi_open(t, vector, pmi_ignore, NULL);
 	return trigger;
 }
 

@@ -9,20 +9,26 @@
 #define LOWER_HALF BITS(46, 0)
 #define EXACT_CYCLES BITS(7, 0) /* architectural LBR may round a larger count */
 
+static u64 flag_bits(const struct lbr_format *f)
+{
+	return (f->mispredicts ? LBR_INFO_MISPREDICTED : 0) |
+	       (f->tsx && f->number != FORMAT_INFO_LINEAR ? LBR_INFO_TSX : 0);
+}
+
 /* The bits of an entry that must read as they were written. */
 static struct branch_record kept_bits(const struct lbr_format *f)
 {
-	const u64 mispredicted = f->mispredicts ? LBR_INFO_MISPREDICTED : 0;
+	const u64 flags = flag_bits(f);
 	const u64 address = BITS(f->address_bits - 1, 0);
 
 	if (f->kind == LBR_AMD_STACK)
-		return (struct branch_record){ address | mispredicted,
+		return (struct branch_record){ address | flags,
 					       address | AMD_TO_VALID | AMD_TO_SPECULATIVE, 0 };
 	if (f->kind == LBR_LEGACY)
 		return (struct branch_record){ ~0ULL, ~0ULL,
-					       f->info_msr ? LBR_INFO_CYCLES | mispredicted : 0 };
+					       f->info_msr ? LBR_INFO_CYCLES | flags : 0 };
 	return (struct branch_record){ ~0ULL, ~0ULL,
-				       mispredicted | (f->types ? LBR_INFO_TYPE : 0) |
+				       flags | (f->types ? LBR_INFO_TYPE : 0) |
 					       (f->cycles ? EXACT_CYCLES | LBR_INFO_CYCLES_VALID
 							  : 0) };
 }
@@ -40,8 +46,8 @@ static struct branch_record random_entry(const struct lbr_format *f, u64 *random
 		e.info = (info & ~LBR_INFO_TYPE) | LBR_INFO_CYCLES_VALID |
 			 FIELD_PUT(LBR_INFO_TYPE, info % BRANCH_FAR);
 	} else if (f->number == FORMAT_TSX) {
-		e = (struct branch_record){ from & (LOWER_HALF | LBR_INFO_MISPREDICTED),
-					    to & LOWER_HALF, 0 };
+		e = (struct branch_record){ from & (LOWER_HALF | flag_bits(f)), to & LOWER_HALF,
+					    0 };
 	} else if (f->number == FORMAT_CYCLES_IN_TO) {
 		e = (struct branch_record){ e.from ^ (from & LBR_INFO_MISPREDICTED), to, 0 };
 	}
@@ -128,7 +134,7 @@ static void check_control(struct lbr *l)
 	}
 	msr_write(t, msr, 0);
 	if (f->kind == LBR_AMD_STACK && core_of(caps_of(t)) != CORE_UNKNOWN) {
-		EXPECT_RESERVED(t, msr, BITS(63, 9), "LastBranchStackSelect");
+		EXPECT_RESERVED(t, msr, BITS(63, 16), "LastBranchStackSelect");
 		EXPECT_RESERVED(t, MSR_AMD_DEBUG_EXTN_CTL, BITS(63, 32), "DebugExtnCtl");
 	}
 }

@@ -197,12 +197,24 @@ void amd_defect_counted(struct amd *a, struct amd_counter *c, uint64_t amount)
 		x86_raise_pmi_with(a->cpu, X86_PMI_STAYS_UNMASKED, 0);
 }
 
+static void clear_neighbour(struct amd_counters *all, uint32_t msr)
+{
+	for (unsigned int n = 0; n + 1 < all->count; n++)
+		if (msr == (all->extended ? MSR_SELECT + 2 * n : MSR_OLD_SELECT + n) &&
+		    all->each[n].running && all->each[n + 1].running)
+			all->each[n + 1].value = 0;
+}
+
 bool amd_defect_msr(struct amd *a, struct msr_access *m)
 {
 	const uint32_t entry = (m->msr - MSR_STACK) / 2;
 	const bool exists = entry < a->branches.depth;
 
 	switch (a->core->defect) {
+	case DEFECT_COUNT_NEIGHBOUR_CLEARED:
+		if (m->write)
+			clear_neighbour(&a->counters, m->msr);
+		return false;
 	case DEFECT_LBR_WRITE_DROPPED:
 		return exists && m->write;
 	case DEFECT_LBR_STUCK_ENTRY: /* it reads as zero */

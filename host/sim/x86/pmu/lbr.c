@@ -4,6 +4,7 @@
 
 #define DEBUG_VECTOR 1
 #define MAX_CYCLES 0xffff
+#define CLOCK_STEP_CYCLES 4 /* the clock moves in whole nanoseconds, and a real core does not */
 #define MAX_LOGGED 3
 #define SMM_HANDLER 0x7ffa8000 /* anywhere will do */
 
@@ -77,7 +78,8 @@ static uint64_t filters(struct pmu *p)
 static uint64_t take_cycles(struct pmu *p)
 {
 	const uint64_t now = x86_cycles(p->cpu), before = p->lbr.cycles;
-	uint64_t cycles = MIN(FAULTY(p, AT_LBR_CYCLES, now - before), MAX_CYCLES);
+	const uint64_t elapsed = now - before + sim_random(p->core) % CLOCK_STEP_CYCLES;
+	uint64_t cycles = MIN(FAULTY(p, AT_LBR_CYCLES, elapsed), MAX_CYCLES);
 
 	p->lbr.cycles = now;
 	if (p->habits.coarse_cycles && p->model.lbr.architectural)
