@@ -78,7 +78,7 @@ int main(void)
 					? shape_idle_packet(bytes + size, trace % 3, &mtc)
 					: shape_packet(bytes + size, choice, &mtc);
 		}
-		pt_paths_check(&s, NULL, bytes, size, trace * 199);
+		pt_paths_check(&s, NULL, bytes, size, trace * 97);
 		for (size_t i = 0; i < COUNT(kinds); i++)
 			counts[i] += s.count[kinds[i]];
 		bits += s.tnt_bits;
