@@ -14,6 +14,7 @@
 struct ending {
 	u64 control;
 	bool frozen;
+	u64 moving; /* the fixed counters whose value changed from one read to the next */
 };
 
 static void run_and_look(struct counting *c, struct ending *ending)
@@ -21,6 +22,11 @@ static void run_and_look(struct counting *c, struct ending *ending)
 	count_call(&c->loop);
 	rdmsr_guarded(c->pmu->caps.control_msr, &ending->control);
 	ending->frozen = pmi_frozen(c->check);
+	FOR_EACH_PMC(n, c->planned & FIXED_COUNTERS) {
+		u64 before = pmu_value(c->pmu, n);
+
+		ending->moving |= pmu_value(c->pmu, n) != before ? BIT(n) : 0;
+	}
 }
 
 static void set_debugctl(struct counting *c, u64 bits)
@@ -45,6 +51,8 @@ static struct ending run_overflowing(struct counting *c, unsigned source, u64 in
 	FOR_EACH_PMC(n, c->events[PMU_INSTRUCTIONS].counters & ~BIT(source))
 		if (!c->guest || counters_in_set(c->planned) < 2)
 			count_add(c, n, PMU_INSTRUCTIONS);
+	FOR_EACH_PMC(n, c->guest ? 0 : count_usual_counters(c) & FIXED_COUNTERS & ~c->planned)
+		count_add(c, n, count_usual_event(n));
 	count_make_loop(c, LOOP_RANDOM, ROUNDS);
 	set_debugctl(c, debugctl);
 	apic_pmi_unmask(c->check);
@@ -63,7 +71,12 @@ static void freeze_by(struct counting *c, unsigned source)
 		     "the global control, which a freeze must %s",
 		     legacy ? "clear before version 4" : "leave alone");
 	EXPECT_EXACT(c, ending.frozen, 1, 1, "the freeze bit of the global status (bit 59)");
-	FOR_EACH_PMC(n, c->planned & ~BIT(source)) {
+	if (ending.moving)
+		EXPECT_EXACT(c, counters_in_set(ending.moving), 0, 0,
+			     "the fixed counters that still counted while frozen, " COUNTER_NAME
+			     " first",
+			     COUNTER_ARGS(lowest_counter(ending.moving)));
+	FOR_EACH_PMC(n, c->planned & c->events[PMU_INSTRUCTIONS].counters & ~BIT(source)) {
 		if (c->counts[n] > INSTRUCTIONS / 2 && BIT(n) & HIGH_COUNTERS &&
 		    count_known(c, ERRATUM_COUNT_FREEZE_PARTIAL, "CTR_Frz did not stop PMC4 to 7"))
 			continue;

@@ -273,14 +273,17 @@ CHECK(running, "count.write.running",
 static void expect_same_register(struct counting *c, u32 first, u32 second, u64 bits)
 {
 	struct check *t = c->check;
-	u64 value = random_next(&c->random) & bits;
+	const u32 msrs[] = { first, second };
+	const u64 pattern = random_next(&c->random) & bits;
 
-	msr_write(t, first, value);
-	EXPECT_HEX(t, msr_read(t, second), value, "MSR 0x%x after a write to its alias 0x%x",
-		   second, first);
-	msr_write(t, second, value ^ bits);
-	EXPECT_HEX(t, msr_read(t, first), value ^ bits, "MSR 0x%x after a write to its alias 0x%x",
-		   first, second);
+	for (unsigned i = 0; i < 4; i++) { /* each bit both ways, in both directions */
+		const u32 written = msrs[i / 2], read = msrs[!(i / 2)];
+		const u64 value = i % 2 ? pattern ^ bits : pattern;
+
+		msr_write(t, written, value);
+		EXPECT_HEX(t, msr_read(t, read), value, "MSR 0x%x after a write to its alias 0x%x",
+			   read, written);
+	}
 	msr_write(t, first, 0);
 }
 
@@ -314,9 +317,11 @@ static void aliases(struct check *t)
 			expect_same_register(
 				c, pmu_counter_msr(&newer, n), pmu_counter_msr(&older, n),
 				older.short_writes ? BITS(30, 0) : pmu_value_mask(&older, n));
+		if (has(t, CAP_INTEL) && !older.short_writes)
+			expect_refused(c, pmu_counter_msr(&older, n), pmu_width(&older, n));
 		if (!counter_is_fixed(n) && pmu_select_msr(&newer, n) != pmu_select_msr(&older, n))
 			expect_same_register(c, pmu_select_msr(&newer, n),
-					     pmu_select_msr(&older, n), SELECT_CODE | SELECT_RINGS);
+					     pmu_select_msr(&older, n), select_bits(c));
 	}
 	check_case(t, "programmed by the older addresses");
 	c->pmu->caps = older;

@@ -121,6 +121,10 @@ static void overflow(struct check *t)
 			ABORT(t, "a write to the read-only IA32_PERF_GLOBAL_STATUS raised no #GP");
 		REQUIRE_HEX(t, overflow_bits(c), BIT(n),
 			    "the overflow bits after a write of 0 to the read-only status");
+		pmu_set_value(c->pmu, n, 0);
+		REQUIRE_HEX(t, overflow_bits(c), BIT(n),
+			    "the overflow bits after a write of 0 to " COUNTER_NAME,
+			    COUNTER_ARGS(n));
 		pmu_clear_status(c->pmu);
 	}
 	overflow_at_the_edges(c);
