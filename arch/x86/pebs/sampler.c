@@ -184,6 +184,11 @@ void pebs_disarm(struct sampler *s)
 	stop_sampling(s);
 }
 
+void pebs_run_workload(struct sampler *s, u64 counters, void *workload)
+{
+	workload_run(s->check, workload, &(struct msr_switch){ MSR_PERF_GLOBAL_CTRL, counters, 0 });
+}
+
 static const char *attempt_code(struct sampler *s, const struct pebs_run *run,
 				void (*code)(struct sampler *s, u64 counters, void *arg), void *arg)
 {

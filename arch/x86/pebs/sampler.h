@@ -214,7 +214,11 @@ struct pebs_reader pebs_sample_code(struct sampler *s, const struct pebs_run *ru
 				    void (*code)(struct sampler *s, u64 counters, void *arg),
 				    void *arg);
 
-/* Steps to the next of them, if there is one. A malformed record ends the check. */
+/* The usual `code`, whose argument is a struct workload. */
+void pebs_run_workload(struct sampler *s, u64 counters, void *workload);
+
+/* Steps to the next record of pebs_sample_code, if there is one. A malformed record ends the check.
+ */
 bool pebs_next_record(struct sampler *s, struct pebs_reader *reader);
 
 /* One of run->further, which has a period of its own. */

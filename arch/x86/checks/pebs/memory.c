@@ -1,9 +1,13 @@
 /* What records say about stores and loads. */
+#include "arch/x86/errata.h"
 #include "arch/x86/pebs/statistics.h"
+#include "arch/x86/workloads/single_ops.h"
 
 #define RECORDS 32
 #define LOAD_ITERATIONS 320 /* the hardware picks the loads, so no number of records is planned */
 #define NEVER_THRESHOLD 4096
+#define WIDE_PASSES 48
+#define WIDE_ACCESSES 8 /* loads in a pass, and as many stores */
 
 static struct pebs_run plan_accesses(struct sampler *s, enum pebs_role role)
 {
@@ -28,6 +32,66 @@ static void expect_addresses(struct sampler *s, struct pebs_run run, const struc
 	pebs_control(s, &run);
 }
 
+/* Looks for a record's access among those that the loop made. */
+struct search {
+	struct history history;
+	enum op_kind kind;
+	u64 address, ip; /* with an `ip` of 0, any instruction will do */
+	bool found;
+};
+
+static void look_at(struct history *h, const struct op *op)
+{
+	struct search *search = (struct search *)h;
+
+	if (op->kind >= OP_LOAD && op->value == search->address &&
+	    (!search->ip || (op->at == search->ip && op->kind == search->kind)))
+		search->found = h->done = true;
+}
+
+/*
+ * The verifier's loops access single bytes. Here the overflow moves through accesses of 1 to 16
+ * bytes. Those of CALL and RET, on the stack, are passed over.
+ */
+static void expect_addresses_of_each_width(struct sampler *s, enum pebs_role role)
+{
+	struct check *t = s->check;
+	struct pebs_run run = plan_accesses(s, role);
+	const size_t size = (size_t)WIDE_PASSES * ASSORTED_BYTES;
+	const u64 data = (u64)check_alloc(t, size, 64);
+	const bool has_ip =
+		s->unit.format >= 2 && !erratum_of(caps_of(t), ERRATUM_PEBS_EVENTING_IP);
+	struct workload loop = assorted_loop(data, WIDE_PASSES, 0);
+	u64 verified = 0;
+
+	check_case(t, "accesses of 1 to 16 bytes");
+	run.room = RECORDS / 4;
+	for (u32 i = 0; i < WIDE_ACCESSES; i++) {
+		run.counters[0].first = PEBS_PERIOD_MIN + i;
+
+		struct pebs_reader reader = pebs_sample_code(s, &run, pebs_run_workload, &loop);
+
+		while (pebs_next_record(s, &reader)) {
+			struct search search = {
+				.history.take = look_at,
+				.kind = role == EVENT_LOADS ? OP_LOAD : OP_STORE,
+				.address = pebs_get(&reader.record, PEBS_AT_ADDRESS),
+				.ip = has_ip ? pebs_get(&reader.record, PEBS_AT_IP) : 0,
+			};
+
+			if (search.address - data >= size)
+				continue;
+			loop.replay(&loop, &search.history);
+			REQUIRE(t, search.found,
+				"a record's data address, 0x%llx, is not where the sampled access began",
+				search.address);
+			verified++;
+		}
+	}
+	if (!verified)
+		check_left_out(t, "accesses wider than a byte: none was sampled");
+}
+
 static void store_address(struct check *t)
 {
 	struct sampler *s = pebs_open(t);
@@ -36,6 +100,7 @@ static void store_address(struct check *t)
 	expect_addresses(s, plan_accesses(s, role), &loop_far_stores);
 	if (role != EVENT_STORES && s->unit.events[EVENT_STORES].address)
 		expect_addresses(s, plan_accesses(s, EVENT_STORES), &loop_far_stores);
+	expect_addresses_of_each_width(s, role);
 	if (s->unit.core->precise_store)
 		EXPECT_HEX(t, msr_read(t, MSR_PEBS_ENABLE), 0,
 			   "IA32_PEBS_ENABLE after precise store was turned off");
@@ -113,8 +178,10 @@ static void load_address(struct check *t)
 	const struct pebs_event *loads = &s->unit.events[EVENT_LOADS];
 
 	pebs_require_groups(s, PEBS_MEMORY);
-	if (loads->counters && loads->address)
+	if (loads->counters && loads->address) {
 		expect_addresses(s, plan_accesses(s, EVENT_LOADS), &loop_far_loads);
+		expect_addresses_of_each_width(s, EVENT_LOADS);
+	}
 	if (s->unit.events[EVENT_LOAD_LATENCY].counters || !loads->counters || !loads->address)
 		expect_addresses(s, plan_load_latency(s), &loop_far_loads);
 }

@@ -18,11 +18,6 @@
 #define METRICS_WHOLE 255
 #define METRICS_ROUNDING 16
 
-static void run_workload(struct sampler *s, u64 counters, void *workload)
-{
-	workload_run(s->check, workload, &(struct msr_switch){ MSR_PERF_GLOBAL_CTRL, counters, 0 });
-}
-
 /* Only for adaptive records does the manual say what compatibility mode leaves of the rest. */
 static void expect_narrow(struct sampler *s, const struct pebs_record *record)
 {
@@ -64,7 +59,7 @@ static void regs_narrow(struct check *t)
 		RECORDS * run.counters[0].period / (instructions ? NARROW_INSTRUCTIONS : 1);
 	struct workload loop = { narrow_loop,
 				 .arg = { code32_and_back(t).arg[0], NARROW_VALUE, rounds } };
-	struct pebs_reader reader = pebs_sample_code(s, &run, run_workload, &loop);
+	struct pebs_reader reader = pebs_sample_code(s, &run, pebs_run_workload, &loop);
 
 	while (pebs_next_record(s, &reader)) {
 		u64 rip = pebs_get(&reader.record, PEBS_AT_RIP);
@@ -105,7 +100,7 @@ static void record_all(struct check *t)
 
 	struct workload loop = count_loop(LOOP_MIXED, branches / MIXED_BRANCHES,
 					  check_alloc(t, COUNT_LOOP_MEMORY, PAGE_SIZE), 0);
-	struct pebs_reader reader = pebs_sample_code(s, &run, run_workload, &loop);
+	struct pebs_reader reader = pebs_sample_code(s, &run, pebs_run_workload, &loop);
 
 	while (pebs_next_record(s, &reader)) {
 		const u64 named = pebs_get(&reader.record, PEBS_AT_COUNTERS);
@@ -151,7 +146,7 @@ static void record_set(struct check *t)
 		SKIP(t, "IA32_PERF_GLOBAL_STATUS_SET is absent or a hypervisor's");
 	for (u64 set = 0; set <= 1; set++) {
 		struct workload code = { set_overflow, .arg = { set << n, (u64)&loop } };
-		struct pebs_reader reader = pebs_sample_code(s, &run, run_workload, &code);
+		struct pebs_reader reader = pebs_sample_code(s, &run, pebs_run_workload, &code);
 		u64 records = 0;
 
 		while (pebs_next_record(s, &reader))
@@ -175,7 +170,7 @@ static void run_with_metrics(struct sampler *s, u64 counters, void *config)
 	pmu_program(s->pmu, SLOTS, SELECT_RINGS | SELECT_ENABLE, 0);
 	msr_write(s->check, MSR_PERF_METRICS, 0);
 	msr_write(s->check, MSR_PEBS_DATA_CFG, *(const u64 *)config);
-	run_workload(s, counters | BIT(SLOTS) | GLOBAL_METRICS, &loop);
+	pebs_run_workload(s, counters | BIT(SLOTS) | GLOBAL_METRICS, &loop);
 }
 
 static bool is_whole(u64 metrics)

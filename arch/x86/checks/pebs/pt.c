@@ -18,23 +18,17 @@ static struct pebs_run plan_traced(struct sampler *s, enum pebs_role role, struc
 	return run;
 }
 
-static void run_nops(struct sampler *s, u64 counters, void *arg)
-{
-	const struct workload loop = count_loop(LOOP_NOPS, *(u64 *)arg, NULL, 0);
-
-	workload_run(s->check, &loop, &(struct msr_switch){ MSR_PERF_GLOBAL_CTRL, counters, 0 });
-}
-
 static void expect_dropped_but_reloaded(struct sampler *s)
 {
 	struct pebs_run run = plan_traced(s, EVENT_INSTRUCTIONS, NULL);
 	const struct pebs_counter *counter = &run.counters[0];
 	const u64 mask = pmu_value_mask(&s->pmu->caps, counter->index);
-	u64 rounds = (4ULL * counter->period + counter->period / 2) / NOPS_INSTRUCTIONS;
+	const u64 rounds = (4ULL * counter->period + counter->period / 2) / NOPS_INSTRUCTIONS;
+	struct workload loop = count_loop(LOOP_NOPS, rounds, NULL, 0);
 
 	check_case(s->check, "output to the trace, while tracing is off");
 	run.room = 2 * RECORDS;
-	pebs_sample_code(s, &run, run_nops, &rounds);
+	pebs_sample_code(s, &run, pebs_run_workload, &loop);
 	EXPECT_EQ(s->check, s->used, 0, "the bytes written to the DS buffer");
 	EXPECT_RANGE(s->check, (s->finals[0] + counter->period) & mask, 0, 2ULL * counter->period,
 		     "how far " COUNTER_NAME

@@ -134,6 +134,10 @@ static void in_store(struct pmu *p, struct record *r, const struct record *previ
 	case DEFECT_PEBS_STORE_LINE:
 		r->address &= ~SIM_MASK(6);
 		break;
+	case DEFECT_PEBS_STORE_LAST_BYTE:
+		if (p->cpu->step.access_count)
+			r->address += p->cpu->step.access[0].size - 1u;
+		break;
 	case DEFECT_PEBS_STORE_STALE:
 		r->address = previous->address;
 		break;
