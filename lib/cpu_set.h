@@ -9,7 +9,7 @@
 struct unit_record {
 	bool applies; /* one of them did not skip */
 	bool passed;
-	bool unsafe;
+	bool excused; /* an erratum forbade one of them, or showed in it */
 };
 
 /* One CPU that the settings chose. */

@@ -23,7 +23,7 @@ void machine_record(const struct cpu_set *cpus, const struct check_desc *desc)
 
 		if (!slot->judged)
 			continue;
-		unit->unsafe |= result->unsafe;
+		unit->excused |= result->unsafe || result->verdict == VERDICT_KNOWN;
 		if (desc->absence)
 			continue;
 		unit->applies |= result->verdict != VERDICT_SKIP;
@@ -155,7 +155,7 @@ static void report_units(struct cpu_set *cpus, struct counts *counts)
 			if (hidden)
 				fail(slot, "this model has %s, but %s", unit_names[u], hidden);
 			else if (selected[u] && counts->exercised && unit->applies &&
-				 !unit->passed && !unit->unsafe)
+				 !unit->passed && !unit->excused)
 				fail(slot, "no check of the output of %s passed", unit_names[u]);
 		}
 		any_failed |= slot->result->verdict == VERDICT_FAIL;

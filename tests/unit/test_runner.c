@@ -183,6 +183,13 @@ static void unsafe_on_odd_cpus(struct check *t)
 	passes(t);
 }
 
+static void known_on_odd_cpus(struct check *t)
+{
+	passes(t);
+	if (t->cpu->index % 2)
+		KNOWN(t, "erratum 2");
+}
+
 static void every_unit_must_be_seen_to_work(void **state)
 {
 	(void)state;
@@ -191,6 +198,7 @@ static void every_unit_must_be_seen_to_work(void **state)
 	assert_int_equal(boot(4, unsure_on_odd_cpus, "pt.ctl=on waive=machine.units:core=e"),
 			 OUTCOME_PASS);
 	assert_int_equal(boot(4, unsafe_on_odd_cpus, "pt.ctl=on"), OUTCOME_PASS);
+	assert_int_equal(boot(4, known_on_odd_cpus, "pt.ctl=on"), OUTCOME_PASS);
 	assert_int_equal(boot(4, unsafe_on_odd_cpus, "pt.ctl=on require=u"), OUTCOME_FAIL);
 	says("no check that matches and verifies output was exercised");
 
