@@ -9,12 +9,17 @@ static u64 stream(const struct scenario *s, unsigned number)
 	return random_next(&seed) + number * 0xd1342543de82ef95;
 }
 
-/* Whether the option leaves its plainest value. If so, *rng seeds the choice. */
+/*
+ * Whether the option leaves its plainest value. If so, *rng seeds the choice. Every other scenario
+ * draws more options, since a fault may need five or six together.
+ */
 static bool is_drawn(struct scenario *s, unsigned option, u64 *rng)
 {
+	const u64 quarters = s->seed & 1 ? 3 : 2;
+
 	*rng = stream(s, option);
 	s->offered |= OPTION(option);
-	return s->options & OPTION(option) && random_next(rng) & 1;
+	return s->options & OPTION(option) && random_next(rng) % 4 < quarters;
 }
 
 static u64 use(struct scenario *s, unsigned option, u64 value)

@@ -52,7 +52,7 @@ struct scenario_batch {
 };
 
 /*
- * A value below `count`, where 0 is the plainest. Half of all scenarios get 0, so that some are
+ * A value below `count`, where 0 is the plainest. Three in eight scenarios get 0, so that some are
  * rich in what others lack. Ask only for options that the CPU has; asking again gives the same
  * value.
  */

@@ -29,7 +29,7 @@ UNITS = [
          "alderlake-n lunarlake-e skylake haswell nehalem core2 goldmont guest-lbr"),
     Unit("host/sim/x86/pmu/", "count.*,pebs.*,lbr.*,bts.*,pt.output.*,mix.*",
          "alderlake-n lunarlake-p pantherlake-p lunarlake-e skylake haswell sapphirerapids nehalem "
-         "core2 goldmont icelake-guest sandybridge guest-lbr"),
+         "core2 goldmont icelake-guest sandybridge guest-lbr guest-v1"),
     Unit("host/sim/x86/amd/", "", "zen5 zen3 zen2 k10 bulldozer jaguar"),
     Unit("host/sim/ppc/", "", "power10 power9 power8 power8e power7+ power6 power5+ 970"),
 ]

@@ -27,7 +27,7 @@ static void a_failing_scenario_shrinks(void **state)
 
 	machine.faulty = true;
 	assert_int_equal(boot(1, passes, "run=b.nobody pebs.event=on"), OUTCOME_FAIL);
-	says("#   scenario: it fails with 2 of the first 4 steps\n#   scenario: with unit=1, size=");
+	says("#   scenario: it fails with 2 of the first 16 steps\n#   scenario: with unit=1, size=");
 	says("#   hex: 000000 cd cd cd cd\n");
 
 	const char *name = strstr(machine.log->str, " mix.scenario=");

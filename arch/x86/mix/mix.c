@@ -9,7 +9,6 @@
  */
 static const struct mix_unit *const kinds[] = { &mix_pt, &mix_counters, &mix_branches, &mix_pebs,
 						&mix_ibs };
-#define DRAWN_KINDS (COUNT(kinds) - 1) /* all but IBS */
 
 struct units {
 	size_t count;
@@ -43,11 +42,6 @@ void mix_replay(const struct mix *m, struct history *h)
 	workload_replay(&m->whole, m->switches, h);
 }
 
-static void ignore_pmi(struct check *t, struct trap_frame *frame, void *arg)
-{
-	(void)t, (void)frame, (void)arg;
-}
-
 void mix_expect_pmi(struct mix *m, bool due, bool possible)
 {
 	u32 before = trap_count(m->check, VECTOR_PMI);
@@ -69,7 +63,22 @@ static void shuffle(struct msr_switch *switches, size_t count, u64 *rng)
 	}
 }
 
-/* In half of the steps, one unit changes something around the work. IBS does in each. */
+/* Each unit changes something around the work of half the steps, and IBS around that of all. */
+static void add_changes(struct mix *m, const struct units *units, u64 *rng)
+{
+	size_t open = 0;
+
+	for (size_t i = 0; i < COUNT(kinds); i++) {
+		u64 own_rng = random_next(rng);
+
+		if (open == units->count || units->kind[open] != kinds[i])
+			continue;
+		if (kinds[i] == &mix_ibs || own_rng & 1)
+			kinds[i]->change(m, units->state[open], &own_rng);
+		open++;
+	}
+}
+
 static void add_steps(struct mix *m, const struct units *units)
 {
 	const char *first = "no step";
@@ -79,16 +88,10 @@ static void add_steps(struct mix *m, const struct units *units)
 	for (unsigned n = 0; n < MIX_STEPS; n++) {
 		if (!scenario_step(m->scenario, n, &rng))
 			continue;
+		add_changes(m, units, &rng);
 
-		u64 changing = random_below(&rng, 2 * DRAWN_KINDS), change_rng = random_next(&rng);
-		const char *name;
+		const char *name = mix_work_add(m, n, &rng);
 
-		for (size_t i = 0; i < units->count; i++)
-			if (units->kind[i] == &mix_ibs ||
-			    (changing < DRAWN_KINDS && units->kind[i] == kinds[changing] &&
-			     units->kind[i]->change))
-				units->kind[i]->change(m, units->state[i], &change_rng);
-		name = mix_work_add(m, n, &rng);
 		first = taken++ ? first : name;
 		for (size_t i = 0; i < m->later_count; i++)
 			mix_add(m, m->later[i]);
@@ -126,7 +129,7 @@ static const char *attempt(struct mix *m, const struct units *units)
 
 	build(m, units);
 	if (m->takes_pmis)
-		pmi_open(t, VECTOR_PMI, ignore_pmi, NULL);
+		pmi_open(t, VECTOR_PMI, pmi_ignore, NULL);
 	mix_work_begin(m);
 	if (m->trace) {
 		m->trace->rtit_ctl = m->switches[0];

@@ -23,9 +23,9 @@ enum mix_option {
 
 #define MIX_STEPS 32
 #define MIX_MAX_SWITCHES 16
-#define MIX_MAX_LATER 4
+#define MIX_MAX_LATER 6
 #define MIX_MISCOUNTED 4
-#define MIX_MAX_PARTS (MIX_STEPS * 10 + 2 * MIX_MAX_SWITCHES)
+#define MIX_MAX_PARTS (MIX_STEPS * 16 + 2 * MIX_MAX_SWITCHES)
 
 struct mix {
 	struct check *check;
@@ -59,7 +59,7 @@ struct mix_unit {
 	/* Programs the unit, all but the writes that turn it on, which go to mix_add_switch. */
 	void (*prepare)(struct mix *m, void *unit);
 
-	/* Optional: adds a change in mid-run around a step's work, with mix_add and mix_add_later.
+	/* Adds a change in mid-run around a step's work, with mix_add and mix_add_later.
 	 */
 	void (*change)(struct mix *m, void *unit, u64 *rng);
 

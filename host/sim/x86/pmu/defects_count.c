@@ -174,6 +174,10 @@ static uint64_t in_overflow(struct pmu *p, enum pmu_site site, uint64_t detail, 
 		return site == AT_OVERFLOW_STATUS && !(p->counters[detail].select & SELECT_INT)
 			       ? 0
 			       : value;
+	case DEFECT_STATUS_TOPA_CLEARS:
+		if (site == AT_PMI && detail == PMI_TOPA)
+			p->status &= ~p->model.counters;
+		return value;
 	case DEFECT_PMI_FIXED_LOST:
 		return site == AT_ASKS_FOR_PMI && detail >= FIXED ? false : value;
 	case DEFECT_PMI_OVERFLOW_ONCE:
