@@ -206,6 +206,22 @@ static void compare_results(struct pair *pair)
 	core_types_clear(&types);
 }
 
+/* As for most machines of a fleet: no check fails, and each has one verdict on all CPUs, as before.
+ */
+static bool has_same_results(const struct log *before, const struct log *after)
+{
+	if (before->point_count != after->point_count || after->counts[POINT_FAIL])
+		return false;
+	for (size_t i = 0; i < after->point_count; i++) {
+		const struct point *was = &before->points[i], *is = &after->points[i];
+
+		if (was->verdict != is->verdict || strcmp(was->id, is->id) != 0 ||
+		    point_detail(was, "also") || point_detail(is, "also"))
+			return false;
+	}
+	return true;
+}
+
 static void note_damage(struct pair *pair, const struct log *log, const char *side)
 {
 	if (log && !log->intact)
@@ -236,5 +252,6 @@ void diff_compare(struct pair *pair)
 	}
 	if (before->intact && after->intact)
 		diff_compare_facts(pair);
-	compare_results(pair);
+	if (!has_same_results(before, after))
+		compare_results(pair);
 }

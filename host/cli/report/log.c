@@ -22,13 +22,21 @@ const char *point_verdict_name(enum point_verdict verdict)
 	return verdicts[verdict].name;
 }
 
-/* Removes `prefix` and the blanks after it from *text, if it is there. */
-static bool eat(char **text, const char *prefix)
+/* This runs several times a line, and most answers are plain from the first bytes. */
+static inline bool starts(const char *text, const char *prefix)
 {
-	if (!g_str_has_prefix(*text, prefix))
+	while (*prefix && *text == *prefix)
+		text++, prefix++;
+	return !*prefix;
+}
+
+/* Removes `prefix` and the blanks after it from *text, if it is there. */
+static inline bool eat(char **text, const char *prefix)
+{
+	if (!starts(*text, prefix))
 		return false;
-	*text += strlen(prefix);
-	*text += strspn(*text, " ");
+	for (*text += strlen(prefix); **text == ' ';)
+		++*text;
 	return true;
 }
 
@@ -36,8 +44,8 @@ static struct remark parse_remark(char *text)
 {
 	char *colon = text + strcspn(text, ": ");
 
-	if (g_str_has_prefix(text, "cpu ") || g_str_has_prefix(text, "caps ") ||
-	    g_str_has_prefix(text, "cpuid ") || g_str_has_prefix(text, "left out:"))
+	if (starts(text, "cpu ") || starts(text, "caps ") || starts(text, "cpuid ") ||
+	    starts(text, "left out:"))
 		colon = text + strcspn(text, ":");
 	if (colon[0] != ':' || (colon[1] && colon[1] != ' ') || colon - text > KEY_MAX)
 		return (struct remark){ "", text };
@@ -50,10 +58,11 @@ static struct point parse_result(char *text)
 	struct point p = { .reason = "", .verdict = eat(&text, "not") ? POINT_FAIL : POINT_PASS };
 	char *directive;
 
-	text += strspn(text, "ok ");
-	text += strspn(text, "0123456789");
+	eat(&text, "ok");
+	while (g_ascii_isdigit(*text))
+		text++;
 	p.id = text + strspn(text, " ");
-	directive = strstr(text, " # ");
+	directive = strchr(text, '#') ? strstr(text, " # ") : NULL;
 	if (!directive)
 		return p;
 	*directive = 0;
@@ -92,10 +101,9 @@ static bool is_known_id(const char *id)
 /* In a damaged report, a name counts only if it is a check's, or if two lines agree on it. */
 static void add_result(struct parser *p, struct point point)
 {
-	bool announced = p->running && !strcmp(p->running, point.id);
-
 	p->dropped = false;
-	if (p->log->intact || announced || is_known_id(point.id)) {
+	if (p->log->intact || (p->running && !strcmp(p->running, point.id)) ||
+	    is_known_id(point.id)) {
 		add_point(p, point);
 	} else if (point.verdict == POINT_FAIL) {
 		point.id = p->running && is_known_id(p->running) ? p->running : "(name lost)";
@@ -135,7 +143,7 @@ static void parse_line(struct parser *p, char *line)
 		p->running = line;
 	} else if (eat(&line, TAP_BAIL)) {
 		p->refusal = line;
-	} else if (g_str_has_prefix(line, TAP_DETAIL) && log->point_count) {
+	} else if (starts(line, TAP_DETAIL) && log->point_count) {
 		if (!p->dropped)
 			add_detail(p, line + strlen(TAP_DETAIL));
 	} else if (eat(&line, TAP_FORMAT)) {
@@ -143,7 +151,7 @@ static void parse_line(struct parser *p, char *line)
 
 		log->facts[log->fact_count++] =
 			(struct remark){ "build", build ? build + strlen(" build ") : line };
-	} else if (!g_str_has_prefix(line, REPORT_LAST_LINE) && eat(&line, "# ")) {
+	} else if (!starts(line, REPORT_LAST_LINE) && eat(&line, "# ")) {
 		log->facts[log->fact_count++] = parse_remark(line);
 	}
 }
@@ -155,8 +163,8 @@ static void parse(struct log *log, const struct boot *boot)
 
 	for (const char *line = log->text; *line; line = strchr(line, '\n') + 1) {
 		results += *line != '#';
-		comments += *line == '#' && strncmp(line, TAP_START, strlen(TAP_START)) != 0;
-		details += !strncmp(line, TAP_DETAIL, strlen(TAP_DETAIL));
+		comments += *line == '#' && !starts(line, TAP_START);
+		details += starts(line, TAP_DETAIL);
 	}
 	log->strings = g_strdup(log->text);
 	log->points = g_new(struct point, results);
@@ -217,7 +225,7 @@ void log_free(struct log *log)
 const char *remark_find(const struct remark *remarks, size_t count, const char *key)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (!strcmp(remarks[i].key, key))
+		if (*remarks[i].key == *key && !strcmp(remarks[i].key, key))
 			return remarks[i].value;
 	}
 	return NULL;

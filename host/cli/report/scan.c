@@ -135,7 +135,7 @@ static void judge(struct scan_progress *now, const char *closing, struct boot *b
 		boot->outcome = OUTCOME_INCOMPLETE;
 }
 
-void scan_add_boot(struct scan *s, const struct boot *judged)
+static void count_boot(struct scan *s, const struct boot *judged)
 {
 	struct boot boot = *judged;
 
@@ -148,11 +148,16 @@ void scan_add_boot(struct scan *s, const struct boot *judged)
 		s->kept = boot;
 		s->kept.text = g_string_append_len(text, boot.text->str, (gssize)boot.text->len);
 	}
-	if (!boot.damage)
-		g_string_append_len(g_string_truncate(s->last_intact, 0), boot.text->str,
-				    (gssize)boot.text->len);
 	if (s->on_boot)
 		s->on_boot(s->context, &boot);
+}
+
+void scan_add_boot(struct scan *s, const struct boot *boot)
+{
+	if (!boot->damage)
+		g_string_append_len(g_string_truncate(s->last_intact, 0), boot->text->str,
+				    (gssize)boot->text->len);
+	count_boot(s, boot);
 }
 
 /* Counts the boots that said they would start their CPUs, and then nothing. */
@@ -206,7 +211,11 @@ static void end_boot(struct scan *s, const char *closing)
 			add_dead_boots(s, (s->starts - 1) / MAX(now->copies, 1) +
 						  !!strstr(now->text->str, " cpus=boot"));
 		judge(now, closing, &boot);
-		scan_add_boot(s, &boot);
+		count_boot(s, &boot);
+		if (!boot.damage) { /* exchanged, to save a copy */
+			now->text = s->last_intact;
+			s->last_intact = boot.text;
+		}
 	}
 	*now = (struct scan_progress){ .text = g_string_truncate(now->text, 0) };
 }
@@ -282,12 +291,12 @@ static bool opens_boot(struct scan_progress *now, const struct tap_line *line)
 void scan_line(struct scan *s, const char *text, size_t size)
 {
 	struct scan_progress *now = &s->now;
-	struct tap_line line;
 
 	size = without_end_blanks(text, size);
 	if (!size)
 		return;
-	line = tap_line_find(text, size);
+
+	struct tap_line line = tap_line_find(text, size);
 
 	/* A line that a reset cut short runs into the next boot's first. A label may end so too. */
 	if (text[size - 1] == '3' && line.kind != TAP_LINE_VERSION &&
