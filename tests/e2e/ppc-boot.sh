@@ -74,6 +74,16 @@ ok "OPAL gives the date, from a BMC that has the host's" test $((($(date +%s) - 
 has "the initrd is pmucheck.cfg" "$out" '^# label: from the initrd'
 has "in hypervisor state on both CPUs" "$out" '^# caps 0-1: hypervisor-state'
 
+# kexec leaves a guest with a flat tree in r3 and no firmware. So does QEMU for its own firmware,
+# which here is one absolute branch, at the reset vector, to the payload.
+entry=$(readelf -h build/pmucheck-grub.elf | awk '/Entry point/ { print $NF }')
+perl -se 'print "\0" x 0x100, pack "N", 0x48000002 | hex $entry' -- -entry="$entry" >"$tmp/bios"
+"${qemu_ppc[@]}" -M "$pseries" -bios "$tmp/bios" -device loader,file=build/pmucheck-grub.elf \
+	</dev/null >"$com1" 2>"$err" &
+qemu=$!
+ok "started as by kexec in a guest, it says why it cannot run" await 'cannot start by kexec in a guest'
+stop
+
 # broken BYTES SETTINGS: two CPUs, with the memory loop's first instruction replaced.
 broken() {
 	local symbols loop start segment
