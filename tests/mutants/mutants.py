@@ -26,11 +26,12 @@ UNITS = [
     Unit("host/sim/x86/pt/", "pt.*,pebs.pt.*,mix.*",
          "alderlake-n skylake broadwell pantherlake-p goldmontplus tigerlake"),
     Unit("host/sim/x86/pmu/lbr", "lbr.*,bts.*,pebs.adaptive.*,count.event.*,mix.*",
-         "alderlake-n lunarlake-e skylake haswell nehalem core2 goldmont guest-lbr"),
+         "alderlake-n lunarlake-e skylake haswell nehalem core2 goldmont guest-lbr bonnell "
+         "sapphirerapids"),
     Unit("host/sim/x86/pmu/", "count.*,pebs.*,lbr.*,bts.*,pt.output.*,mix.*",
          "alderlake-n lunarlake-p pantherlake-p lunarlake-e skylake haswell sapphirerapids nehalem "
          "core2 goldmont icelake-guest sandybridge guest-lbr guest-v1"),
-    Unit("host/sim/x86/amd/", "", "zen5 zen3 zen2 k10 bulldozer jaguar"),
+    Unit("host/sim/x86/amd/", "", "zen5 zen3 zen2 k10 bulldozer jaguar zen4-guest"),
     Unit("host/sim/ppc/", "", "power10 power9 power8 power8e power7+ power6 power5+ 970"),
 ]
 # These hold faults and untidiness, which a default run does not have, or are tables of parts.
