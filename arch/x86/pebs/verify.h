@@ -84,9 +84,13 @@ struct pebs_expected {
 	struct counter_expected counters[PEBS_MAX_SAMPLERS];
 };
 
+#define LATENCY_CAP 2048
+
 /* by_log2[n] counts those of 2^n cycles to just under twice that; the ends hold all beyond. */
 struct latencies {
-	u64 count, cycles;
+	u64 count;
+	u64 cycles; /* their sum, with each cut to LATENCY_CAP so that no rare stall decides a mean
+		     */
 	u32 by_log2[12];
 };
 

@@ -146,7 +146,7 @@ static inline bool is_excused(struct verifier *v, const struct counter_expected 
 static inline void latencies_add(struct latencies *latencies, u64 cycles)
 {
 	latencies->count++;
-	latencies->cycles += cycles;
+	latencies->cycles += MIN(cycles, LATENCY_CAP);
 	latencies->by_log2[MIN(63 - (size_t)__builtin_clzll(cycles | 1),
 			       COUNT(latencies->by_log2) - 1)]++;
 }
