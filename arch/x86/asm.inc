@@ -35,3 +35,12 @@ VECTOR_USER_RETURN equ 0xef
 	dd %2 - $
 __?SECT?__
 %endmacro
+
+; EACH instruction, operand, ...: the instruction once for each operand.
+%macro EACH 2-*
+%define %%instruction %1
+%rep %0 - 1
+%rotate 1
+	%%instruction %1
+%endrep
+%endmacro

@@ -21,14 +21,6 @@ FUNCTION trap_stubs
 %assign vector vector + 1
 %endrep
 
-%macro EACH 2-*
-%define %%instruction %1
-%rep %0 - 1
-%rotate 1
-	%%instruction %1
-%endrep
-%endmacro
-
 ; The CPU aligned RSP to 16 before its five words, so after 17 more it is aligned again.
 save_and_handle:
 	EACH push, r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rbx, rdx, rcx, rax

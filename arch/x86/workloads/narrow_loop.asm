@@ -1,14 +1,6 @@
 ; A loop of 32-bit code, in which every register holds a known value.
 %include "arch/x86/asm.inc"
 
-%macro EACH 2-*
-%define %%instruction %1
-%rep %0 - 1
-%rotate 1
-	%%instruction %1
-%endrep
-%endmacro
-
 %macro FILL 1
 	mov %1, rsi
 %endmacro
