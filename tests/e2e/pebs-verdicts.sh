@@ -58,6 +58,8 @@ early=(--defect pebs-reload-short run=pebs.event.custom pebs.event=instructions)
 pmu run --cpu ivybridge "${early[@]}"
 has "records that come a little early are known on Ivy Bridge" "$out" 'XFAIL erratum BV112'
 fails "the same on Ice Lake" 'too soon' --cpu icelake "${early[@]}"
+passes "retire latencies that saturate now and then" --cpu lunarlake-p --vary 240 seed=240 \
+	run=pebs.adaptive.retire
 passes "a soak on a part with occasional errata" --cpu skylake run=soak soak=1 require=soak
 passes "a long skid at the shortest period, in ring 3" --cpu tremont --vary 2 run=pebs.event.custom \
 	pebs.event=instructions,counter=3,period=256:u

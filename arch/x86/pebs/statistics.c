@@ -154,7 +154,7 @@ void statistics_expect_cycles(struct check *t, const struct pebs_summary *sum,
 	const u64 each = sum->cycles_a_load;
 
 	if (each && latencies->count)
-		EXPECT_RANGE(t, latencies->cycles / latencies->count, each / 16,
+		EXPECT_RANGE(t, latencies->cycles / latencies->count, MIN(each, LATENCY_CAP) / 16,
 			     each + 2 * each / 3,
 			     "the mean %s, of loads that ran one by one and %llu cycles apart",
 			     field, each);
