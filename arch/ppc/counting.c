@@ -3,6 +3,7 @@
 
 #define SHORT_ITERATIONS 32
 #define REPEATS 3
+#define MISS_CYCLES_MIN 64 /* for a barrier and a load from memory; twice the instructions */
 
 struct difference {
 	s64 least[PMC_MAX + 1], most[PMC_MAX + 1];
@@ -57,7 +58,8 @@ static struct bounds bounds_of(const struct pmu_run *run, unsigned int pmc, u64 
 			       bool counts)
 {
 	s64 instructions = (s64)iterations * LOOP_INSTRUCTIONS;
-	s64 fewest_cycles = instructions / INSTRUCTIONS_PER_CYCLE_MAX;
+	s64 fewest_cycles = run->loop == LOOP_MISSES ? (s64)iterations * MISS_CYCLES_MIN
+						     : instructions / INSTRUCTIONS_PER_CYCLE_MAX;
 
 	if (run->cycle_pmcs & PMC(pmc))
 		return counts ? (struct bounds){ fewest_cycles, INT32_MAX }

@@ -11,6 +11,7 @@ struct freeze {
 	u64 mmcr0, mmcr2, mmcra; /* bits to set */
 	u64 msr;
 	bool idle;
+	enum loop loop;
 	unsigned int stops; /* all other counters must count */
 };
 
@@ -24,6 +25,7 @@ static struct pmu_run *plan_freeze(struct check *t, const struct freeze *freeze)
 	run->schedule.mmcra |= freeze->mmcra;
 	run->msr = freeze->msr;
 	run->idle = freeze->idle;
+	run->loop = freeze->loop;
 	return run;
 }
 
@@ -141,6 +143,7 @@ static void expect_run_events(struct check *t)
 	static const u64 codes[] = { 0x500fa, 0x600f4, 0x200f4, 0x400fa };
 	struct pmu_run *run = pmu_plan(t, codes, COUNT(codes));
 
+	run->loop = LOOP_MISSES; /* on which cycles cannot pass for instructions */
 	run->cycle_pmcs |= PMC(2);
 	run->instruction_pmcs |= PMC(4);
 	check_case(t, "run events in PMC2 and PMC4, run latch set");
@@ -171,7 +174,7 @@ static void run_latch(struct check *t)
 	expect_counts(t, run, BRIEF_ITERATIONS, PMCS(1, 4), PMCS(5, 6));
 	if (t->cpu->caps & CAP_ISA_207)
 		EXPECT_FREEZE(t, "run latch clear, MMCR0[C56RUN]", .mmcr0 = MMCR0_C56RUN,
-			      .idle = true);
+			      .idle = true, .loop = LOOP_MISSES);
 	if (model_of(t)->generation >= POWER7)
 		expect_run_events(t);
 	check_case(t, "the run latch itself");

@@ -63,6 +63,16 @@ static void expect_misses(struct check *t)
 		      -ADDED_ITERATIONS, ADDED_ITERATIONS);
 }
 
+/* On the other loops, a core may well take one cycle for each instruction. */
+static void expect_cycles_and_instructions_differ(struct check *t, enum pmu_preference preference)
+{
+	struct pmu_run *run = pmu_plan_all(t, preference);
+
+	check_case(t, "the loop of %s", loops[LOOP_MISSES].name);
+	run->loop = LOOP_MISSES;
+	expect_counts(t, run, BRIEF_ITERATIONS, run->schedule.used, 0);
+}
+
 static void events(struct check *t)
 {
 	enum generation generation = model_of(t)->generation;
@@ -80,8 +90,11 @@ static void events(struct check *t)
 		for (enum loop loop = 0; code && loop < pmu_counted_loops(t); loop++)
 			expect_event(t, &known_events[i], code, loop);
 	}
-	if (generation >= POWER7)
-		expect_misses(t);
+	if (generation < POWER7)
+		return;
+	expect_misses(t);
+	expect_cycles_and_instructions_differ(t, PREFER_INSTRUCTIONS);
+	expect_cycles_and_instructions_differ(t, PREFER_CYCLES);
 }
 
 CHECK(events, "ppc.count.events",

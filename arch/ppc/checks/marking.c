@@ -130,15 +130,16 @@ static const struct marked_event {
 static void expect_dispatched(struct check *t)
 {
 	const u64 codes[] = { standard_events(model_of(t))->marked, PM_MRK_INST_DISP };
-	u64 iterations = start_marking(t, codes[0])->run->iterations;
+	const struct sampler *alone = start_marking(t, codes[0]);
+	bool frequent = alone->run->count[alone->pmc] >= ENOUGH_EVENTS;
 	struct pmu_run *run = pmu_plan(t, codes, COUNT(codes));
 
-	run->iterations = iterations;
+	run->iterations = alone->run->iterations;
 	pmu_run(t, run);
 
 	u64 dispatched = run->count[run->schedule.pmc[1]];
 
-	EXPECT_RANGE(t, run->count[run->schedule.pmc[0]], 0,
+	EXPECT_RANGE(t, run->count[run->schedule.pmc[0]], frequent,
 		     dispatched + dispatched / 4 + LATE_EVENTS_MAX,
 		     "the marked instructions that completed, of %llu that were dispatched",
 		     dispatched);
