@@ -172,7 +172,6 @@ static void adopt(struct trace *tr, u8 *bytes, size_t size)
 	tr->matcher.bits_after_wrong = 0;
 	check_keep(t, "pt", bytes, size);
 	check_explain(t, show_packets, tr);
-	buffer_check_guards(t, &tr->buffer);
 }
 
 static void require_registers(struct trace *tr)
@@ -198,8 +197,10 @@ static void require_registers(struct trace *tr)
 static const char *judge(struct trace *tr, bool exactly, bool with_registers)
 {
 	const char *evidence = disturbance_since(tr->check, tr->mark);
-	bool holds = !evidence && trace_holds(tr, exactly);
+	bool holds;
 
+	buffer_check_guards(tr->check, &tr->buffer);
+	holds = !evidence && trace_holds(tr, exactly);
 	if (!evidence && !(holds && exactly))
 		evidence = trace_disturbance(tr);
 	if (evidence)
@@ -249,6 +250,7 @@ const char *trace_verify_again(struct trace *tr, bool repeats)
 	adopt_buffer(tr);
 	if (repeats && is_last_right(tr)) {
 		require_registers(tr);
+		tr->rare_errata = 0;
 		return NULL;
 	}
 	evidence = judge(tr, true, true);

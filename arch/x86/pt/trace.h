@@ -19,6 +19,9 @@
 #define TRACE_BRANCHES (TRACE_ALL_RINGS | RTIT_CTL_BRANCH_EN)
 #define TRACE_MAX_CALLS 32
 
+/* A fault that strikes one time in 1,000 at random escapes that many once in 3,600 runs. */
+#define TRANSITIONS 8192
+
 struct trace {
 	struct check *check;
 	struct buffer buffer;
@@ -85,6 +88,7 @@ const char *trace_collect(struct trace *tr);
 /*
  * trace_verify for a run that is made many times over. If `repeats`, its configuration and its
  * calls are those of the run before; the very same bytes are then right again, and are not decoded.
+ * Nor are the guard pages looked at then, so end with buffer_check_guards.
  */
 const char *trace_verify_again(struct trace *tr, bool repeats);
 

@@ -242,8 +242,6 @@ static void interrupt_each_lap(struct check *t)
 		     served.laps);
 }
 
-/* A fault that strikes one time in 1,000 at random escapes that many once in 3,600 runs. */
-#define FILLINGS 8192
 #define LAST_BYTES 16
 
 static bool await_status_bit(struct check *t)
@@ -258,35 +256,33 @@ static bool await_status_bit(struct check *t)
 	return true;
 }
 
-/* The interrupt itself is masked, and only its status bit is watched. */
+/*
+ * Each trace has a PSB+ that crosses into the next region. The interrupt itself is masked, and only
+ * its status bit is watched. Among so many, a trace that is disturbed is just left out.
+ */
 static void flag_each_filling(struct check *t)
 {
 	struct trace *tr = open_flagged(t, TOPA_INT);
 	const struct workload loop = seeded_loop(t->seed, 1, false);
-	u64 pointers, filled = 0;
+	u64 judged = 0;
 
 	check_case(t, "many short traces");
 	tr->start = PAGE_SIZE - LAST_BYTES;
-	trace_arm(tr, TRACE_BRANCHES);
 	apic_pmi_mask(t);
-	pointers = msr_read(t, MSR_RTIT_OUTPUT_MASK_PTRS);
-	for (u64 n = 0; n < FILLINGS; n++) {
+	for (u64 n = 0; n < TRANSITIONS; n++) {
 		check_step(t, "trace", n + 1);
-		msr_write(t, MSR_RTIT_OUTPUT_MASK_PTRS, pointers);
-		msr_write(t, MSR_RTIT_STATUS, 0);
+		trace_arm(tr, TRACE_BRANCHES);
+		trace_call(tr, loop);
+		if (!trace_verify_again(tr, true)) {
+			judged++;
+			REQUIRE(t, await_status_bit(t),
+				"output went on to the next region, but " STATUS_BIT " is clear");
+		}
 		msr_write(t, MSR_PERF_GLOBAL_STATUS_RESET, GLOBAL_STATUS_TOPA_PMI);
-		workload_run(t, &loop, &tr->rtit_ctl);
-		if (!(msr_read(t, MSR_RTIT_OUTPUT_MASK_PTRS) & RTIT_PTRS_INDEX))
-			continue;
-		filled++;
-		REQUIRE(t, await_status_bit(t),
-			"output went on to the next region, but " STATUS_BIT " is clear");
 	}
-	msr_write(t, MSR_PERF_GLOBAL_STATUS_RESET, GLOBAL_STATUS_TOPA_PMI);
-	check_case(t, "many short traces");
-	REQUIRE_RANGE(t, filled, FILLINGS / 2, FILLINGS,
-		      "the number that filled the last %d bytes of a region", LAST_BYTES);
 	buffer_check_guards(t, &tr->buffer);
+	if (judged < TRANSITIONS / 4)
+		INCONCLUSIVE(t, "only %llu of %d short traces were undisturbed", judged, TRANSITIONS);
 }
 
 static void interrupt(struct check *t)

@@ -6,9 +6,6 @@
 #include "arch/x86/workloads/ptwrite.h"
 #include "arch/x86/workloads/self_interrupt.h"
 
-/* A fault that strikes one time in 1,000 at random escapes that many once in 3,600 runs. */
-#define TRANSITIONS 8192
-
 #define BATCH 256 /* in one trace, at most */
 #define BUFFER_SIZE KIB(128)
 #define SPEC SDM "vol. 3, tables 35-55 and 35-56"
@@ -20,6 +17,18 @@ struct batches {
 	u64 runs, runs_before; /* of `once` in this trace, and in the one before */
 };
 
+/* Out of context an enable gives no flow, so the stream rules and two counts judge all of it. */
+static const char *count_stamps(struct trace *tr, u64 enables)
+{
+	const char *evidence = trace_collect(tr);
+
+	if (!evidence)
+		REQUIRE(tr->check, MIN(trace_count(tr, PKT_TSC), trace_count(tr, PKT_CBR)) >= enables,
+			"each of %llu enables should give a TSC and a CBR, but there are only %llu and %llu",
+			enables, trace_count(tr, PKT_TSC), trace_count(tr, PKT_CBR));
+	return evidence;
+}
+
 /* After a disturbance the traces get shorter, so that most are left alone. */
 static const char *try_batch(struct batches *b)
 {
@@ -27,7 +36,8 @@ static const char *try_batch(struct batches *b)
 
 	trace_arm(b->trace, b->ctl);
 	trace_call(b->trace, workload_repeated(b->once, b->runs));
-	evidence = trace_verify_again(b->trace, b->runs == b->runs_before);
+	evidence = b->ctl & RTIT_CTL_TSC_EN ? count_stamps(b->trace, b->runs * OFF_AND_ON_TIMES + 1)
+					    : trace_verify_again(b->trace, b->runs == b->runs_before);
 	b->runs_before = b->runs;
 	if (evidence)
 		b->runs = b->runs / 4 + 1;
@@ -47,6 +57,7 @@ static void repeat(struct trace *tr, const char *name, u64 ctl, const struct wor
 		RETRY(tr->check, try_batch(&b));
 		done += b.runs * each;
 	}
+	buffer_check_guards(tr->check, &tr->buffer);
 }
 
 static struct trace *open_with_control(struct check *t, const struct workload *once)
@@ -147,6 +158,8 @@ static void enables(struct check *t)
 	const struct workload once = TABLE_WORKLOAD(off_and_on, .arg = { (u64)&tr->rtit_ctl });
 
 	trace_control(tr, once);
+	repeat(tr, "TSCEn, out of context", RTIT_CTL_USER | RTIT_CTL_BRANCH_EN | RTIT_CTL_TSC_EN, &once,
+	       OFF_AND_ON_TIMES);
 	repeat(tr, "WRMSR", TRACE_BRANCHES, &once, OFF_AND_ON_TIMES);
 	if (has(t, CAP_XSAVES) && caps_of(t)->xsave1.ecx & XSTATE_PT)
 		save_and_restore(tr);
