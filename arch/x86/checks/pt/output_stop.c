@@ -2,6 +2,7 @@
 #include "arch/x86/apic.h"
 #include "arch/x86/clock.h"
 #include "arch/x86/errata.h"
+#include "arch/x86/pmu/counters.h"
 #include "arch/x86/pmu/pmi.h"
 #include "arch/x86/pmu/registers.h"
 #include "arch/x86/pt/filling.h"
@@ -10,6 +11,7 @@
 
 #define SPEC SDM "vol. 3, 35.2.7.2"
 #define STATUS_BIT "IA32_PERF_GLOBAL_STATUS.Trace_ToPA_PMI"
+#define INSTRUCTIONS_RETIRED 0xc0
 #define PAGE TOPA_BYTES(PAGE_SIZE)
 
 /* Microseconds to wait for a PMI that is due, and for one that is not. */
@@ -282,7 +284,33 @@ static void flag_each_filling(struct check *t)
 	}
 	buffer_check_guards(t, &tr->buffer);
 	if (judged < TRANSITIONS / 4)
-		INCONCLUSIVE(t, "only %llu of %d short traces were undisturbed", judged, TRANSITIONS);
+		INCONCLUSIVE(t, "only %llu of %d short traces were undisturbed", judged,
+			     TRANSITIONS);
+}
+
+/* The ToPA PMI shares a status register with the counters, and must leave their bits alone. */
+static void keep_overflow(struct trace *tr)
+{
+	struct check *t = tr->check;
+	struct pmu *p = pmu_open(t);
+	const unsigned counter = pmu_spare(p, GENERAL_COUNTERS);
+
+	if (counter == NO_COUNTER)
+		return;
+	pmu_program(p, counter, INSTRUCTIONS_RETIRED | SELECT_RINGS | SELECT_ENABLE, (u64)-8);
+	pmu_start(p, BIT(counter));
+	for (int spin = 0; spin < 64; spin++)
+		cpu_relax();
+	pmu_release(p);
+	if (!(pmu_status(p) & BIT(counter))) {
+		check_left_out(t, "a ToPA PMI beside an overflow: counter %u did not overflow",
+			       counter);
+		return;
+	}
+	check_case(t, "after an overflow of counter %u", counter);
+	fill_region(tr, true);
+	EXPECT(t, pmu_status(p) & BIT(counter),
+	       "its bit in IA32_PERF_GLOBAL_STATUS should outlast a ToPA PMI, but is clear");
 }
 
 static void interrupt(struct check *t)
@@ -300,6 +328,10 @@ static void interrupt(struct check *t)
 		check_case(t, "region with INT filled, time %llu", round + 1);
 		fill_region(tr, true);
 	}
+	if (has(t, CAP_COUNTERS))
+		keep_overflow(tr);
+	check_case(t, "INT with STOP");
+	fill_region(open_flagged(t, TOPA_INT | TOPA_STOP), true);
 	interrupt_each_lap(t);
 	if (!has(t, CAP_PT_TOPA_MULTI))
 		return;
@@ -307,8 +339,6 @@ static void interrupt(struct check *t)
 		check_left_out(t, "thousands of PMIs: in a guest, each is passed on by the host");
 	else
 		flag_each_filling(t);
-	check_case(t, "INT with STOP");
-	fill_region(open_flagged(t, TOPA_INT | TOPA_STOP), true);
 	interrupt_one_trace(t);
 }
 

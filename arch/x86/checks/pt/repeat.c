@@ -23,7 +23,8 @@ static const char *count_stamps(struct trace *tr, u64 enables)
 	const char *evidence = trace_collect(tr);
 
 	if (!evidence)
-		REQUIRE(tr->check, MIN(trace_count(tr, PKT_TSC), trace_count(tr, PKT_CBR)) >= enables,
+		REQUIRE(tr->check,
+			MIN(trace_count(tr, PKT_TSC), trace_count(tr, PKT_CBR)) >= enables,
 			"each of %llu enables should give a TSC and a CBR, but there are only %llu and %llu",
 			enables, trace_count(tr, PKT_TSC), trace_count(tr, PKT_CBR));
 	return evidence;
@@ -36,8 +37,9 @@ static const char *try_batch(struct batches *b)
 
 	trace_arm(b->trace, b->ctl);
 	trace_call(b->trace, workload_repeated(b->once, b->runs));
-	evidence = b->ctl & RTIT_CTL_TSC_EN ? count_stamps(b->trace, b->runs * OFF_AND_ON_TIMES + 1)
-					    : trace_verify_again(b->trace, b->runs == b->runs_before);
+	evidence = b->ctl & RTIT_CTL_TSC_EN
+			   ? count_stamps(b->trace, b->runs * OFF_AND_ON_TIMES + 1)
+			   : trace_verify_again(b->trace, b->runs == b->runs_before);
 	b->runs_before = b->runs;
 	if (evidence)
 		b->runs = b->runs / 4 + 1;
@@ -158,8 +160,8 @@ static void enables(struct check *t)
 	const struct workload once = TABLE_WORKLOAD(off_and_on, .arg = { (u64)&tr->rtit_ctl });
 
 	trace_control(tr, once);
-	repeat(tr, "TSCEn, out of context", RTIT_CTL_USER | RTIT_CTL_BRANCH_EN | RTIT_CTL_TSC_EN, &once,
-	       OFF_AND_ON_TIMES);
+	repeat(tr, "TSCEn, out of context", RTIT_CTL_USER | RTIT_CTL_BRANCH_EN | RTIT_CTL_TSC_EN,
+	       &once, OFF_AND_ON_TIMES);
 	repeat(tr, "WRMSR", TRACE_BRANCHES, &once, OFF_AND_ON_TIMES);
 	if (has(t, CAP_XSAVES) && caps_of(t)->xsave1.ecx & XSTATE_PT)
 		save_and_restore(tr);

@@ -59,18 +59,13 @@ static void read_caps(struct rtit_caps *caps, const struct x86_identity *id)
 static void reset(struct x86_cpu *cpu)
 {
 	struct pt *t = cpu->pt;
-	struct rtit_registers kept = { .ptrs = PTRS_LOWER_MASK };
 	const bool warm = t;
 
 	if (!warm)
 		t = cpu->pt = g_new(struct pt, 1);
 	else
 		wire_encoder_close(&t->stream.encoder);
-	if (warm && (t->caps.features & HAS_IP_FILTER))
-		kept = t->msr;
-	kept.ctl &= ~CTL_TRACE_EN;
-
-	*t = (struct pt){ .cpu = cpu, .core = &cpu->core, .msr = kept };
+	*t = (struct pt){ .cpu = cpu, .core = &cpu->core, .msr.ptrs = PTRS_LOWER_MASK };
 	t->flow.sent_mode = MODE_UNKNOWN;
 	wire_encoder_open(&t->stream.encoder);
 	read_caps(&t->caps, cpu->id);
