@@ -132,6 +132,7 @@ struct running_counter {
 	struct pmu *pmu;
 	unsigned number;
 	u64 select;
+	u64 flagged; /* an overflow bit that software sets beforehand, if it can */
 	bool frozen, counts;
 };
 
@@ -140,6 +141,8 @@ static void start_counter(struct recorder *r)
 	struct running_counter *c = r->arg;
 
 	pmu_clear_status(c->pmu);
+	if (c->flagged)
+		msr_write(r->check, c->pmu->caps.status_set_msr, c->flagged);
 	pmu_program(c->pmu, c->number, c->select, 0);
 	pmu_start(c->pmu, BIT(c->number));
 }
@@ -164,6 +167,8 @@ static void freeze(struct check *t)
 	c.number = pmu_spare(c.pmu, event.counters);
 	if (c.number == NO_COUNTER)
 		SKIP(t, "no counter is offered that can count instructions");
+	if (c.pmu->caps.status_set_msr && !caps_of(t)->hypervisor)
+		c.flagged = BIT(c.number);
 	watch_pmis(b);
 	b->capacity = 64;
 	b->threshold = 32;
@@ -178,6 +183,8 @@ static void freeze(struct check *t)
 	REQUIRE(t, c.frozen && !c.counts,
 		"the BTS threshold was passed with FREEZE_PERFMON_ON_PMI set, but the counters %s",
 		c.counts ? "went on counting" : "are not marked as frozen");
+	EXPECT_HEX(t, pmu_status(c.pmu) & c.flagged, c.flagged,
+		   "an overflow bit of the global status, which was set before the BTS PMI");
 }
 
 CHECK(freeze, "bts.buffer.freeze", "The threshold's PMI freezes the counters, if asked to",

@@ -175,8 +175,11 @@ static void expect_fine_counts(struct lbr *l)
 		for (size_t i = 0; i < r->output.count; i++) {
 			const u64 info = r->output.records[i].info;
 
-			set |= info & LBR_INFO_CYCLES_VALID ? info : 0;
-			clear |= info & LBR_INFO_CYCLES_VALID ? ~info : 0;
+			/* In format 6 the count lies just above the target's highest bit. */
+			if (!(info & LBR_INFO_CYCLES_VALID) || !(r->output.records[i].to >> 63))
+				continue;
+			set |= info;
+			clear |= ~info;
 		}
 	}
 	EXPECT_HEX(r->check, set & clear & FINE_BITS, FINE_BITS,
