@@ -14,6 +14,7 @@ struct result {
 	char reason[REASON_SIZE]; /* of a skip, inconclusive or known verdict */
 	bool unsafe;		  /* see UNSAFE */
 	bool hung;		  /* which no waiver covers */
+	bool waived;		  /* it is known by a waiver, not by an erratum */
 	u64 failures;
 	u32 retries;
 	char evidence[EVIDENCE_SIZE]; /* of the last retry */

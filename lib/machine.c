@@ -23,7 +23,8 @@ void machine_record(const struct cpu_set *cpus, const struct check_desc *desc)
 
 		if (!slot->judged)
 			continue;
-		unit->excused |= result->unsafe || result->verdict == VERDICT_KNOWN;
+		unit->excused |=
+			result->unsafe || (result->verdict == VERDICT_KNOWN && !result->waived);
 		if (desc->absence)
 			continue;
 		unit->applies |= result->verdict != VERDICT_SKIP;

@@ -128,6 +128,7 @@ static struct span apply_waivers(const struct cpu_set *cpus, const char *id)
 
 			results_describe_waiver(&waiver, &reason);
 			result->verdict = VERDICT_KNOWN;
+			result->waived = true;
 		}
 	}
 	return unexpected;

@@ -199,6 +199,8 @@ static void every_unit_must_be_seen_to_work(void **state)
 			 OUTCOME_PASS);
 	assert_int_equal(boot(4, unsafe_on_odd_cpus, "pt.ctl=on"), OUTCOME_PASS);
 	assert_int_equal(boot(4, known_on_odd_cpus, "pt.ctl=on"), OUTCOME_PASS);
+	assert_int_equal(boot(2, wrong_on_odd_cpus, "pt.ctl=on waive=a,u"), OUTCOME_FAIL);
+	says("no check of the output of PT passed");
 	assert_int_equal(boot(4, unsafe_on_odd_cpus, "pt.ctl=on require=u"), OUTCOME_FAIL);
 	says("no check that matches and verifies output was exercised");
 
