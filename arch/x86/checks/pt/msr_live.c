@@ -210,6 +210,17 @@ static u64 value_for(size_t n)
 	return n < COUNT(values) ? values[n] : PAGE_SIZE;
 }
 
+/* FilterEn and ContextEn outlast a trace, and could alone keep the state from being initial. */
+static void clear_enables(struct trace *tr)
+{
+	const u64 range = rtit_ranges(caps_of(tr->check)) ? RTIT_CTL_ADDR_FILTER(0) : 0;
+
+	check_case(tr->check, "outside an address range, and then out of context");
+	tr->config.range[0] = (struct range){ (u64)crossings_first, (u64)crossings_last };
+	trace_run(tr, TRACE_BRANCHES | range, recursion(0));
+	trace_run(tr, QUIET | range, recursion(0));
+}
+
 /* Vol. 1, 13.6: state may be left out only if every register has its initial value. */
 static void save_each_alone(struct check *t, struct xsave_area *area)
 {
@@ -278,6 +289,7 @@ static void xsaves(struct check *t)
 	EXPECT(t, !area->in_use && !area->pt[0], "XSAVES stores PT state that is not enabled");
 
 	msr_write(t, MSR_XSS, XSTATE_PT);
+	clear_enables(tr);
 	save_each_alone(t, area);
 	restore_illegal_values(t, area);
 	restore_initial_state(t, area);
