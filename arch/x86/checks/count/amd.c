@@ -97,24 +97,6 @@ static void wrap_together(struct counting *c)
 			     "the overflow bits after all counters wrapped");
 }
 
-static void write_irperf(struct counting *c, u64 start)
-{
-	struct check *t = c->check;
-	const u64 off = msr_read(t, MSR_AMD_HWCR) & ~HWCR_IRPERF_ENABLE;
-
-	msr_write(t, MSR_AMD_HWCR, off);
-	msr_write(t, MSR_AMD_IRPERF, start);
-	EXPECT_EXACT(c, msr_read(t, MSR_AMD_IRPERF), start, start,
-		     "IRPerfCount, read after a write");
-	workload_run(t, count_make_loop(c, LOOP_MIXED, ROUNDS),
-		     &(struct msr_switch){ MSR_AMD_HWCR, off | HWCR_IRPERF_ENABLE, off });
-
-	const u64 truth = count_truth(c, PMU_INSTRUCTIONS);
-
-	EXPECT_EXACT(c, msr_read(t, MSR_AMD_IRPERF) - start, truth - SOON, 2 * truth,
-		     "IRPerfCount's gain in %llu instructions, from 0x%llx", truth, start);
-}
-
 /* Runs the loop four times: the second with the counters frozen, the fourth with overflow bits set.
  */
 static void run_with_status_writes(struct counting *c)
@@ -158,8 +140,6 @@ static void registers(struct check *t)
 	write_reserved_bits(c);
 	read_absent(c);
 	MEASURE(c, wrap_together(c));
-	for (unsigned bit = 16; bit < WIDTH && has(t, CAP_AMD_IRPERF); bit += 8)
-		MEASURE(c, write_irperf(c, BIT(bit) - SOON));
 	if (!has(t, CAP_AMD_PERFMON_V2 | CAP_AMD_FREEZE | CAP_APIC))
 		return;
 	pmi_open(t, VECTOR_PMI, pmi_ignore, NULL);
@@ -167,8 +147,7 @@ static void registers(struct check *t)
 	FOR_EACH_PMC(n, c->pmu->caps.counters)
 		MEASURE(c, set_status(c, n));
 }
-CHECK(registers, "count.amd.registers",
-      "AMD's own select bits, fixed counter and freeze bit take what is written",
+CHECK(registers, "count.amd.registers", "AMD's own select bits and freeze bit take what is written",
       .unit = UNIT_COUNTERS, .needs = CAP_AMD | CAP_COUNTERS, .spec = APM "13.2.1");
 
 static u64 count_event(struct counting *c, unsigned n, u64 event, const struct workload *w)

@@ -160,7 +160,8 @@ enum x86_msr_result counters_msr(struct amd *a, struct msr_access *m)
 	if (m->msr != MSR_INSTRUCTIONS || !all->has_instructions)
 		return X86_MSR_NOT_MINE;
 	update_instructions(a);
-	return amd_plain_msr(m, &all->instructions, SIM_MASK(COUNT_BITS));
+	/* The BIOS has made it read-only, by HWCR[27]. */
+	return m->write ? X86_MSR_OK : amd_plain_msr(m, &all->instructions, 0);
 }
 
 bool counters_rdpmc(struct amd *a, uint32_t index, uint64_t *value)
