@@ -23,7 +23,7 @@ static const struct {
 	u64 margin;
 } shares[SHARES] = {
 	[RETIRING] = { "retiring", LOOP_NOPS, LOOP_MISSES, 32 },
-	[BAD_SPECULATION] = { "bad speculation", LOOP_RANDOM, LOOP_CHAIN, 16 },
+	[BAD_SPECULATION] = { "bad speculation", LOOP_RANDOM, LOOP_MIXED, 16 },
 	[FRONTEND_BOUND] = { "frontend bound", LOOP_RANDOM, LOOP_CHAIN, 2 },
 	[BACKEND_BOUND] = { "backend bound", LOOP_MISSES, LOOP_NOPS, 32 },
 };
