@@ -268,7 +268,9 @@ static void in_groups(struct pmu *p, struct record *r, const struct record *prev
 static bool is_rare_moment(struct pmu *p, const struct record *r)
 {
 	p->defect->events += MIN(r->cause->period, RARE / 100);
-	if (p->defect->events < defect_period(RARE) || !(r->groups & GROUP_REGISTERS))
+	if (p->defect->events < defect_period(RARE))
+		return false;
+	if (p->core->defect == DEFECT_PEBS_RARE_REGISTER && !(r->groups & GROUP_REGISTERS))
 		return false;
 	p->defect->events %= defect_period(RARE);
 	return true;
