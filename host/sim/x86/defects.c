@@ -4,7 +4,7 @@
 #define STEPS_BEFORE_FAULT 12
 #define STEPS_BETWEEN_SMIS 20000
 
-/* A hang or reset strikes once, so that the next boot finds a sound machine; a fault, once a CPU. */
+/* A hang or reset strikes once, so the next boot finds a sound machine. A fault: once a CPU. */
 void x86_defect_at_span(struct x86_thread *t)
 {
 	static bool struck;
