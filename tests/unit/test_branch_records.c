@@ -159,6 +159,20 @@ static void an_excuse_covers_only_its_own_symptom(void **state)
 	}
 }
 
+static void an_erratum_may_spoil_an_optional_record(void **state)
+{
+	const struct op *const ops =
+		OPS(OP(OP_JUMP, 0x10, 0x20), OP(OP_CALL, 0x20, 0x25), OP(OP_JUMP, 0x30, 0x40));
+	struct branch_rules rules = { .filter = NO_FILTER };
+
+	(void)state;
+	expect(&rules, ops);
+	assert_false(FITS(false, TO(0x10, 0x20), TO(0, 0x25), TO(0x30, 0x40)));
+	rules.excuse = EXCUSE_ONE_SOURCE;
+	assert_true(FITS(false, TO(0x10, 0x20), TO(0, 0x25), TO(0x30, 0x40)));
+	assert_false(FITS(false, TO(0, 0x20), TO(0, 0x25), TO(0x30, 0x40)));
+}
+
 static void a_frozen_stack_is_found_only_in_its_range(void **state)
 {
 	(void)state;
@@ -269,6 +283,7 @@ int main(void)
 		cmocka_unit_test(a_call_stack_forgets_what_was_pushed_out),
 		cmocka_unit_test(a_debug_exception_stops_only_an_lbr),
 		cmocka_unit_test(an_excuse_covers_only_its_own_symptom),
+		cmocka_unit_test(an_erratum_may_spoil_an_optional_record),
 		cmocka_unit_test(a_frozen_stack_is_found_only_in_its_range),
 		cmocka_unit_test(any_flipped_address_bit_is_found),
 		cmocka_unit_test(every_format_gives_the_same_record),

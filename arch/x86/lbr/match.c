@@ -238,14 +238,12 @@ static bool match_record(struct comparison *c, const struct expected_branch *b)
 	return match_info(c, b, r->info);
 }
 
-/* Whether a record is that of an optional branch, right or wrong. */
+/* Whether a record is that of an optional branch, whose source an erratum may have spoilt. */
 static bool shows(const struct comparison *c, const struct expected_branch *b)
 {
 	const struct branch_record *r = &c->out->records[c->index];
 
-	return r->to == b->to && (source_is_right(c->rules, b, r->from) ||
-				  c->rules->excuse == EXCUSE_SOURCE_REPEATED ||
-				  (c->rules->excuse && b->flags & CHANGES_RING));
+	return r->to == b->to && (c->rules->excuse || source_is_right(c->rules, b, r->from));
 }
 
 static bool is_set_aside(const struct comparison *c)
