@@ -15,7 +15,7 @@ msr 0x1a0 0x851089
 END
 hybrid=(run --cpu alderlake-p --cpu "$tmp/hidden.txt")
 
-pmu "${hybrid[@]}" run=pt.flow.near,pebs.regs
+pmu "${hybrid[@]}" run=pt.flow.near,pebs.regs.values
 ok "units that the BIOS hides fail, with no require" failed machine.units
 has "on that CPU, and with the bit" "$out" '^#   what: this model has PT, but CPUID.*\[25\]'
 has "checks that ran on only some CPUs are counted" "$out" ' partial=2 '

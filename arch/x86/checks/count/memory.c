@@ -140,6 +140,8 @@ static void memory(struct check *t)
 	if (caps_of(t)->hypervisor)
 		SKIP(t, "a guest's model need not be that of the core on which it runs");
 	a->counting = count_open(t);
+	if (!(a->counting->pmu->caps.counters & MEMORY_COUNTERS))
+		SKIP(t, "the processor offers no general counter");
 	a->memory = loop_memory_open(t);
 	for (size_t i = 0; i < COUNT(memory_events); i++)
 		if (has_older || !memory_events[i].older)
