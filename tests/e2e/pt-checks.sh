@@ -83,6 +83,10 @@ fails "pt.ctl checks CycThresh" pt.ctl --defect pt-cyc-threshold-ignored pt.ctl=
 fails "pt.ctl checks PSBFreq" pt.ctl --defect pt-psb-freq-ignored pt.ctl=psb_period=5
 pmu run --cpu skylake --defect pt-offset-low-bits-ignored 'run=pt.output.*'
 is "a padding part that needs aligned offsets fails one check" "$(failures | xargs)" pt.output.offset
+# Without BranchEn: an STI that the CR3 filter hides, and after a pause the same STI in context.
+pmu run run=mix.scenario mix.scenario=b2aa3d57d1d6877f/000000202804a0001/6090000
+is "a hidden change of IF does not take the MODE.Exec of a later one" "$status" 0
+
 pmu run --cpu icelake --sim core-mhz=400 'run=pt.timing.*'
 is "a slow core passes the timing checks" "$status $(unpassed)" "0 "
 

@@ -196,12 +196,22 @@ static bool is_unasked(struct matcher *m, const struct packet *p, u64 last)
 	}
 }
 
+/*
+ * Without BranchEn nothing marks where the filters let go. A change of IF that they hide has no
+ * MODE.Exec, so one that seems to show it belongs to a later change.
+ */
+static bool hides_flag_change(const struct matcher *m)
+{
+	return !(m->ctl & RTIT_CTL_BRANCH_EN) && !(m->context_en && m->filter_en) &&
+	       m->mode.interrupts != m->config->interrupts;
+}
+
 static bool pass_unasked(struct matcher *m, const struct packet *p, u64 last)
 {
 	if (p->kind == PKT_PSB)
 		return pass_psb(m, last);
 	if (p->kind == PKT_MODE_EXEC)
-		return (!m->packet_en || m->entering) && pass_mode(m);
+		return (!m->packet_en || m->entering) && !hides_flag_change(m) && pass_mode(m);
 	if (!is_unasked(m, p, last))
 		return false;
 	match_pass(m);
