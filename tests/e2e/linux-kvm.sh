@@ -52,13 +52,13 @@ pack_host() {
 	linux_pack "$root" >"$tmp/initramfs"
 }
 
-# boot_host SUITE PART SEED
+# boot_host SUITE PART
 boot_host() {
 	local qemu=qemu-system-x86_64
 	[[ $1 == stable ]] || qemu=$qemu10/bin/$qemu # 7.2 sometimes crashes that kernel
 	capture timeout --foreground 1800 "$qemu" -nodefaults -no-user-config -no-reboot \
 		-nic none -display none -serial stdio -M q35 -m 1024 -cpu max,-vgif \
-		-icount shift=2,sleep=off -rtc base=2000-01-01,clock=vm -seed "$3" \
+		-icount shift=2,sleep=off -rtc base=2000-01-01,clock=vm -seed 1 \
 		-kernel "$LINUX/kvm-$1/vmlinuz" -initrd "$tmp/initramfs" \
 		-append "console=ttyS0 quiet panic=-1 mitigations=off nowatchdog cryptomgr.notests" \
 		-plugin "build/pmucheck-sim.so,shared-tsc=on,cpu=$2"
@@ -79,13 +79,7 @@ for case in ${CASES:-stable:zen2 backports:zen4}; do
 	[[ -d $LINUX/kvm-$suite ]] || ok "the kernel of $suite is fetched" fetch_kernel "$suite" || continue
 	[[ $suite == stable ]] || ok "QEMU 10.0 is fetched" unpack_qemu10 || continue
 	pack_host "$suite"
-	# QEMU's SVM can abort as it delivers an interrupt to the inner guest. That is rare on this fast
-	# clock, and another seed moves the timing.
-	for seed in 1 2 3 4; do
-		boot_host "$suite" "${case#*:}" $seed
-		grep -q 'tcg_handle_interrupt: assertion failed' "$err" || break
-		note "$case: QEMU aborted with seed $seed"
-	done
+	boot_host "$suite" "${case#*:}"
 	has "$case: Linux boots and powers off" "$out" '^==== end'
 	if [[ $also_without ]]; then
 		has "without KVM, run says what is missing" <(ended absent) 'status 2 .*needs /dev/kvm'

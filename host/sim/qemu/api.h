@@ -60,6 +60,7 @@ typedef void qemu_callback(unsigned int index, void *data);
 	F(ANY, do_interrupt, "x86_cpu_do_interrupt|ppc_cpu_do_interrupt", void, (void *))          \
 	F(X86, cpuid, "cpu_x86_cpuid", void,                                                       \
 	  (void *, uint32_t, uint32_t, uint32_t *, uint32_t *, uint32_t *, uint32_t *))            \
+	F(X86, accelerator, "cpus_get_accel", void **, (void))                                     \
 	F(X86, child, "object_resolve_path_component", void *, (void *, const char *))             \
 	F(X86, arithmetic_flags, "cpu_cc_compute_all", uint32_t, (void *, int))                    \
 	F(X86, raise, "raise_exception_err", void, (void *, int, int))                             \

@@ -108,6 +108,29 @@ void vcpu_wrap_operations(const struct vcpu_operations *hooks)
 	expect(false);
 }
 
+static void (*post_interrupt)(void *state, int request);
+
+static void post_interrupt_locked(void *state, int request)
+{
+	bool acquired = qemu_acquire();
+
+	post_interrupt(state, request);
+	qemu_release(acquired);
+}
+
+/* In the accelerator's table, that operation lies just ahead of the virtual clock. */
+void vcpu_lock_interrupts(void)
+{
+	void **table = qemu.accelerator();
+	size_t count = malloc_usable_size(table) / sizeof(*table), clock = 1;
+
+	while (clock < count && table[clock] != (void *)qemu.icount_ns)
+		clock++;
+	expect(clock < count && table[clock - 1]);
+	memcpy(&post_interrupt, &table[clock - 1], sizeof(post_interrupt));
+	table[clock - 1] = (void *)post_interrupt_locked;
+}
+
 void vcpu_set_mode(struct machine_cpu *m, enum vcpu_mode mode)
 {
 	/* A cluster number that no CPU has keeps each mode's translations apart. */

@@ -85,6 +85,9 @@ void *vcpu_find_register(struct machine_cpu *m, int number);
 /* Makes all CPUs call `hooks`, and fills in vcpu_original. */
 void vcpu_wrap_operations(const struct vcpu_operations *hooks);
 
+/* QEMU's SVM posts a guest's interrupt without the lock that this needs, and would then abort. */
+void vcpu_lock_interrupts(void);
+
 void vcpu_set_mode(struct machine_cpu *m, enum vcpu_mode mode);
 
 /* Abandons the running block. The guest's registers must be exact. */

@@ -184,8 +184,10 @@ static void attach(struct machine_cpu *m)
 	    vcpu_find_register(m, GDB_XMM0 + 1) != (uint8_t *)env + x86_xmm_offset + XMM_STRIDE)
 		qemu_refuse("this QEMU's x86 CPU is not laid out as the simulator expects");
 	env->ip = 0xfff0;
-	if (m == vcpus)
+	if (m == vcpus) {
 		vcpu_wrap_apic();
+		vcpu_lock_interrupts();
+	}
 }
 
 static bool translate_nested(struct machine_cpu *m, uint64_t linear, uint64_t *physical)
