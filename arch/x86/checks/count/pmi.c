@@ -40,8 +40,9 @@ static void on_pmi(struct check *t, struct trap_frame *frame, void *arg)
 {
 	struct sampling *s = arg;
 	struct pmu *p = s->counting->pmu;
+	const bool due = s->served < s->wanted && has_wrapped(s);
 
-	if (s->served == s->wanted || !has_wrapped(s)) {
+	if (!due) {
 		s->unexpected++;
 	} else {
 		bool in_loop = count_loop_contains(frame->rip), last = ++s->served == s->wanted;
@@ -55,7 +56,6 @@ static void on_pmi(struct check *t, struct trap_frame *frame, void *arg)
 			s->rounds_to_first = rounds;
 		if (in_loop)
 			frame->r8 = last ? ROUNDS_AFTER : s->rounds;
-		pmu_set_value(p, s->counter, last ? FAR_AWAY : -s->period);
 	}
 	if (p->caps.status_msr)
 		msr_reset_status(p->caps.status_reset_msr, BIT(s->counter));
@@ -63,6 +63,9 @@ static void on_pmi(struct check *t, struct trap_frame *frame, void *arg)
 		apic_pmi_unmask(t);
 	else
 		apic_pmi_mask(t);
+	/* Last, since an SMI can use up a whole period, and a masked entry would lose that PMI. */
+	if (due)
+		pmu_set_value(p, s->counter, s->served == s->wanted ? FAR_AWAY : -s->period);
 }
 
 static void plan_overflow(struct sampling *s, unsigned n, unsigned overflows)
@@ -114,7 +117,10 @@ static void expect_timely(struct sampling *s)
 			     COUNTER_ARGS(s->counter), s->period);
 }
 
-/* No disturbance loses a PMI, so that fails at once. An NMI of the platform's may add one. */
+/*
+ * A lost PMI fails at once, unless a disturbance may have held up the handler of a spare one, which
+ * leaves the entry masked. An NMI of the platform's may add one.
+ */
 static void expect_pmis(struct sampling *s)
 {
 	struct counting *c = s->counting;
@@ -125,6 +131,10 @@ static void expect_pmis(struct sampling *s)
 	if (s->served < s->wanted &&
 	    !EXPECT_EXACT(c, c->counts[n], 1, ~0ULL,
 			  COUNTER_NAME " is offered but dead: its count on the way to an overflow",
+			  COUNTER_ARGS(n)))
+		return;
+	if (s->unexpected && disturbance_since(t, c->mark) &&
+	    !EXPECT_EXACT(c, s->served, s->wanted, s->wanted, "the PMIs of " COUNTER_NAME,
 			  COUNTER_ARGS(n)))
 		return;
 	REQUIRE(t, s->served == s->wanted, "overflow %u of " COUNTER_NAME " raised no PMI%s",
