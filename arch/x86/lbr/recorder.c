@@ -34,7 +34,7 @@ void recorder_excuse(struct recorder *r, enum erratum_name name, enum branch_exc
 	while (slot->row && slot < &r->errata[COUNT(r->errata) - 1])
 		slot++;
 	if (row)
-		*slot = (struct recorder_erratum){ row, excuse, runs, 0 };
+		*slot = (struct recorder_erratum){ .row = row, .excuse = excuse, .excused = runs };
 }
 
 static bool is_right(struct recorder *r, const struct workload *w, const struct msr_switch *outer,
@@ -52,10 +52,11 @@ static void judge(struct recorder *r, const struct workload *w, const struct msr
 	a->right = is_right(r, w, outer, EXCUSE_NONE, &a->mismatch);
 	for (size_t i = 0; i < COUNT(r->errata) && !a->right; i++) {
 		const struct recorder_erratum *e = &r->errata[i];
+		const bool allowed = e->met < (u64)e->excused + r->runs / RUNS_PER_EXCUSE ||
+				     e->after_last != r->runs;
 		struct mismatch ignored;
 
-		a->right = e->row && e->met < (u64)e->excused + r->runs / RUNS_PER_EXCUSE &&
-			   is_right(r, w, outer, e->excuse, &ignored);
+		a->right = e->row && allowed && is_right(r, w, outer, e->excuse, &ignored);
 		a->erratum = a->right ? &r->errata[i] : NULL;
 	}
 }
@@ -140,6 +141,7 @@ static void give_verdict(struct recorder *r, const struct attempt *a)
 		report_failure(r, &a->mismatch);
 	if (a->erratum) {
 		a->erratum->met++;
+		a->erratum->after_last = r->runs + 1;
 		check_mark(t, VERDICT_KNOWN, "erratum %s: %s", a->erratum->row->id,
 			   a->mismatch.what);
 	}

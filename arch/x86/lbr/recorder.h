@@ -25,6 +25,7 @@ struct recorder {
 		const struct erratum *row;
 		enum branch_excuse excuse;
 		u32 excused, met; /* runs */
+		u64 after_last;	  /* the run after the last one that showed it */
 	} errata[4];
 
 	/* A check's, all optional. The hooks are called just before and after each try. */
@@ -48,7 +49,7 @@ void recorder_init(struct recorder *r, struct check *t, const char *suffix);
 
 /*
  * If the CPU has the erratum, its symptom is "known" in that many runs, and in one more for every
- * RUNS_PER_EXCUSE that the check has made. In more, it fails.
+ * RUNS_PER_EXCUSE that the check has made. In more, it fails if it shows in two runs in a row.
  */
 #define RUNS_PER_EXCUSE 16
 #define EVERY_RUN UINT32_MAX
